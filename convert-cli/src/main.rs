@@ -1,0 +1,3 @@
+//! The `tracebridge` command.
+
+fn main() {}

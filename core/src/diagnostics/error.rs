@@ -1,0 +1,117 @@
+//! The one error type.
+
+use std::{io, path::Path};
+
+use super::{Finding, Position, Severity};
+
+/// The result of anything in tracebridge that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The broad reason for an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The request itself is wrong.
+    Usage,
+    /// The input breaks its format's rules.
+    Invalid,
+    /// The input is valid, but tracebridge cannot handle it.
+    Unsupported,
+    /// The input is over one of the [`crate::Limits`].
+    Limit,
+    /// The operating system refused.
+    Io(io::ErrorKind),
+}
+
+/// A [`Finding`] that stops the work, unless it is handed to a [`crate::Report`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}", .0.1)]
+pub struct Error(Box<(ErrorKind, Finding)>);
+
+impl Error {
+    /// An error that has no file, position or remedy yet.
+    #[cold]
+    pub fn new(kind: ErrorKind, code: &'static str, cause: impl Into<String>) -> Self {
+        let finding = Finding {
+            code,
+            severity: Severity::Error,
+            file: None,
+            position: None,
+            cause: cause.into(),
+            remedy: None,
+            skipped_bytes: 0,
+            skipped_events: 0,
+        };
+        Self(Box::new((kind, finding)))
+    }
+
+    /// An error in the request.
+    pub fn usage(cause: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Usage, "usage", cause)
+    }
+
+    /// An error in the input.
+    pub fn invalid(code: &'static str, cause: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, code, cause)
+    }
+
+    /// Valid input that cannot be handled.
+    pub fn unsupported(cause: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Unsupported, "unsupported", cause)
+    }
+
+    /// Names the file, unless one is named already.
+    #[must_use]
+    pub fn in_file(mut self, file: impl AsRef<Path>) -> Self {
+        self.0.1.file.get_or_insert_with(|| file.as_ref().to_owned());
+        self
+    }
+
+    /// Gives the byte offset, unless there is a position already.
+    #[must_use]
+    pub fn at_byte(mut self, offset: u64) -> Self {
+        self.0.1.position.get_or_insert(Position::Byte(offset));
+        self
+    }
+
+    /// Gives the line and column, both from 1, unless there is a position already.
+    #[must_use]
+    pub fn at_line(mut self, line: u64, column: u64) -> Self {
+        self.0.1.position.get_or_insert(Position::Line(line, column));
+        self
+    }
+
+    /// Says what the user can do.
+    #[must_use]
+    pub fn remedy(mut self, remedy: impl Into<String>) -> Self {
+        self.0.1.remedy = Some(remedy.into());
+        self
+    }
+
+    /// Says what salvage has to skip because of it.
+    #[must_use]
+    pub fn skipping(mut self, bytes: u64, events: u64) -> Self {
+        (self.0.1.skipped_bytes, self.0.1.skipped_events) = (bytes, events);
+        self
+    }
+
+    /// The broad reason.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.0
+    }
+
+    /// The details.
+    pub fn finding(&self) -> &Finding {
+        &self.0.1
+    }
+
+    pub(crate) fn into_finding(self) -> Finding {
+        self.0.1
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::new(ErrorKind::Io(error.kind()), "io", error.to_string())
+    }
+}

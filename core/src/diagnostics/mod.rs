@@ -1,0 +1,9 @@
+//! What went wrong, where, and what to do about it.
+
+mod error;
+mod finding;
+mod report;
+
+pub use error::{Error, ErrorKind, Result};
+pub use finding::{Finding, Position, Severity};
+pub use report::Report;

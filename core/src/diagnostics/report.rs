@@ -1,0 +1,117 @@
+//! Collects the findings of one run.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use super::{Error, Finding, Result, Severity};
+
+/// Findings of one code beyond this many are counted and not kept, so that memory stays flat.
+const KEPT_PER_CODE: u64 = 1000;
+
+type Listener = Box<dyn Fn(&Finding) + Send>;
+
+/// Where sources and sinks leave what they notice. Clones share one list.
+#[derive(Clone, Default)]
+pub struct Report {
+    salvage: bool,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    findings: Vec<Finding>,
+    counts: HashMap<&'static str, u64>,
+    damaged: bool,
+    skipped: (u64, u64),
+    listener: Option<Listener>,
+}
+
+impl Report {
+    /// An empty report. With `salvage`, damage is noted and reading goes on.
+    pub fn new(salvage: bool) -> Self {
+        Self { salvage, state: Arc::default() }
+    }
+
+    /// Calls `listener` with each finding as it is kept.
+    pub fn listen(&self, listener: impl Fn(&Finding) + Send + 'static) {
+        self.state().listener = Some(Box::new(listener));
+    }
+
+    /// Whether reading goes on after damage.
+    pub fn is_salvaging(&self) -> bool {
+        self.salvage
+    }
+
+    /// Notes something that loses no event.
+    pub fn warn(&self, warning: Error) {
+        self.state().add(Finding { severity: Severity::Warning, ..warning.into_finding() });
+    }
+
+    /// Notes damage that the source can step over. Unless salvaging, it comes back as an error
+    /// that names `--salvage`.
+    pub fn damage(&self, damage: Error) -> Result<()> {
+        const SALVAGE: &str = "pass --salvage to keep every intact event";
+        let damage = match &damage.finding().remedy {
+            Some(remedy) if remedy.contains("--salvage") => damage,
+            Some(remedy) => {
+                let remedy = format!("{remedy}, or {SALVAGE}");
+                damage.remedy(remedy)
+            }
+            None => damage.remedy(SALVAGE),
+        };
+        if !self.salvage {
+            return Err(damage);
+        }
+        let (finding, mut state) = (damage.into_finding(), self.state());
+        state.damaged = true;
+        state.skipped.0 += finding.skipped_bytes;
+        state.skipped.1 += finding.skipped_events;
+        state.add(finding);
+        Ok(())
+    }
+
+    /// Whether salvage stepped over damage.
+    pub fn is_damaged(&self) -> bool {
+        self.state().damaged
+    }
+
+    /// The bytes that salvage skipped, and the events known to be lost with them.
+    pub fn skipped(&self) -> (u64, u64) {
+        self.state().skipped
+    }
+
+    /// The findings so far: the first thousand of each code.
+    pub fn findings(&self) -> Vec<Finding> {
+        self.state().findings.clone()
+    }
+
+    /// The number of findings so far, kept or not.
+    pub fn count(&self) -> u64 {
+        self.state().counts.values().sum()
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl std::fmt::Debug for Report {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_list().entries(&self.state().findings).finish()
+    }
+}
+
+impl State {
+    fn add(&mut self, finding: Finding) {
+        let count = self.counts.entry(finding.code).or_default();
+        *count += 1;
+        if *count <= KEPT_PER_CODE {
+            if let Some(listener) = &self.listener {
+                listener(&finding);
+            }
+            self.findings.push(finding);
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Facts that only one format has.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{Error, Result};
+
+/// Facts kept under the name of the format that understands them. Others carry them unread.
+///
+/// Users store hints inside origin records, so a format must go on reading every shape of hint
+/// that it ever released.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Hints(BTreeMap<String, serde_json::Value>);
+
+impl Hints {
+    /// Hints that hold `value` under the name `format`.
+    ///
+    /// # Panics
+    /// If `value` has no JSON form, such as a map whose keys are not strings.
+    pub fn of(format: &str, value: &impl Serialize) -> Self {
+        let value = serde_json::to_value(value).expect("hints have a JSON form");
+        Self(BTreeMap::from([(format.to_owned(), value)]))
+    }
+
+    /// The hint of `format`, if there is one. A hint of the wrong shape is an error.
+    pub fn get<T: DeserializeOwned>(&self, format: &str) -> Result<Option<T>> {
+        let malformed = |cause| {
+            Error::invalid("bad-hint", format!("a stored {format} hint is malformed: {cause}"))
+                .remedy("restore the hint, or read the file with --as-stored")
+        };
+        self.0.get(format).map(|value| T::deserialize(value).map_err(malformed)).transpose()
+    }
+
+    /// Whether no format left a hint.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}

@@ -1,0 +1,21 @@
+//! What a trace is, whatever its format. Specified in `spec/model.md`.
+
+mod bytes;
+mod class;
+mod clock;
+mod hints;
+mod mark;
+mod schema;
+mod types;
+
+pub use bytes::Bytes;
+pub use class::{Class, Level, Role, Scope, SourceLocation};
+pub use clock::{Clock, Timebase};
+pub use hints::Hints;
+pub use mark::{Mark, MarkKind};
+pub use schema::{ClassId, ClockId, EnvValue, Schema, Stream, StreamId, Trace, TraceId};
+pub use types::{Base, Field, Integer, Label, Meaning, Type};
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

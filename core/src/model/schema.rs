@@ -1,0 +1,160 @@
+//! The append-only tables that events point into.
+
+use std::{ops::Index, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Class, Clock, Hints, Timebase, is_default};
+
+/// Everything about a trace but its events and marks.
+///
+/// A source may add to it at any time, and never changes what is there. Batches share it behind
+/// an [`Arc`]; a source grows its own with [`Arc::make_mut`], which copies only pointers.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Schema {
+    traces: Vec<Arc<Trace>>,
+    clocks: Vec<Arc<Clock>>,
+    streams: Vec<Arc<Stream>>,
+    classes: Vec<Arc<Class>>,
+}
+
+macro_rules! table {
+    ($id:ident, $item:ident, $table:ident, $add:ident) => {
+        #[doc = concat!("The position of a [`", stringify!($item), "`] in its [`Schema`].")]
+        #[derive(
+            Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+        )]
+        #[serde(transparent)]
+        pub struct $id(pub u32);
+
+        impl $id {
+            /// The position, for use in a side table.
+            #[inline]
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl Index<$id> for Schema {
+            type Output = $item;
+
+            #[inline]
+            fn index(&self, id: $id) -> &$item {
+                &self.$table[id.index()]
+            }
+        }
+
+        impl Schema {
+            #[doc = concat!("All ", stringify!($table), ", by id.")]
+            pub fn $table(&self) -> &[Arc<$item>] {
+                &self.$table
+            }
+
+            #[doc = concat!("Appends a [`", stringify!($item), "`].")]
+            pub fn $add(&mut self, item: impl Into<Arc<$item>>) -> $id {
+                self.$table.push(item.into());
+                $id(self.$table.len() as u32 - 1)
+            }
+        }
+    };
+}
+
+table!(TraceId, Trace, traces, add_trace);
+table!(ClockId, Clock, clocks, add_clock);
+table!(StreamId, Stream, streams, add_stream);
+table!(ClassId, Class, classes, add_class);
+
+impl Schema {
+    /// The conversion of a stream's times to nanoseconds. Without a clock they stay as they are.
+    pub fn timebase(&self, stream: StreamId) -> Timebase {
+        self[stream].clock.map_or_else(Timebase::default, |clock| self[clock].timebase())
+    }
+
+    /// Whether this is a single trace, as the source of `format` described it.
+    pub fn is_native_to(&self, format: &str) -> bool {
+        matches!(&self.traces[..], [trace] if trace.format == format)
+    }
+}
+
+/// One recording.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Trace {
+    /// The format that it was first read from. A stage that changes classes or clocks clears it,
+    /// because that format may no longer hold them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub format: String,
+    /// Its folder below the input, with `/` between the parts. Never the input's own name, so that
+    /// a trace stays equal when it is moved.
+    #[serde(skip_serializing_if = "is_default")]
+    pub path: String,
+    /// The name that the producer gave it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: Option<String>,
+    /// Its UUID or other unique id, as text.
+    #[serde(skip_serializing_if = "is_default")]
+    pub uid: Option<String>,
+    /// Facts about the recording, such as `hostname`, in order.
+    #[serde(skip_serializing_if = "is_default")]
+    pub environment: Vec<(String, EnvValue)>,
+    /// What only one format knows about it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hints: Hints,
+}
+
+impl Trace {
+    /// An empty description of a trace that `format` reads.
+    pub fn new(format: impl Into<String>) -> Self {
+        Self { format: format.into(), ..Self::default() }
+    }
+
+    /// The environment's value for `key`.
+    pub fn env(&self, key: &str) -> Option<&EnvValue> {
+        self.environment.iter().find(|(name, _)| name == key).map(|(_, value)| value)
+    }
+}
+
+/// A value of a trace's environment.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum EnvValue {
+    /// A number.
+    Integer(i64),
+    /// A text.
+    Text(String),
+}
+
+impl std::fmt::Display for EnvValue {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Integer(number) => number.fmt(out),
+            Self::Text(text) => text.fmt(out),
+        }
+    }
+}
+
+/// A series of events from one CPU, thread or unit.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Stream {
+    /// Any text; empty where the producer gave none.
+    pub name: String,
+    /// The trace that it is part of.
+    #[serde(skip_serializing_if = "is_default")]
+    pub trace: TraceId,
+    /// What its times count.
+    #[serde(skip_serializing_if = "is_default")]
+    pub clock: Option<ClockId>,
+    /// What only one format knows about it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hints: Hints,
+}
+
+impl Stream {
+    /// A stream of the first trace.
+    pub fn new(name: impl Into<String>, clock: Option<ClockId>) -> Self {
+        Self { name: name.into(), clock, ..Self::default() }
+    }
+}

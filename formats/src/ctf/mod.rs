@@ -1,0 +1,12 @@
+//! The Common Trace Format.
+
+use tracebridge_core::{Format, FormatInfo};
+
+/// The Common Trace Format.
+pub struct Ctf;
+
+impl Format for Ctf {
+    fn info(&self) -> FormatInfo {
+        FormatInfo::new("ctf", "The Common Trace Format")
+    }
+}

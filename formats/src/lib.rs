@@ -1,0 +1,53 @@
+//! The trace formats of tracebridge, each behind a cargo feature of its name.
+//!
+//! No format uses another: they meet only in the model of [`tracebridge_core`].
+
+use tracebridge_core::Registry;
+
+#[cfg(feature = "cdt")]
+pub mod cdt;
+#[cfg(feature = "chrome")]
+pub mod chrome;
+#[cfg(feature = "ctf")]
+pub mod ctf;
+#[cfg(feature = "ctrace")]
+pub mod ctrace;
+#[cfg(feature = "heph")]
+pub mod heph;
+#[cfg(feature = "jsonl")]
+pub mod jsonl;
+#[cfg(feature = "log")]
+pub mod log;
+#[cfg(feature = "parquet")]
+pub mod parquet;
+#[cfg(feature = "perfetto")]
+pub mod perfetto;
+#[cfg(feature = "text")]
+pub mod text;
+
+/// Every format that was compiled in.
+pub fn registry() -> Registry {
+    #[allow(unused_mut, reason = "every format is optional")]
+    let mut registry = Registry::default();
+    #[cfg(feature = "ctf")]
+    registry.add(ctf::Ctf);
+    #[cfg(feature = "ctrace")]
+    registry.add(ctrace::Ctrace);
+    #[cfg(feature = "cdt")]
+    registry.add(cdt::Cdt);
+    #[cfg(feature = "heph")]
+    registry.add(heph::Heph);
+    #[cfg(feature = "jsonl")]
+    registry.add(jsonl::Jsonl);
+    #[cfg(feature = "perfetto")]
+    registry.add(perfetto::Perfetto);
+    #[cfg(feature = "chrome")]
+    registry.add(chrome::Chrome);
+    #[cfg(feature = "parquet")]
+    registry.add(parquet::Parquet);
+    #[cfg(feature = "text")]
+    registry.add(text::Text);
+    #[cfg(feature = "log")]
+    registry.add(log::Log);
+    registry
+}
