@@ -1,5 +1,8 @@
 //! The Common Trace Format.
 
+#[allow(dead_code)]
+mod metadata;
+
 use tracebridge_core::{Format, FormatInfo};
 
 /// The Common Trace Format.
