@@ -1,7 +1,13 @@
 //! The Common Trace Format.
 
 #[allow(dead_code)]
+mod hints;
+#[allow(dead_code)]
 mod metadata;
+#[allow(dead_code)]
+mod model;
+#[allow(dead_code)]
+mod origin;
 
 use tracebridge_core::{Format, FormatInfo};
 
