@@ -1,0 +1,120 @@
+//! Reads JSON as MessagePack, which is how the model holds a dynamic value.
+
+use rmp::encode;
+
+use super::{Reader, Style, parse::float_word, tag, unpack::take_value};
+use crate::{Limit, Result, values::narrow};
+
+/// The stack allows this much, however far the user raises the limit on nesting.
+const DEEPEST: usize = 500;
+
+impl Reader<'_> {
+    /// Reads any value, and appends it to `out` as MessagePack in its shortest encoding. Only in
+    /// the exact style do tagged objects have their meaning.
+    pub fn pack(&mut self, out: &mut Vec<u8>, style: Style) -> Result<()> {
+        self.pack_at(0, out, style)
+    }
+
+    // Writes to a `Vec` cannot fail, so their results are dropped.
+    fn pack_at(&mut self, depth: usize, out: &mut Vec<u8>, style: Style) -> Result<()> {
+        self.check(Limit::Nesting, depth, "the depth of a value")?;
+        if depth > DEEPEST {
+            return Err(self.expected("less nesting"));
+        }
+        let (start, mut count) = (out.len(), 0);
+        match self.peek() {
+            Some(b'{') if style == Style::Exact && self.pack_tagged(depth, out)? => self.end_tag()?,
+            Some(b'{') => {
+                self.members(|reader, key| {
+                    count += 1;
+                    reader.pack_text(&key, out)?;
+                    reader.pack_at(depth + 1, out, style)
+                })?;
+                self.insert_count(out, start, count, true)?;
+            }
+            Some(b'[') => {
+                self.elements(|reader| {
+                    count += 1;
+                    reader.pack_at(depth + 1, out, style)
+                })?;
+                self.insert_count(out, start, count, false)?;
+            }
+            Some(b'"') => self.string().and_then(|text| self.pack_text(&text, out))?,
+            _ if self.eat(b"null") => _ = encode::write_nil(out),
+            _ if self.eat(b"true") => _ = encode::write_bool(out, true),
+            _ if self.eat(b"false") => _ = encode::write_bool(out, false),
+            _ => self.pack_number(out)?,
+        }
+        Ok(())
+    }
+
+    fn pack_number(&mut self, out: &mut Vec<u8>) -> Result<()> {
+        let start = *self;
+        match self.integer() {
+            Some(value @ 0..) => _ = encode::write_uint(out, value as u64),
+            Some(value) => _ = encode::write_sint(out, value as i64),
+            None => {
+                let word = self.number().and_then(|number| float_word(number, 64));
+                _ = encode::write_f64(out, f64::from_bits(word.ok_or_else(|| start.expected("a value"))?));
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads a tagged object up to its closing brace, if one is next.
+    fn pack_tagged(&mut self, depth: usize, out: &mut Vec<u8>) -> Result<bool> {
+        if self.eat_tag(tag::FLOAT32) {
+            _ = encode::write_f32(out, f32::from_bits(narrow(self.float(32)?)));
+        } else if self.eat_tag(tag::FLOAT64) {
+            _ = encode::write_f64(out, f64::from_bits(self.float(64)?));
+        } else if self.eat_tag(tag::HEX) {
+            self.hex().and_then(|text| self.pack_text(&text, out))?;
+        } else if self.eat_tag(tag::BINARY) {
+            let bytes = self.hex()?;
+            _ = encode::write_bin_len(out, self.length(bytes.len())?);
+            out.extend_from_slice(&bytes);
+        } else if self.eat_tag(tag::MESSAGEPACK) {
+            let (start, bytes) = (*self, self.hex()?);
+            let value = take_value(&mut &bytes[..]).filter(|value| value.len() == bytes.len());
+            out.extend_from_slice(value.ok_or_else(|| start.expected("one MessagePack value"))?);
+        } else if self.eat_tag(tag::MAP) {
+            self.pack_pairs(depth + 1, out)?;
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    fn pack_pairs(&mut self, depth: usize, out: &mut Vec<u8>) -> Result<()> {
+        let (start, mut count) = (out.len(), 0);
+        self.elements(|reader| {
+            count += 1;
+            reader.expect(b'[', "a key and a value in brackets")?;
+            reader.pack_at(depth, out, Style::Exact)?;
+            reader.expect(b',', "`,`")?;
+            reader.pack_at(depth, out, Style::Exact)?;
+            reader.expect(b']', "`]`")
+        })?;
+        self.insert_count(out, start, count, true)
+    }
+
+    fn pack_text(&self, text: &[u8], out: &mut Vec<u8>) -> Result<()> {
+        _ = encode::write_str_len(out, self.length(text.len())?);
+        out.extend_from_slice(text);
+        Ok(())
+    }
+
+    /// Puts the head of a map or an array before its items, which begin at `start`.
+    fn insert_count(&self, out: &mut Vec<u8>, start: usize, count: usize, is_map: bool) -> Result<()> {
+        let (count, end) = (self.length(count)?, out.len());
+        _ = if is_map { encode::write_map_len(out, count) } else { encode::write_array_len(out, count) };
+        let head = out.len() - end;
+        out[start..].rotate_right(head);
+        Ok(())
+    }
+
+    fn length(&self, length: usize) -> Result<u32> {
+        self.check(Limit::Length, length, "the length of a value")?;
+        u32::try_from(length).map_err(|_| self.expected("a shorter value"))
+    }
+}
