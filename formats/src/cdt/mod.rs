@@ -1,12 +1,62 @@
-//! The debug traces of the game rewrite crimson.
+//! CDT, the debug traces of the game rewrite crimson. Bytes and mapping: `spec/cdt.md`.
+//!
+//! A file is a series of checksummed chunks of MessagePack. It holds either the game's own rows,
+//! one for each tick, or the events of a foreign trace, many to a row.
 
-use tracebridge_core::{Format, FormatInfo};
+mod block;
+mod footer;
+mod foreign;
+mod layout;
+mod meta;
+mod msgpack;
+mod read;
+mod record;
+mod write;
+
+use std::sync::Arc;
+
+use tracebridge_core::{
+    Confidence, Fit, Format, FormatInfo, Input, Output, Probe, ReadContext, Result, Sink, Source,
+    WriteContext, model::Schema,
+};
+
+const NAME: &str = "cdt";
 
 /// The debug traces of the game rewrite crimson.
 pub struct Cdt;
 
 impl Format for Cdt {
     fn info(&self) -> FormatInfo {
-        FormatInfo::new("cdt", "The debug traces of the game rewrite crimson")
+        let mut info = FormatInfo::new(NAME, "The debug traces of the game rewrite crimson");
+        info.holds = "one row of nested game state for each tick";
+        info.extensions = &["cdt"];
+        (info.reads, info.writes) = (true, true);
+        info.write_options = write::OPTIONS;
+        info
+    }
+
+    fn probe(&self, probe: Probe<'_>) -> Confidence {
+        match probe {
+            Probe::File(_, start) => layout::probe(start),
+            _ => Confidence::No,
+        }
+    }
+
+    fn open(&self, input: &Input, context: &ReadContext) -> Result<Box<dyn Source>> {
+        read::open(input, context).map_err(|error| error.in_file(&input.name))
+    }
+
+    fn fit(&self, schema: &Schema, context: &WriteContext) -> Result<Fit> {
+        write::fit(schema, context)
+    }
+
+    fn create(
+        &self,
+        output: Output,
+        schema: &Arc<Schema>,
+        fit: &Fit,
+        context: &WriteContext,
+    ) -> Result<Box<dyn Sink>> {
+        write::create(output.into_stream()?, schema, fit, context)
     }
 }

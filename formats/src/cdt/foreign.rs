@@ -1,0 +1,62 @@
+//! Where the events of a foreign trace lie: under keys that the game's reader skips.
+
+use serde::{Deserialize, Serialize};
+use tracebridge_core::{Error, Result, Seal, model::Clock};
+
+use super::{layout::Version, meta::Meta};
+
+/// The key of a row that holds an array of events.
+pub const EVENTS: &str = "events";
+/// The key of a block or of the footer that holds a piece of the origin record.
+pub const ORIGIN: &str = "tracebridge_origin";
+
+// The keys of an event as MessagePack, in the order in which they are written.
+pub const NAME_KEY: &[u8] = b"\xa4name";
+pub const TIME_KEY: &[u8] = b"\xa4time";
+pub const END_KEY: &[u8] = b"\xa3end";
+pub const STREAM_KEY: &[u8] = b"\xa6stream";
+pub const FIELDS_KEY: &[u8] = b"\xa6fields";
+
+/// The key of META's `config` that holds a [`Config`].
+const CONFIG: &str = "tracebridge";
+const LAYOUT: u32 = 1;
+
+/// What META says of the foreign events.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Config {
+    version: u32,
+    pub clock: Option<Clock>,
+    pub has_origin: bool,
+}
+
+impl Config {
+    pub fn new(clock: Option<Clock>, has_origin: bool) -> Self {
+        Self { version: LAYOUT, clock, has_origin }
+    }
+
+    /// What `meta` says, if its file holds foreign events.
+    pub fn of(meta: &Meta) -> Result<Option<Self>> {
+        let meta = meta.record();
+        let config = meta.record("config");
+        let Some(ours) = config.as_ref().and_then(|config| config.record(CONFIG)) else { return Ok(None) };
+        let error = match (ours.integer("version"), rmp_serde::from_slice(&ours.to_vec())) {
+            (Some(version), _) if version != LAYOUT.into() => {
+                Error::unsupported(format!("the events are stored in layout {version}, not {LAYOUT}"))
+            }
+            (_, Ok(config)) => return Ok(Some(config)),
+            (_, Err(cause)) => {
+                Error::invalid("bad-metadata", format!("`config.{CONFIG}` is malformed: {cause}"))
+            }
+        };
+        Err(error.remedy("use a newer tracebridge, or pass --as-stored to read the rows"))
+    }
+
+    pub fn meta(&self) -> Meta {
+        Meta::neutral(Version::One, &serde_json::json!({ CONFIG: self }))
+    }
+}
+
+/// The seal of the events of one row. Rows without any only carry the record, and do not count.
+pub fn seal_of(tick: i32, events: &[u8]) -> Seal {
+    if events.is_empty() { Seal::default() } else { Seal::of(tick as u64, events) }
+}

@@ -1,0 +1,135 @@
+//! The META chunk, and the trace, clock and stream that it stands for.
+
+use serde::{Deserialize, Serialize};
+use tracebridge_core::model::{Bytes, Clock, EnvValue, Hints, Schema, Stream, Trace};
+
+use super::{
+    NAME,
+    block::Tally,
+    layout::Version,
+    msgpack::{self, Reader, Token},
+    record::Record,
+};
+
+const TICK_RANGE: &str = "tick_range";
+
+/// The hint of a trace.
+#[derive(Serialize, Deserialize)]
+struct TraceHint {
+    container: u32,
+    /// The payload of META.
+    meta: Bytes,
+}
+
+/// What a file says of itself before its rows.
+#[derive(Clone, Debug)]
+pub struct Meta {
+    pub version: Version,
+    /// Always one MessagePack map.
+    payload: Vec<u8>,
+}
+
+impl Meta {
+    /// Fails unless `payload` is a map.
+    pub fn new(version: Version, payload: Vec<u8>) -> Option<Self> {
+        Record::parse(&payload)?;
+        Some(Self { version, payload })
+    }
+
+    /// The smallest META that the reader of schema 7 takes, with `config`.
+    pub fn neutral(version: Version, config: &impl Serialize) -> Self {
+        const CHANNELS: [&str; 5] =
+            ["checkpoint", "entity_samples", "rng_stream", "sim_state", "timing_samples"];
+        let versions: serde_json::Map<_, _> = CHANNELS.iter().map(|&name| (name.into(), 1.into())).collect();
+        let meta = serde_json::json!({
+            "trace_format_version": version as u32,
+            "trace_schema_version": 7,
+            "created_utc": "",
+            "producer": {"impl": "tracebridge"},
+            "source": {},
+            "channels": CHANNELS,
+            "channel_versions": versions,
+            TICK_RANGE: {},
+            "config": config,
+        });
+        Self { version, payload: msgpack::serialize(&meta) }
+    }
+
+    /// The META that a trace was read with, if it was read from rows of CDT.
+    pub fn of(trace: &Trace) -> Option<Self> {
+        let hint: TraceHint = trace.hints.get(NAME).ok()??;
+        let version = Version::ALL.into_iter().find(|&version| version as u32 == hint.container)?;
+        Self::new(version, hint.meta.0)
+    }
+
+    pub fn payload(&self) -> &[u8] {
+        &self.payload
+    }
+
+    pub fn record(&self) -> Record<'_> {
+        Record::parse(&self.payload).expect("META was checked to be a map")
+    }
+
+    /// The names in `channels`, a key that later schemas lack.
+    pub fn channels(&self) -> Option<Vec<String>> {
+        rmp_serde::from_slice(self.record().get("channels")?).ok()
+    }
+
+    /// The payload, with whatever `tick_range` states made true of `tally`.
+    pub fn payload_for(&self, tally: Tally) -> Vec<u8> {
+        let mut meta = self.record();
+        if let Some(mut range) = meta.record(TICK_RANGE) {
+            range.set_integer("start_tick", tally.ends.0);
+            range.set_integer("end_tick", tally.ends.1);
+            range.set_integer("tick_count", tally.rows);
+            meta.set(TICK_RANGE, range.to_vec());
+        }
+        meta.to_vec()
+    }
+
+    /// The schema of the rows, before it has any class.
+    pub fn schema(&self) -> Schema {
+        let mut trace = Trace::new(NAME);
+        trace.environment = self.environment();
+        let hint = TraceHint { container: self.version as u32, meta: self.payload[..].into() };
+        trace.hints = Hints::of(NAME, &hint);
+        let mut schema = Schema::default();
+        schema.add_trace(trace);
+        let clock = schema.add_clock(Clock::new("tick", self.tick_rate()));
+        schema.add_stream(Stream::new("", Some(clock)));
+        schema
+    }
+
+    fn tick_rate(&self) -> Option<u64> {
+        let rate = match Reader::new(self.record().record("source")?.get("tick_rate")?).token()? {
+            Token::Single(bits) => f32::from_bits(bits).into(),
+            Token::Double(bits) => f64::from_bits(bits),
+            token => token.integer()? as f64,
+        };
+        (rate >= 1.0 && rate.fract() == 0.0).then_some(rate as u64)
+    }
+
+    /// The texts and integers of META itself, of `producer` and of `source`.
+    fn environment(&self) -> Vec<(String, EnvValue)> {
+        let meta = self.record();
+        let parts = [
+            ("", Some(meta.clone())),
+            ("producer_", meta.record("producer")),
+            ("source_", meta.record("source")),
+        ];
+        let mut environment = Vec::new();
+        for (prefix, part) in &parts {
+            for (key, value) in part.iter().flat_map(Record::entries) {
+                environment.extend(env_value(value).map(|value| (format!("{prefix}{key}"), value)));
+            }
+        }
+        environment
+    }
+}
+
+fn env_value(value: &[u8]) -> Option<EnvValue> {
+    match Reader::new(value).token()? {
+        Token::Text(text) => Some(EnvValue::Text(str::from_utf8(text).ok()?.to_owned())),
+        token => Some(EnvValue::Integer(token.integer()?.try_into().ok()?)),
+    }
+}

@@ -1,0 +1,215 @@
+//! Single chunks of a file: loading one, checking it, and finding the next sound one after damage.
+
+use std::{
+    fs::File,
+    io::{Read, Seek, SeekFrom},
+    path::PathBuf,
+};
+
+use tracebridge_core::{Error, ErrorKind, Input, Limit, ReadContext, Result};
+use zstd::zstd_safe::{self, DCtx};
+
+use crate::cdt::layout::{self, HEADER_SIZE, Header, Kind};
+
+const SEARCH_STEP: usize = 64 << 10;
+
+/// A chunk, in buffers that are used again.
+#[derive(Debug, Default)]
+pub struct Chunk {
+    pub offset: u64,
+    pub header: Header,
+    /// The MessagePack bytes, once the chunk is unpacked.
+    pub payload: Vec<u8>,
+    stored: Vec<u8>,
+}
+
+impl Chunk {
+    /// The offset of what follows it.
+    pub fn end(&self) -> u64 {
+        self.offset + self.header.chunk_size()
+    }
+}
+
+/// Decompresses chunks and checks their sums.
+#[derive(Default)]
+pub struct Unpacker(Option<DCtx<'static>>);
+
+impl Unpacker {
+    pub fn unpack(&mut self, chunk: &mut Chunk) -> Result<()> {
+        let (header, kind) = (chunk.header, chunk.header.kind.name());
+        if header.compressed {
+            self.decompress(chunk).map_err(|code| {
+                let cause = zstd_safe::get_error_name(code);
+                Error::invalid("bad-compression", format!("the {kind} chunk does not decompress: {cause}"))
+            })?;
+        } else {
+            std::mem::swap(&mut chunk.payload, &mut chunk.stored);
+        }
+        let (size, stated) = (chunk.payload.len(), header.payload_size);
+        if size != stated as usize {
+            let cause = format!("the {kind} chunk holds {size} bytes, but its header says {stated}");
+            return Err(Error::invalid("bad-size", cause));
+        }
+        let (sum, stated) = (layout::checksum(&chunk.payload), header.checksum);
+        if sum != stated {
+            let cause = format!("the {kind} chunk's checksum is {sum:#x}, but its header says {stated:#x}");
+            return Err(Error::invalid("bad-checksum", cause));
+        }
+        Ok(())
+    }
+
+    fn decompress(&mut self, chunk: &mut Chunk) -> Result<(), zstd_safe::ErrorCode> {
+        // Like the game's reader, this overlooks bytes after the frame.
+        let frame = &chunk.stored[..zstd_safe::find_frame_compressed_size(&chunk.stored)?];
+        chunk.payload.clear();
+        chunk.payload.reserve_exact(chunk.header.payload_size as usize);
+        self.0.get_or_insert_with(DCtx::create).decompress(&mut chunk.payload, frame).map(drop)
+    }
+}
+
+/// An open file, and where its findings go.
+pub struct ChunkFile {
+    file: File,
+    name: PathBuf,
+    size: u64,
+    context: ReadContext,
+    /// The bytes that searches may still spend on chunks that turn out unsound. Without a bound, a
+    /// file full of false headers would take quadratic time.
+    search_budget: u64,
+}
+
+impl ChunkFile {
+    pub fn open(input: &Input, context: &ReadContext) -> Result<Self> {
+        let file = input.open()?;
+        let size = file.metadata()?.len();
+        let search_budget = size.saturating_mul(64).saturating_add(1 << 30);
+        Ok(Self { file, name: input.name.clone(), size, context: context.clone(), search_budget })
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    pub fn context(&self) -> &ReadContext {
+        &self.context
+    }
+
+    /// Replaces the contents of `bytes` with up to `length` bytes from `offset`.
+    pub fn read_at(&mut self, offset: u64, length: usize, bytes: &mut Vec<u8>) -> Result<()> {
+        let length = self.size.saturating_sub(offset).min(length as u64);
+        bytes.resize(length as usize, 0);
+        let read =
+            self.file.seek(SeekFrom::Start(offset.min(self.size))).and_then(|_| self.file.read_exact(bytes));
+        read.map_err(|error| self.locate(offset, error.into()))
+    }
+
+    /// The header at `offset`, if its chunk lies within the file and the limits.
+    pub fn header(&mut self, offset: u64) -> Result<Header> {
+        let mut bytes = Vec::new();
+        self.read_at(offset, HEADER_SIZE, &mut bytes)?;
+        let left = self.size.saturating_sub(offset);
+        if bytes.len() < HEADER_SIZE {
+            let cause = match left {
+                0 => "the file ends before its footer".to_owned(),
+                _ => format!("a chunk's header needs {HEADER_SIZE} bytes, {left} remain"),
+            };
+            return Err(Error::invalid("truncated", cause));
+        }
+        let header = Header::parse(&bytes).ok_or_else(|| {
+            Error::invalid("bad-magic", format!("no chunk starts with {}", hex::encode(&bytes[..16])))
+        })?;
+        if header.chunk_size() > left {
+            let (kind, need) = (header.kind.name(), header.chunk_size());
+            return Err(Error::invalid(
+                "truncated",
+                format!("the {kind} chunk needs {need} bytes, {left} remain"),
+            ));
+        }
+        let limit = if header.kind == Kind::Meta { Limit::MetadataSize } else { Limit::BlockSize };
+        let size = header.payload_size.max(header.stored_size);
+        self.context.limits.check(limit, size.into(), "the chunk's size")?;
+        Ok(header)
+    }
+
+    /// Reads the chunk at `offset`, as it is stored.
+    pub fn load(&mut self, offset: u64, chunk: &mut Chunk) -> Result<()> {
+        chunk.offset = offset;
+        chunk.header = self.header(offset)?;
+        self.read_at(offset + HEADER_SIZE as u64, chunk.header.stored_size as usize, &mut chunk.stored)
+    }
+
+    /// Whether the file holds only zeros from `offset` on.
+    pub fn is_zero_from(&mut self, offset: u64) -> Result<bool> {
+        let mut bytes = Vec::new();
+        for offset in (offset..self.size).step_by(SEARCH_STEP) {
+            self.read_at(offset, SEARCH_STEP, &mut bytes)?;
+            if bytes.iter().any(|&byte| byte != 0) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Reports that the chunk at `offset` is damaged, and returns where reading goes on.
+    pub fn recover(&mut self, offset: u64, error: Error) -> Result<u64> {
+        if matches!(error.kind(), ErrorKind::Io(_)) {
+            return Err(error);
+        }
+        let resume = if !self.context.report.is_salvaging() {
+            self.size
+        } else if error.finding().code == "missing-metadata" {
+            offset
+        } else {
+            self.next_chunk(offset)?
+        };
+        self.damage(offset, error.skipping(resume - offset, 0))?;
+        Ok(resume)
+    }
+
+    pub fn damage(&self, offset: u64, error: Error) -> Result<()> {
+        self.context.report.damage(self.locate(offset, error))
+    }
+
+    pub fn warn(&self, offset: u64, warning: Error) {
+        self.context.report.warn(self.locate(offset, warning));
+    }
+
+    pub fn locate(&self, offset: u64, error: Error) -> Error {
+        error.in_file(&self.name).at_byte(offset)
+    }
+
+    /// The first chunk after the damaged one at `offset`, or else the end of the file.
+    fn next_chunk(&mut self, offset: u64) -> Result<u64> {
+        // If a header follows where this one says, only the payload was hit. Searching inside it
+        // could mistake a chunk that a row holds as bytes for one of the file's own.
+        if let Ok(header) = self.header(offset)
+            && self.header(offset + header.chunk_size()).is_ok()
+        {
+            return Ok(offset + header.chunk_size());
+        }
+        let mut bytes = Vec::new();
+        for start in (offset + 1..self.size).step_by(SEARCH_STEP) {
+            self.read_at(start, SEARCH_STEP + HEADER_SIZE - 1, &mut bytes)?;
+            for at in memchr::memchr2_iter(b'T', b'F', &bytes) {
+                let Some(header) = Header::parse(&bytes[at..]) else { continue };
+                if self.is_sound(start + at as u64, &header) {
+                    return Ok(start + at as u64);
+                }
+            }
+        }
+        Ok(self.size)
+    }
+
+    fn is_sound(&mut self, offset: u64, header: &Header) -> bool {
+        let mut chunk = Chunk::default();
+        if self.search_budget == 0 || self.load(offset, &mut chunk).is_err() {
+            return false;
+        }
+        let is_sound = Unpacker::default().unpack(&mut chunk).is_ok();
+        if !is_sound {
+            let cost = header.chunk_size() + u64::from(header.payload_size);
+            self.search_budget = self.search_budget.saturating_sub(cost);
+        }
+        is_sound
+    }
+}

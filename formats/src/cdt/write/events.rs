@@ -1,0 +1,291 @@
+//! The sink for a foreign trace: rows of schema 7 in which nothing happens, each with many events.
+
+use std::{io::Write, sync::Arc};
+
+use rmp::Marker;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde_json::json;
+use tracebridge_core::{
+    Batch, Error, Event, Result, Seal, Sink, WriteContext,
+    model::{Class, Field, Schema, Type},
+    values,
+};
+
+use super::{
+    Settings, USUAL_CHUNK_ROWS,
+    chunks::{Blocks, Packer},
+};
+use crate::cdt::{
+    block::{self, TICK_INDEX},
+    foreign::{self, Config, END_KEY, EVENTS, FIELDS_KEY, NAME_KEY, ORIGIN, STREAM_KEY, TIME_KEY},
+    meta::Meta,
+    msgpack::{self, Put, Token},
+};
+
+/// A row is closed at this many events, or once they take this many bytes.
+const ROW_EVENTS: u16 = 1024;
+const ROW_BYTES: usize = 128 << 10;
+/// A block is closed once its rows, or its piece of the origin record, take this many bytes.
+const BLOCK_BYTES: usize = 1 << 20;
+
+/// The MessagePack that all events of a class share.
+struct Plan {
+    /// From the key `name` to the key `time`.
+    opening: Vec<u8>,
+    /// Each key, and the type of its value.
+    fields: Vec<(Vec<u8>, Scalar)>,
+}
+
+#[derive(Clone, Copy)]
+enum Scalar {
+    Bool,
+    Unsigned,
+    Signed,
+    Single,
+    Double,
+    Text,
+}
+
+impl Plan {
+    fn new(class: &Class) -> Result<Self> {
+        let mut names = UniqueNames::default();
+        let field = |(_, field): (_, &Field)| Ok((spell_text(&names.claim(&field.name)), Scalar::of(field)?));
+        let fields = class.fields().map(field).collect::<Result<_>>()?;
+        Ok(Self { opening: [NAME_KEY, &spell_text(&class.name), TIME_KEY].concat(), fields })
+    }
+
+    /// `stream` runs from the key `stream` to the key `fields`.
+    #[inline(always)]
+    fn write(&self, event: Event<'_>, stream: &[u8], out: &mut Vec<u8>) {
+        out.push(Marker::FixMap(4 + u8::from(event.head.end.is_some())).to_u8());
+        out.extend_from_slice(&self.opening);
+        match event.head.time {
+            Some(time) => out.put(Token::Unsigned(time)),
+            None => out.put(Token::Nil),
+        }
+        if let Some(end) = event.head.end {
+            out.extend_from_slice(END_KEY);
+            out.put(Token::Unsigned(end));
+        }
+        out.extend_from_slice(stream);
+        out.put(Token::Map(self.fields.len() as u32));
+        let mut values = event.cursor();
+        for (key, scalar) in &self.fields {
+            out.extend_from_slice(key);
+            match scalar {
+                Scalar::Bool => out.put(Token::Bool(values.word() != 0)),
+                Scalar::Unsigned => out.put(Token::Unsigned(values.word())),
+                Scalar::Signed => out.put_signed_form(values.word() as i64),
+                Scalar::Single => out.put(narrowest_float(values.word())),
+                Scalar::Double => out.put(Token::Double(values.word())),
+                Scalar::Text => out.put(Token::Text(values.bytes())),
+            }
+        }
+    }
+}
+
+impl Scalar {
+    fn of(field: &Field) -> Result<Self> {
+        Ok(match &field.ty {
+            Type::Bool => Self::Bool,
+            Type::Integer(integer) if integer.signed => Self::Signed,
+            Type::Integer(_) => Self::Unsigned,
+            Type::Float(64) => Self::Double,
+            Type::Float(_) => Self::Single,
+            Type::Text => Self::Text,
+            _ => return Err(Error::unsupported(format!("the field `{}` has not been lowered", field.name))),
+        })
+    }
+}
+
+fn narrowest_float(word: u64) -> Token<'static> {
+    let bits = values::narrow(word);
+    if values::widen(bits) == word { Token::Single(bits) } else { Token::Double(word) }
+}
+
+fn spell_text(text: &str) -> Vec<u8> {
+    msgpack::spell(&[Token::Text(text.as_bytes())])
+}
+
+/// Numbers repeated names, because readers of a map keep only one value for each key.
+#[derive(Default)]
+struct UniqueNames {
+    taken: FxHashSet<String>,
+    last_numbers: FxHashMap<String, u64>,
+}
+
+impl UniqueNames {
+    fn claim(&mut self, name: &str) -> String {
+        let mut unique = name.to_owned();
+        while !self.taken.insert(unique.clone()) {
+            let number = self.last_numbers.entry(name.to_owned()).or_insert(1);
+            *number += 1;
+            unique = format!("{name}_{number}");
+        }
+        unique
+    }
+}
+
+/// What a row holds between its tick and its events: the least that the game's reader accepts.
+fn neutral_entries() -> Vec<u8> {
+    let gameplay = json!({
+        "mode_id": 0, "quest_stage_major": 0, "quest_stage_minor": 0,
+        "perk_pending_count": 0, "perk_choices_dirty": false,
+        "bonus_timers": {
+            "weapon_power_up_ms": 0, "reflex_boost_ms": 0, "energizer_ms": 0,
+            "double_experience_ms": 0, "freeze_ms": 0,
+        },
+        "status": {"quest_unlock_index": 0, "quest_unlock_index_full": 0, "weapon_usage_counts": []},
+    });
+    let channels = json!({
+        "checkpoint": {
+            "tick_index": 0, "rng_state": 0, "elapsed_ms": 0, "score_xp": 0, "kills": 0,
+            "creature_count": 0, "perk_pending": 0, "players": [], "bonus_timers": {},
+        },
+        "sim_state": {"gameplay": gameplay, "players": []},
+        "entity_samples": {"creatures": [], "projectiles": [], "secondary_projectiles": [], "bonuses": []},
+        "rng_stream": [],
+        "timing_samples": [],
+    });
+    let zeros = ["elapsed_ms", "dt_ms_i32", "mode_id"]
+        .map(|key| msgpack::spell(&[Token::Text(key.as_bytes()), Token::Unsigned(0)]));
+    [zeros.concat(), spell_text("channels"), msgpack::serialize(&channels)].concat()
+}
+
+/// The number of keys of a row: the tick, the neutral entries and the events.
+const ROW_KEYS: u32 = 6;
+
+pub struct EventSink {
+    meta: Meta,
+    packer: Packer,
+    blocks: Blocks<Box<dyn Write + Send>>,
+    /// The offset of the first TICK chunk.
+    start: u64,
+    block_rows: u64,
+    neutral_entries: Vec<u8>,
+    plans: Vec<Plan>,
+    streams: Vec<Vec<u8>>,
+    /// The events of the open row, and their number.
+    events: Vec<u8>,
+    event_count: u16,
+    /// The bytes of the origin record that no block holds yet.
+    origin: Vec<u8>,
+    seal: Seal,
+}
+
+impl EventSink {
+    pub fn new(
+        mut out: Box<dyn Write + Send>,
+        schema: &Schema,
+        settings: Settings,
+        context: &WriteContext,
+    ) -> Result<Self> {
+        let clock = schema.clocks().first().map(|clock| (**clock).clone());
+        let meta = Config::new(clock, context.has_origin).meta();
+        let mut packer = Packer::new(settings.level);
+        Ok(Self {
+            start: packer.start_file(&mut out, meta.version, meta.payload())?,
+            meta,
+            packer,
+            blocks: Blocks::new(out, settings.level, context.threads),
+            block_rows: settings.chunk_rows.unwrap_or(USUAL_CHUNK_ROWS),
+            neutral_entries: neutral_entries(),
+            plans: Vec::new(),
+            streams: Vec::new(),
+            events: Vec::new(),
+            event_count: 0,
+            origin: Vec::new(),
+            seal: Seal::default(),
+        })
+    }
+
+    fn learn(&mut self, schema: &Schema) -> Result<()> {
+        for class in schema.classes().iter().skip(self.plans.len()) {
+            self.plans.push(Plan::new(class)?);
+        }
+        for stream in schema.streams().iter().skip(self.streams.len()) {
+            self.streams.push([STREAM_KEY, &spell_text(&stream.name), FIELDS_KEY].concat());
+        }
+        Ok(())
+    }
+
+    fn close_row(&mut self) -> Result<()> {
+        let tick = i32::try_from(self.blocks.closed.rows + self.blocks.open.rows)
+            .map_err(|_| Error::unsupported("the trace needs more rows than CDT can number"))?;
+        let row = &mut self.blocks.rows;
+        row.put(Token::Map(ROW_KEYS));
+        row.put_text(TICK_INDEX);
+        row.put(Token::Signed(tick.into()));
+        row.extend_from_slice(&self.neutral_entries);
+        row.put_text(EVENTS);
+        row.put(Token::Array(std::mem::take(&mut self.event_count).into()));
+        row.extend_from_slice(&self.events);
+        self.seal += foreign::seal_of(tick, &self.events);
+        self.events.clear();
+        self.blocks.open.add_row(tick);
+        Ok(())
+    }
+
+    fn close_block(&mut self) -> Result<()> {
+        let piece = (!self.origin.is_empty()).then_some((ORIGIN, Token::Blob(&self.origin)));
+        let frame = block::usual_frame(self.blocks.open.ends, piece);
+        self.origin.clear();
+        self.blocks.close(Some(&frame))
+    }
+
+    /// Closes what is open. A file without events gets an empty row, as the game wants one.
+    fn close_all(&mut self) -> Result<()> {
+        if self.event_count > 0 || self.blocks.closed.rows + self.blocks.open.rows == 0 {
+            self.close_row()?;
+        }
+        if self.blocks.open.rows > 0 { self.close_block() } else { Ok(()) }
+    }
+}
+
+impl Sink for EventSink {
+    fn write(&mut self, batch: &mut Batch) -> Result<()> {
+        self.learn(batch.schema())?;
+        for event in batch.events() {
+            let stream = &self.streams[event.head.stream.index()];
+            self.plans[event.head.class.index()].write(event, stream, &mut self.events);
+            self.event_count += 1;
+            if self.event_count == ROW_EVENTS || self.events.len() >= ROW_BYTES {
+                self.close_row()?;
+                if self.blocks.open.rows >= self.block_rows || self.blocks.rows.len() >= BLOCK_BYTES {
+                    self.close_block()?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn write_origin(&mut self, mut record: &[u8]) -> Result<()> {
+        while let Some((piece, rest)) = record.split_at_checked(BLOCK_BYTES - self.origin.len()) {
+            self.origin.extend_from_slice(piece);
+            self.close_row()?;
+            self.close_block()?;
+            record = rest;
+        }
+        self.origin.extend_from_slice(record);
+        Ok(())
+    }
+
+    fn seal(&mut self, _schema: &Arc<Schema>) -> Result<Seal> {
+        self.close_all()?;
+        Ok(self.seal)
+    }
+
+    fn finish(mut self: Box<Self>, _schema: &Arc<Schema>) -> Result<()> {
+        self.close_all()?;
+        let Self { meta, mut packer, blocks, start, origin, .. } = *self;
+        let (mut out, footer, offset) = blocks.finish(start)?;
+        let mut payload = footer.usual_payload(&meta);
+        if !origin.is_empty() {
+            // The footer has few enough keys for their count to lie in its first byte.
+            payload[0] += 1;
+            payload.put_text(ORIGIN);
+            payload.put(Token::Blob(&origin));
+        }
+        packer.end_file(&mut out, meta.version, &payload, offset)
+    }
+}
