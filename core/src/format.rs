@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use crate::{
     Batch, Error, Fit, Input, OptionInfo, Order, Output, ReadContext, Result, Seal, Window, WriteContext,
-    model::Schema,
+    generate::Part, model::Schema,
 };
 
 /// Whether a trace of some format is a file or a folder.
@@ -107,6 +107,12 @@ pub trait Format: Send + Sync {
         _context: &WriteContext,
     ) -> Result<Box<dyn Sink>> {
         Err(Error::usage(format!("the format `{}` cannot be written", self.info().name)))
+    }
+
+    /// Shows `visit` the parts of the undamaged trace that its sink wrote at `path`, in the order
+    /// of their events, so that a fixture can be damaged in a known way.
+    fn parts(&self, _path: &Path, _visit: &mut dyn FnMut(Part)) -> Result<()> {
+        Err(Error::usage(format!("the format `{}` cannot be damaged on request", self.info().name)))
     }
 }
 

@@ -9,6 +9,7 @@ mod context;
 mod diagnostics;
 pub mod digits;
 mod format;
+pub mod generate;
 pub mod json;
 mod limits;
 mod merge;
