@@ -1,10 +1,42 @@
 //! From a `metadata` file of any dialect to the one type [`tree`].
 //!
-//! Errors carry a position but no file: the caller adds it. The entry points are:
-//! - `unpack(file_bytes, &Limits) -> Result<MetadataText>` joins packets and strips a byte order
-//!   mark. `MetadataText { dialect: Dialect, text: String, packets: Option<Packetized> }`, and
-//!   `Packetized { byte_order: ByteOrder, uuid: [u8; 16] }`.
-//! - `parse(&MetadataText, &Limits, &Report) -> Result<TraceClass>`.
-//! - `validate(&TraceClass, &Limits) -> Result<()>` checks a tree that `parse` didn't make.
+//! [`unpack`] gets the text out of the file, [`parse`] turns it into a tree, and [`validate`]
+//! checks a tree that came from elsewhere. Errors carry a position but no file: the caller adds it.
 
+pub(super) mod assembly;
+pub(super) mod attribute;
+pub(super) mod bitfields;
+pub(super) mod document;
+mod json;
+pub(super) mod lexer;
+pub(super) mod sizes;
+#[cfg(test)]
+mod tests;
 pub(crate) mod tree;
+mod tsdl;
+mod unpack;
+mod validate;
+
+use tracebridge_core::{Limits, Report, Result};
+
+use self::{
+    document::Document,
+    tree::{Dialect, TraceClass},
+};
+#[allow(unused_imports)]
+pub(crate) use self::{
+    unpack::{MetadataText, Packetized, unpack},
+    validate::validate,
+};
+
+/// The tree that `metadata` describes. Salvage keeps the whole declarations of a text that is cut.
+pub(crate) fn parse(metadata: &MetadataText, limits: &Limits, report: &Report) -> Result<TraceClass> {
+    if let Some(damage) = &metadata.damage {
+        report.damage(damage.clone())?;
+    }
+    let document = Document::new(&metadata.text, limits, report);
+    match metadata.dialect {
+        Dialect::V1 | Dialect::Draft => tsdl::parse(&document),
+        Dialect::V2 => json::parse(&document),
+    }
+}

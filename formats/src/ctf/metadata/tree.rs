@@ -122,6 +122,14 @@ pub(crate) struct ClockClass {
     pub(crate) attributes: Attributes,
 }
 
+impl ClockClass {
+    /// A clock with 1.8's defaults.
+    pub(crate) fn named(name: &str) -> Self {
+        let identity = Identity { name: Some(name.to_owned()), ..Identity::default() };
+        Self { id: name.to_owned(), identity, frequency: 1_000_000_000, ..Self::default() }
+    }
+}
+
 /// The moment that a clock counts from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -330,6 +338,21 @@ impl Integer {
 pub(crate) struct Mapping {
     pub(crate) name: String,
     pub(crate) ranges: Ranges,
+}
+
+impl Mapping {
+    /// One mapping for each name among `labels`, in order of first appearance.
+    pub(crate) fn gather(labels: Vec<(String, (i128, i128))>) -> Vec<Self> {
+        let (mut mappings, mut places) = (Vec::new(), rustc_hash::FxHashMap::default());
+        for (name, range) in labels {
+            let place = *places.entry(name).or_insert_with_key(|name| {
+                mappings.push(Self { name: name.clone(), ranges: Vec::new() });
+                mappings.len() - 1
+            });
+            mappings[place].ranges.push(range);
+        }
+        mappings
+    }
 }
 
 /// A string. 1.8's arrays and sequences of byte-aligned characters are strings too.
