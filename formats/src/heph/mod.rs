@@ -1,12 +1,69 @@
-//! The traces of the Heph actor runtime.
+//! The traces of the Heph actor runtime. Specified in `spec/heph.md`.
 
-use tracebridge_core::{Format, FormatInfo};
+mod catalog;
+mod counters;
+mod framer;
+mod layout;
+mod mapping;
+mod packets;
+mod read;
+mod shape;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use std::sync::Arc;
+
+use tracebridge_core::{
+    Capacity, Confidence, Fit, Format, FormatInfo, Input, Output, Probe, ReadContext, Result, Sink, Source,
+    WriteContext, model::Schema,
+};
+
+const NAME: &str = "heph";
 
 /// The traces of the Heph actor runtime.
 pub struct Heph;
 
 impl Format for Heph {
     fn info(&self) -> FormatInfo {
-        FormatInfo::new("heph", "The traces of the Heph actor runtime")
+        let mut info = FormatInfo::new(NAME, "The traces of the Heph actor runtime");
+        info.holds = "spans in nanoseconds; 64-bit numbers, texts and arrays of them";
+        info.extensions = &["heph"];
+        (info.reads, info.writes) = (true, true);
+        info
+    }
+
+    fn probe(&self, probe: Probe<'_>) -> Confidence {
+        let Probe::File(_, start) = probe else { return Confidence::No };
+        match layout::find_magic(start) {
+            Some(0) => Confidence::Certain,
+            Some(_) => Confidence::Possible,
+            None => Confidence::No,
+        }
+    }
+
+    fn open(&self, input: &Input, context: &ReadContext) -> Result<Box<dyn Source>> {
+        Ok(Box::new(read::Reader::open(input, context).map_err(|error| error.in_file(&input.name))?))
+    }
+
+    fn fit(&self, schema: &Schema, _context: &WriteContext) -> Result<Fit> {
+        if schema.is_native_to(NAME) && write::holds_exactly(schema) {
+            return Ok(Fit::Exact);
+        }
+        let mut capacity = Capacity::default();
+        (capacity.ends, capacity.nanoseconds, capacity.nul_in_text) = (true, true, true);
+        capacity.event_bytes = framer::BUFFER - layout::SMALLEST_EVENT;
+        Ok(Fit::Lowered(capacity))
+    }
+
+    fn create(
+        &self,
+        output: Output,
+        schema: &Arc<Schema>,
+        fit: &Fit,
+        context: &WriteContext,
+    ) -> Result<Box<dyn Sink>> {
+        let out = output.into_stream()?;
+        Ok(Box::new(write::Writer::new(out, schema, *fit == Fit::Exact, context)?))
     }
 }

@@ -1,0 +1,101 @@
+//! How Heph's events, epochs and options look in the model.
+
+use serde::{Deserialize, Serialize};
+use tracebridge_core::model::{Bytes, Class, Clock, Field, Hints, Mark, MarkKind, Role, Scope, Type};
+
+use super::{
+    NAME,
+    layout::{Kind, Setting},
+};
+
+/// The class of the events with this description and these attributes.
+pub fn class(description: &str, attributes: &[(&str, Kind)]) -> Class {
+    framed(description, attributes.iter().map(|&(name, kind)| Field::new(name, type_of(kind))).collect())
+}
+
+/// The class of every event whose shape came too late to get a class of its own.
+pub fn self_describing_class() -> Class {
+    let names = ["u64", "i64", "f64", "text", "u64s", "i64s", "f64s", "texts"];
+    let options = names.into_iter().zip(Kind::ALL).map(|(name, kind)| Field::new(name, type_of(kind)));
+    let attribute =
+        vec![Field::new("name", Type::Text), Field::new("value", Type::Variant(options.collect()))];
+    let attributes = Field::new("attributes", Type::list(Type::Struct(attribute)));
+    framed("event", vec![Field::new("description", Type::Text), attributes])
+}
+
+fn framed(name: &str, payload: Vec<Field>) -> Class {
+    let framing =
+        vec![Field::new("counter", Type::unsigned(32)), Field::new("substream", Type::unsigned(64))];
+    let mut class = Class::new(name, payload);
+    class.scopes.insert(0, Scope::new(Role::Stream, framing));
+    class
+}
+
+fn type_of(kind: Kind) -> Type {
+    match kind {
+        Kind::UNSIGNED => Type::unsigned(64),
+        Kind::SIGNED => Type::signed(64),
+        Kind::FLOAT => Type::Float(64),
+        Kind::TEXT => Type::Text,
+        array => Type::list(type_of(array.element())),
+    }
+}
+
+/// The kind of attribute that holds every value of `ty`, if there is one.
+pub fn kind_of(ty: &Type) -> Option<Kind> {
+    match ty {
+        Type::Integer(integer) if integer.signed => Some(Kind::SIGNED),
+        Type::Integer(_) | Type::Bool => Some(Kind::UNSIGNED),
+        Type::Float(_) => Some(Kind::FLOAT),
+        Type::Text => Some(Kind::TEXT),
+        Type::List(element) => kind_of(element).filter(|kind| !kind.is_array()).map(Kind::array),
+        _ => None,
+    }
+}
+
+/// The clock of the events to which `epoch` applies.
+pub fn clock(epoch: Option<u64>) -> Clock {
+    let mut clock = Clock::new("monotonic", Some(1_000_000_000));
+    clock.unix_epoch = epoch.is_some();
+    clock.set_offset(epoch.unwrap_or(0).into());
+    clock
+}
+
+/// The epoch nearest to the moment at which `clock` reads 0.
+pub fn epoch_of(clock: &Clock) -> u64 {
+    clock.timebase().nanos(0).clamp(0, u64::MAX.into()) as u64
+}
+
+/// The hint of the mark that stands for a metadata packet.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Note {
+    /// An epoch, and any bytes after it.
+    Epoch {
+        nanos: u64,
+        #[serde(default, skip_serializing_if = "<[u8]>::is_empty")]
+        extra: Bytes,
+    },
+    /// An epoch with this many zeros after it.
+    Padding { nanos: u64, zeros: u16 },
+    /// Any other option.
+    Option { name: String, value: Bytes },
+}
+
+impl Note {
+    pub fn of(setting: Setting<'_>) -> Self {
+        match setting {
+            Setting::Epoch(nanos, extra) => match u16::try_from(extra.len()) {
+                Ok(zeros @ 1..) if extra.iter().all(|&byte| byte == 0) => Self::Padding { nanos, zeros },
+                _ => Self::Epoch { nanos, extra: extra.into() },
+            },
+            Setting::Other(name, value) => Self::Option { name: name.to_owned(), value: value.into() },
+        }
+    }
+
+    pub fn to_mark(&self) -> Mark {
+        let mut mark = Mark::new(MarkKind::Note, None);
+        mark.hints = Hints::of(NAME, self);
+        mark
+    }
+}

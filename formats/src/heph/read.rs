@@ -1,0 +1,196 @@
+//! The source: turns packets into events and marks, and collects the origin record.
+
+use std::{path::PathBuf, sync::Arc};
+
+use tracebridge_core::{
+    Batch, Error, ErrorKind, Head, Input, ReadContext, Result, Seal, Source,
+    model::{Mark, Schema},
+    values::PutValues,
+};
+
+use super::{
+    catalog::Catalog,
+    counters::Counters,
+    framer::Sealer,
+    layout::Setting,
+    mapping::Note,
+    packets::{Packet, Packets},
+};
+
+/// A batch ends after this much input, so that a long run of options cannot fill memory.
+const BATCH_INPUT: u64 = 2 << 20;
+
+pub struct Reader {
+    name: PathBuf,
+    context: ReadContext,
+    packets: Packets,
+    catalog: Catalog,
+    first_epoch: Option<u64>,
+    has_origin: bool,
+    /// Present when the origin record is wanted.
+    origin: Option<Origin>,
+    counters: Option<Counters>,
+}
+
+struct Origin {
+    record: Vec<u8>,
+    sealer: Sealer,
+}
+
+impl Reader {
+    pub fn open(input: &Input, context: &ReadContext) -> Result<Self> {
+        let mut packets = Packets::open(input, context.limits)?;
+        let has_origin = matches!(packets.peek().and_then(Packet::parse),
+            Ok(Packet::Option(setting)) if setting.origin().is_some());
+        let first_epoch = find_first_epoch(Packets::open(input, context.limits)?)?;
+        let origin = first_epoch.filter(|_| has_origin && !context.as_stored);
+        Ok(Self {
+            name: input.name.clone(),
+            context: context.clone(),
+            packets,
+            catalog: Catalog::new(first_epoch, origin.is_some(), context.limits),
+            first_epoch,
+            has_origin,
+            origin: origin.map(|epoch| Origin { record: Vec::new(), sealer: Sealer::new(epoch) }),
+            counters: context.thorough.then(Counters::default),
+        })
+    }
+
+    fn fill(&mut self, batch: &mut Batch) -> Result<()> {
+        let enough = self.packets.offset() + BATCH_INPUT;
+        while !self.packets.is_at_end() && !batch.is_full() && self.packets.offset() < enough {
+            if let Err(error) = self.read_packet(batch) {
+                batch.rollback();
+                self.skip_damage(error, batch)?;
+            }
+        }
+        if self.packets.is_at_end() {
+            for gap in self.counters.take().iter().flat_map(Counters::gaps) {
+                self.context.report.warn(gap.in_file(&self.name));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn read_packet(&mut self, batch: &mut Batch) -> Result<()> {
+        let offset = self.packets.offset();
+        let bytes = self.packets.peek()?;
+        match (Packet::parse(bytes)?, &mut self.origin) {
+            (Packet::Event(header, body), origin) => {
+                let values = batch.values_mut();
+                values.put_word(header.counter.into());
+                values.put_word(header.substream);
+                let class = self.catalog.decode(body, values)?;
+                let stream = self.catalog.stream(header.stream)?;
+                batch.commit(Head::new(class, stream, Some(header.start)).until(Some(header.end)));
+                if let Some(origin) = origin {
+                    origin.sealer.add(bytes);
+                }
+                if let Some(counters) = &mut self.counters {
+                    counters.see(header.stream, header.counter, offset);
+                }
+            }
+            (Packet::Option(setting @ Setting::Epoch(epoch, _)), Some(origin))
+                if Some(epoch) == self.first_epoch =>
+            {
+                origin.record.extend_from_slice(setting.origin().unwrap_or_default());
+            }
+            // We write no other option beside a record, so this one has to break the seal.
+            (Packet::Option(_), Some(origin)) => origin.sealer.add(bytes),
+            (Packet::Option(setting), None) => {
+                if let Setting::Epoch(epoch, _) = setting {
+                    self.catalog.set_epoch(epoch)?;
+                }
+                batch.push_mark(note_for(setting, self.has_origin).to_mark());
+            }
+        }
+        let size = bytes.len();
+        self.packets.consume(size);
+        Ok(())
+    }
+
+    #[cold]
+    fn skip_damage(&mut self, error: Error, batch: &mut Batch) -> Result<()> {
+        let (start, report) = (self.packets.offset(), &self.context.report);
+        let error = error.in_file(&self.name).at_byte(start);
+        // A packet over the limit may only have a damaged size. A schema over its limits is not damage.
+        let is_framed = self.packets.peek().is_ok();
+        if matches!(error.kind(), ErrorKind::Io(_)) || (error.kind() == ErrorKind::Limit && is_framed) {
+            return Err(error);
+        }
+        let only_zeros = self.packets.resynchronise()?;
+        let skipped = self.packets.offset() - start;
+        if only_zeros && start > 0 && self.packets.is_at_end() {
+            let cause = format!("the file ends in {skipped} zero bytes, as it can after a crash");
+            return report
+                .damage(
+                    Error::invalid("zero-tail", cause)
+                        .in_file(&self.name)
+                        .at_byte(start)
+                        .skipping(skipped, 0),
+                )
+                .map(|()| batch.push_mark(Mark::gap(None, skipped)));
+        }
+        report.damage(error.skipping(skipped, is_framed.into()))?;
+        batch.push_mark(Mark::gap(None, skipped));
+        Ok(())
+    }
+}
+
+/// The first epoch applies to the events before it too. In a real file it is the first packet.
+fn find_first_epoch(mut packets: Packets) -> Result<Option<u64>> {
+    while !packets.is_at_end() {
+        match packets.peek().and_then(|bytes| Ok((Packet::parse(bytes)?, bytes.len()))) {
+            Ok((Packet::Option(Setting::Epoch(epoch, _)), _)) => return Ok(Some(epoch)),
+            Ok((_, size)) => packets.consume(size),
+            Err(_) => _ = packets.resynchronise()?,
+        }
+    }
+    Ok(None)
+}
+
+/// A record that is ignored leaves padding of its size, on which Heph's converter depends.
+fn note_for(setting: Setting<'_>, has_origin: bool) -> Note {
+    match setting {
+        Setting::Epoch(nanos, extra) if has_origin && setting.origin().is_some() => {
+            Note::Padding { nanos, zeros: extra.len().try_into().unwrap_or(u16::MAX) }
+        }
+        _ => Note::of(setting),
+    }
+}
+
+impl Source for Reader {
+    fn schema(&self) -> &Arc<Schema> {
+        self.catalog.schema()
+    }
+
+    fn read(&mut self, batch: &mut Batch) -> Result<bool> {
+        batch.clear();
+        let start = self.packets.offset();
+        let filled = self.fill(batch);
+        batch.set_schema(self.catalog.schema());
+        self.context.advance(self.packets.offset() - start);
+        filled.map(|()| self.packets.offset() > start).map_err(|error| error.in_file(&self.name))
+    }
+
+    fn facts(&self) -> Vec<(&'static str, String)> {
+        let epoch = self.first_epoch.map_or("none".to_owned(), |epoch| format!("{epoch} ns"));
+        vec![("compression", "none".to_owned()), ("epoch", epoch)]
+    }
+
+    fn has_origin(&self) -> bool {
+        self.has_origin
+    }
+
+    fn read_origin(&mut self, record: &mut Vec<u8>) -> Result<()> {
+        if let Some(origin) = &mut self.origin {
+            record.append(&mut origin.record);
+        }
+        Ok(())
+    }
+
+    fn seal(&self) -> Seal {
+        self.origin.as_ref().map(|origin| origin.sealer.seal()).unwrap_or_default()
+    }
+}
