@@ -14,9 +14,9 @@ use crate::{
     model::{Bytes, Class, Level, Role, Scope, SourceLocation},
 };
 
-const CLASS_KEYS: [&str; 17] = [
+const CLASS_KEYS: [&str; 18] = [
     "name", "id", "fields", "context", "level", "category", "file", "line", "uri", "template", "hints",
-    "weight", "edges", "duration", "children", "fanout", "then",
+    "weight", "edges", "duration", "children", "fanout", "then", "then_chance",
 ];
 
 /// The scopes of `context`, by their keys. All but the last can be shared.
@@ -37,8 +37,10 @@ pub(super) enum ScopeValues {
 /// How an event of one class takes time, and which others it brings with it.
 pub(super) struct Timing {
     pub(super) duration: Option<Numbers>,
+    /// With how many there are.
     pub(super) children: Option<(Mix, Numbers)>,
-    pub(super) then: Option<Mix>,
+    /// With whether one follows.
+    pub(super) then: Option<(Mix, Numbers)>,
 }
 
 /// A weighted choice of classes.
@@ -104,14 +106,16 @@ impl<'a> Catalogue<'a> {
         let random = random.branch("timing").branch(id_of(spec)?.text()?);
         let amount = |key| spec.read(key, |amount| Numbers::amount(amount, random.branch(key)));
         let mix = |key| spec.read(key, |mix| self.mix(mix, random.branch(key)));
-        for (key, needed) in [("fanout", "children"), ("children", "duration")] {
+        for (key, needed) in [("fanout", "children"), ("children", "duration"), ("then_chance", "then")] {
             if let (Some(value), None) = (spec.get(key), spec.get(needed)) {
                 return Err(value.error(format!("`{key}` only goes with `{needed}`")));
             }
         }
         let fanout = amount("fanout")?.unwrap_or_else(|| Numbers::between(0, 3, random.branch("fanout")));
         let children = mix("children")?.map(|children| (children, fanout));
-        Ok(Timing { duration: amount("duration")?, children, then: mix("then")? })
+        let follows = spec.read("then_chance", Spec::chance)?.unwrap_or(1.0);
+        let then = mix("then")?.map(|then| (then, Numbers::Chance(follows, random.branch("then_chance"))));
+        Ok(Timing { duration: amount("duration")?, children, then })
     }
 }
 

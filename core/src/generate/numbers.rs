@@ -26,18 +26,20 @@ pub(super) struct Facts {
     pub(super) index: u64,
     pub(super) sequence: u64,
     pub(super) stream: u64,
+    pub(super) group: u64,
     pub(super) depth: u64,
     pub(super) element: u64,
 }
 
 type Fact = fn(&Facts) -> u64;
 
-const FACTS: [(&str, Fact); 7] = [
+const FACTS: [(&str, Fact); 8] = [
     ("time", |facts| facts.time),
     ("duration", |facts| facts.duration),
     ("index", |facts| facts.index),
     ("sequence", |facts| facts.sequence),
     ("stream", |facts| facts.stream),
+    ("group", |facts| facts.group),
     ("depth", |facts| facts.depth),
     ("element", |facts| facts.element),
 ];

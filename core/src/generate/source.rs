@@ -47,8 +47,9 @@ struct Lane {
     shared: Vec<Vec<SharedField>>,
     /// The events so far, the lost ones too.
     sequence: u64,
-    /// The groups so far.
+    /// The number of the current group. Streams take turns with the numbers, so none repeats.
     group: u64,
+    streams: u64,
 }
 
 struct SharedField {
@@ -111,9 +112,9 @@ impl Generator {
         let lane = &mut self.lanes[event.stream];
         let time = event.time.unwrap_or_else(|| lane.timeline.step());
         lane.timeline.reach(time.max(event.end.unwrap_or(0)));
-        lane.group += 1;
         let planned = Planned { class: event.class, time, end: event.end, depth: 0 };
         lane.emit(planned, &mut self.classes[event.class], self.events, &event.values, batch);
+        lane.end_group();
         self.events += 1;
     }
 
@@ -131,6 +132,9 @@ impl Generator {
                 lane.emit(event, &mut self.classes[event.class], self.events, &[], batch);
                 (self.events, self.left_to_draw) = (self.events + 1, self.left_to_draw - 1);
             }
+            if lane.timeline.is_between_groups() {
+                lane.end_group();
+            }
             match lane.due(&mut self.rules) {
                 Some(nanos) => next.0.0 = nanos,
                 None => _ = PeekMut::pop(next),
@@ -145,12 +149,16 @@ impl Lane {
         let shared =
             shared.into_iter().map(|scope| scope.into_iter().flatten().map(field).collect()).collect();
         let timebase = schema[id].clock.map(|clock| schema[clock].timebase());
-        Self { id, timebase, timeline, shared, sequence: 0, group: 0 }
+        Self { id, timebase, timeline, shared, sequence: 0, group: id.0.into(), streams: schema.streams().len() as u64 }
+    }
+
+    fn end_group(&mut self) {
+        self.group = self.group.wrapping_add(self.streams);
     }
 
     /// When its next drawn event is due, in nanoseconds.
     fn due(&mut self, rules: &mut Rules) -> Option<i128> {
-        self.group += u64::from(self.timeline.refill(rules));
+        self.timeline.refill(rules);
         self.timeline.due(rules).map(|time| self.timebase.unwrap_or_default().nanos(time))
     }
 
@@ -182,7 +190,7 @@ impl Lane {
         let Planned { time, end, depth, .. } = event;
         let duration = end.map_or(0, |end| end.saturating_sub(time));
         let (sequence, stream) = (self.sequence, self.id.0.into());
-        let facts = Facts { time, duration, index, sequence, stream, depth, element: 0 };
+        let facts = Facts { time, duration, index, sequence, stream, group: self.group, depth, element: 0 };
         let (out, mut given) = (batch.values_mut(), given.iter());
         let mut put_given =
             |out: &mut Vec<u8>| given.next()?.as_ref().map(|value| out.extend_from_slice(value));

@@ -138,6 +138,16 @@ fn streams_merge_by_nanoseconds() {
 }
 
 #[test]
+fn no_two_groups_have_the_same_number() {
+    let recipe = parse(
+        "streams = [{ name = 's{}', count = 2, gap = 1 }]
+         context.stream.group = { type = 'u8', from = 'group' }
+         classes = [{ name = 'a', then = 'b' }, { name = 'b', weight = 0, then = 'a', then_chance = 0 }]",
+    );
+    assert_eq!(lines(&recipe.draw(6)), ["s0 0 a 0", "s1 0 a 1", "s0 1 b 0", "s1 1 b 1", "s0 2 a 2", "s1 2 a 3"]);
+}
+
+#[test]
 fn bursts_and_losses_change_the_pace() {
     let recipe = parse(
         "classes = [{ name = 'e' }]

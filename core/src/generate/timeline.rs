@@ -168,16 +168,19 @@ impl Timeline {
         self.group.pop_front()
     }
 
-    /// Plans the next group if the last one is used up, and says whether it did.
-    pub(super) fn refill(&mut self, rules: &mut Rules) -> bool {
-        let Some(mix) = self.mix.as_mut().filter(|_| self.group.is_empty()) else { return false };
+    pub(super) fn is_between_groups(&self) -> bool {
+        self.group.is_empty()
+    }
+
+    /// Plans the next group if the last one is used up.
+    pub(super) fn refill(&mut self, rules: &mut Rules) {
+        let Some(mix) = self.mix.as_mut().filter(|_| self.group.is_empty()) else { return };
         let (class, from) = (mix.pick(), self.facts.time);
         let loss = self.loss.as_mut().filter(|_| self.has_begun);
         let count = loss.map_or(0, |loss| loss.draw(&self.facts));
         let until = self.step();
         self.lost = (count > 0).then_some(Loss { count, from, until });
         self.plan(class, 0, rules, &mut { LARGEST_GROUP });
-        true
     }
 
     /// Plans an event that starts now, and those that follow it.
@@ -185,7 +188,10 @@ impl Timeline {
         loop {
             *room -= 1;
             self.plan_one(class, depth, rules, room);
-            let Some(then) = rules.timings[class].then.as_mut().filter(|_| *room > 0) else { return };
+            let Some((then, follows)) = &mut rules.timings[class].then else { return };
+            if *room == 0 || follows.next(&self.facts) == 0 {
+                return;
+            }
             class = then.pick();
             self.step();
         }
