@@ -15,8 +15,24 @@ use crate::{
 };
 
 const CLASS_KEYS: [&str; 18] = [
-    "name", "id", "fields", "context", "level", "category", "file", "line", "uri", "template", "hints",
-    "weight", "edges", "duration", "children", "fanout", "then", "then_chance",
+    "name",
+    "id",
+    "fields",
+    "context",
+    "level",
+    "category",
+    "file",
+    "line",
+    "uri",
+    "template",
+    "hints",
+    "weight",
+    "edges",
+    "duration",
+    "children",
+    "fanout",
+    "then",
+    "then_chance",
 ];
 
 /// The scopes of `context`, by their keys. All but the last can be shared.

@@ -149,7 +149,15 @@ impl Lane {
         let shared =
             shared.into_iter().map(|scope| scope.into_iter().flatten().map(field).collect()).collect();
         let timebase = schema[id].clock.map(|clock| schema[clock].timebase());
-        Self { id, timebase, timeline, shared, sequence: 0, group: id.0.into(), streams: schema.streams().len() as u64 }
+        Self {
+            id,
+            timebase,
+            timeline,
+            shared,
+            sequence: 0,
+            group: id.0.into(),
+            streams: schema.streams().len() as u64,
+        }
     }
 
     fn end_group(&mut self) {

@@ -144,7 +144,10 @@ fn no_two_groups_have_the_same_number() {
          context.stream.group = { type = 'u8', from = 'group' }
          classes = [{ name = 'a', then = 'b' }, { name = 'b', weight = 0, then = 'a', then_chance = 0 }]",
     );
-    assert_eq!(lines(&recipe.draw(6)), ["s0 0 a 0", "s1 0 a 1", "s0 1 b 0", "s1 1 b 1", "s0 2 a 2", "s1 2 a 3"]);
+    assert_eq!(
+        lines(&recipe.draw(6)),
+        ["s0 0 a 0", "s1 0 a 1", "s0 1 b 0", "s1 1 b 1", "s0 2 a 2", "s1 2 a 3"]
+    );
 }
 
 #[test]

@@ -4,6 +4,7 @@
 //! one for each tick, or the events of a foreign trace, many to a row.
 
 mod block;
+mod fixture;
 mod footer;
 mod foreign;
 mod layout;
@@ -13,11 +14,11 @@ mod read;
 mod record;
 mod write;
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use tracebridge_core::{
     Confidence, Fit, Format, FormatInfo, Input, Output, Probe, ReadContext, Result, Sink, Source,
-    WriteContext, model::Schema,
+    WriteContext, generate::Part, model::Schema,
 };
 
 const NAME: &str = "cdt";
@@ -58,5 +59,9 @@ impl Format for Cdt {
         context: &WriteContext,
     ) -> Result<Box<dyn Sink>> {
         write::create(output.into_stream()?, schema, fit, context)
+    }
+
+    fn parts(&self, path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {
+        fixture::parts(path, visit)
     }
 }

@@ -2,7 +2,7 @@
 
 mod classes;
 mod events;
-mod file;
+pub mod file;
 mod rows;
 mod shape;
 mod walk;

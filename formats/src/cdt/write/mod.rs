@@ -9,7 +9,7 @@ use std::{io::Write, num::NonZeroU32, sync::Arc};
 
 use tracebridge_core::{Capacity, Error, Fit, OptionInfo, Result, Sink, WriteContext, model::Schema};
 
-use super::{NAME, layout::Version, meta::Meta};
+use super::{NAME, fixture, layout::Version, meta::Meta};
 
 pub const OPTIONS: &[OptionInfo] = &[
     OptionInfo::new("compression", "zstd|none", "How chunks are stored (default: zstd; none in container 2)"),
@@ -83,7 +83,9 @@ pub fn create(
 ///
 /// A trace whose environment, clock or stream was edited is carried as a foreign one instead.
 fn native_meta(schema: &Schema) -> Option<Meta> {
-    let meta = Meta::of(schema.traces().first()?).filter(|_| schema.is_native_to(NAME))?;
+    let Some(meta) = Meta::of(schema.traces().first()?).filter(|_| schema.is_native_to(NAME)) else {
+        return fixture::made_up_meta(schema);
+    };
     let own = meta.schema();
     // A source may name a clock or a stream only with the first event that needs it.
     let is_same = own.traces() == schema.traces()
