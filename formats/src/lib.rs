@@ -16,6 +16,8 @@ pub mod ctrace;
 pub mod heph;
 #[cfg(feature = "jsonl")]
 pub mod jsonl;
+#[cfg(any(feature = "jsonl", feature = "text"))]
+mod listing;
 #[cfg(feature = "log")]
 pub mod log;
 #[cfg(feature = "parquet")]

@@ -98,6 +98,9 @@ pub struct Trace {
     /// Facts about the recording, such as `hostname`, in order.
     #[serde(skip_serializing_if = "is_default")]
     pub environment: Vec<(String, EnvValue)>,
+    /// Whether its streams are named after their files. Listings leave such names out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub streams_are_files: bool,
     /// What only one format knows about it.
     #[serde(skip_serializing_if = "is_default")]
     pub hints: Hints,

@@ -21,6 +21,7 @@ use super::{
 pub(crate) fn trace(tree: &TraceClass) -> Trace {
     let mut trace = Trace::new(tree.dialect.name());
     trace.name = tree.identity.name.clone();
+    trace.streams_are_files = true;
     trace.uid = tree.identity.uid.clone().or_else(|| tree.uuid.map(uuid_text));
     trace.environment = tree.environment.iter().map(|(key, value)| (key.clone(), env_value(value))).collect();
     trace

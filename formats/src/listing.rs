@@ -1,0 +1,176 @@
+//! What the formats that print a line per event share: rendering on several threads, written in
+//! order, and pieces of text that are made once and copied often.
+
+use std::{io::Write, sync::Arc};
+
+use tracebridge_core::{Batch, Entry, Result, Workers, model::Schema};
+
+/// A worker stops after this much text, because a small batch can make any amount of it.
+const MOST_TEXT: usize = 8 << 20;
+
+/// Turns events and marks into whole lines. Each thread has a clone.
+pub(crate) trait Printer: Clone + Send + 'static {
+    /// What a line depends on from the lines before it.
+    type Carry: Copy + Send + 'static;
+
+    /// Appends the lines of `entry`.
+    fn print(&mut self, out: &mut Vec<u8>, entry: Entry<'_>, schema: &Arc<Schema>, carry: &mut Self::Carry);
+
+    /// Changes `carry` as printing `batch` would, so that the next batch need not wait.
+    fn pass_over(&self, batch: &Batch, carry: &mut Self::Carry);
+}
+
+struct Job<C> {
+    batch: Batch,
+    /// How many of its entries are printed.
+    done: usize,
+    carry: C,
+    text: Vec<u8>,
+}
+
+impl<C> Job<C> {
+    fn print_some(&mut self, printer: &mut impl Printer<Carry = C>) {
+        self.text.clear();
+        for entry in self.batch.entries().skip(self.done) {
+            printer.print(&mut self.text, entry, self.batch.schema(), &mut self.carry);
+            self.done += 1;
+            if self.text.len() >= MOST_TEXT {
+                break;
+            }
+        }
+    }
+}
+
+/// Prints batches to `out`, which gets only whole lines.
+pub(crate) struct Listing<P: Printer, W> {
+    out: W,
+    printer: P,
+    carry: P::Carry,
+    workers: Workers<Job<P::Carry>, Job<P::Carry>>,
+}
+
+impl<P: Printer, W: Write> Listing<P, W> {
+    pub(crate) fn new(out: W, printer: P, carry: P::Carry, threads: usize) -> Self {
+        let pattern = printer.clone();
+        let workers = Workers::new(threads, move || {
+            let mut printer = pattern.clone();
+            move |mut job: Job<P::Carry>| {
+                job.print_some(&mut printer);
+                job
+            }
+        });
+        Self { out, printer, carry, workers }
+    }
+
+    /// Takes `batch`, and leaves a spare one in its place.
+    pub(crate) fn write(&mut self, batch: &mut Batch) -> Result<()> {
+        let spare = if self.workers.is_busy() { self.write_oldest()? } else { None };
+        let (spare_batch, text) = spare.map(|job| (job.batch, job.text)).unwrap_or_default();
+        let job = Job { batch: std::mem::replace(batch, spare_batch), done: 0, carry: self.carry, text };
+        self.printer.pass_over(&job.batch, &mut self.carry);
+        self.workers.submit(job);
+        Ok(())
+    }
+
+    /// Writes what is waiting, and gives back the output and the last carry.
+    pub(crate) fn finish(mut self) -> Result<(W, P::Carry)> {
+        while self.write_oldest()?.is_some() {}
+        self.out.flush()?;
+        Ok((self.out, self.carry))
+    }
+
+    fn write_oldest(&mut self) -> Result<Option<Job<P::Carry>>> {
+        let Some(mut job) = self.workers.next_result() else { return Ok(None) };
+        self.out.write_all(&job.text)?;
+        while job.text.len() >= MOST_TEXT {
+            job.print_some(&mut self.printer);
+            self.out.write_all(&job.text)?;
+        }
+        Ok(Some(job))
+    }
+}
+
+/// Fixed text. A short one is copied with its padding and then cut, which needs no call.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Fragment {
+    padded: [u8; 32],
+    text: Box<[u8]>,
+}
+
+impl Fragment {
+    pub(crate) fn new(text: impl Into<Vec<u8>>) -> Self {
+        let text = text.into().into_boxed_slice();
+        Self { padded: std::array::from_fn(|index| text.get(index).copied().unwrap_or(0)), text }
+    }
+
+    #[inline(always)]
+    pub(crate) fn put(&self, out: &mut Vec<u8>) {
+        if self.text.len() > self.padded.len() {
+            return out.extend_from_slice(&self.text);
+        }
+        let end = out.len() + self.text.len();
+        out.extend_from_slice(&self.padded);
+        out.truncate(end);
+    }
+}
+
+/// Something for each class or stream, made when it is first needed.
+#[derive(Clone, Debug)]
+pub(crate) struct Lazy<T>(Vec<Option<Box<T>>>);
+
+impl<T> Default for Lazy<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> Lazy<T> {
+    #[inline(always)]
+    pub(crate) fn get(&mut self, index: usize, make: impl FnOnce() -> T) -> &T {
+        if index >= self.0.len() {
+            self.0.resize_with(index + 1, || None);
+        }
+        self.0[index].get_or_insert_with(|| make_boxed(make))
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn make_boxed<T>(make: impl FnOnce() -> T) -> Box<T> {
+    Box::new(make())
+}
+
+/// Runs a sink in memory.
+#[cfg(test)]
+pub(crate) mod testing {
+    use std::{
+        io::{Read, Seek},
+        sync::Arc,
+    };
+
+    use tracebridge_core::{Batch, Format, Output, Result, WriteContext};
+
+    /// What `format` writes for `whole`, which it gets in batches of `size` entries.
+    pub(crate) fn written(
+        format: &dyn Format,
+        whole: &Batch,
+        options: &[(&str, &str)],
+        (size, threads): (usize, usize),
+    ) -> Result<Vec<u8>> {
+        let (mut context, schema) = (WriteContext::default(), Arc::clone(whole.schema()));
+        (context.options, context.threads) = (options.iter().copied().collect(), threads);
+        let (mut file, fit) = (tempfile::tempfile()?, format.fit(&schema, &context)?);
+        let mut sink = format.create(Output::Stream(Box::new(file.try_clone()?)), &schema, &fit, &context)?;
+        for entries in whole.entries().collect::<Vec<_>>().chunks(size) {
+            let mut batch = Batch::default();
+            entries.iter().for_each(|&entry| batch.push_entry(entry));
+            batch.set_schema(&schema);
+            sink.write(&mut batch)?;
+        }
+        sink.finish(&schema)?;
+        let mut bytes = Vec::new();
+        file.rewind()?;
+        file.read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+}

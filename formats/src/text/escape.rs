@@ -1,0 +1,54 @@
+//! Escapes text from a trace, so that it stays on its line and cannot drive a terminal.
+
+use tracebridge_core::digits::put_hex_bytes;
+
+/// For each byte, what follows the backslash that escapes it, or 0.
+const ESCAPES: [u8; 256] = {
+    let (mut table, mut byte) = ([0; 256], 0);
+    while byte < 0x80u8 {
+        table[byte as usize] = match byte {
+            b'\\' | b'\'' | b'"' | b'?' => byte,
+            7..=13 => b"abtnvfr"[byte as usize - 7],
+            0x1b => b'e',
+            _ if byte.is_ascii_control() => b'x',
+            _ => 0,
+        };
+        byte += 1;
+    }
+    table
+};
+
+/// Appends what stands between the quotes of a string.
+#[inline]
+pub(super) fn put_escaped(out: &mut Vec<u8>, mut text: &[u8]) {
+    while let Some(at) = text.iter().position(|&byte| ESCAPES[usize::from(byte)] != 0) {
+        out.extend_from_slice(&text[..at]);
+        put_escape(out, text[at]);
+        text = &text[at + 1..];
+    }
+    out.extend_from_slice(text);
+}
+
+fn put_escape(out: &mut Vec<u8>, byte: u8) {
+    let letter = ESCAPES[usize::from(byte)];
+    out.extend_from_slice(&[b'\\', letter]);
+    if letter == b'x' {
+        put_hex_bytes(out, &[byte]);
+    }
+}
+
+/// A string in quotes.
+pub(super) fn quoted(text: &str) -> String {
+    let mut out = Vec::new();
+    put_escaped(&mut out, text.as_bytes());
+    format!("\"{}\"", String::from_utf8_lossy(&out))
+}
+
+/// A name, which has no quotes: only its control characters are escaped.
+pub(super) fn bare(name: &str) -> String {
+    let mut out = Vec::new();
+    for byte in name.bytes() {
+        if byte.is_ascii_control() { put_escape(&mut out, byte) } else { out.push(byte) }
+    }
+    String::from_utf8_lossy(&out).into_owned()
+}
