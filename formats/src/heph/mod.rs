@@ -2,6 +2,7 @@
 
 mod catalog;
 mod counters;
+mod fixture;
 mod framer;
 mod layout;
 mod mapping;
@@ -12,11 +13,11 @@ mod shape;
 mod tests;
 mod write;
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use tracebridge_core::{
     Capacity, Confidence, Fit, Format, FormatInfo, Input, Output, Probe, ReadContext, Result, Sink, Source,
-    WriteContext, model::Schema,
+    WriteContext, generate::Part, model::Schema,
 };
 
 const NAME: &str = "heph";
@@ -65,5 +66,9 @@ impl Format for Heph {
     ) -> Result<Box<dyn Sink>> {
         let out = output.into_stream()?;
         Ok(Box::new(write::Writer::new(out, schema, *fit == Fit::Exact, context)?))
+    }
+
+    fn parts(&self, path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {
+        fixture::parts(path, visit)
     }
 }
