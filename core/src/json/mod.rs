@@ -14,6 +14,7 @@ mod tests;
 mod unpack;
 
 pub use keys::unique_keys;
+pub use pack::pack_members;
 pub use parse::parse_value;
 pub use put::{put_fields, put_value};
 pub use reader::Reader;

@@ -1,5 +1,7 @@
 //! Reads JSON as MessagePack, which is how the model holds a dynamic value.
 
+use std::borrow::Cow;
+
 use rmp::encode;
 
 use super::{Reader, Style, parse::float_word, tag, unpack::take_value};
@@ -7,6 +9,16 @@ use crate::{Limit, Result, values::narrow};
 
 /// The stack allows this much, however far the user raises the limit on nesting.
 const DEEPEST: usize = 500;
+
+/// Appends a MessagePack map of `members`: each a key, and a reader at its plain value.
+pub fn pack_members(members: &[(Cow<'_, [u8]>, Reader<'_>)], out: &mut Vec<u8>) -> Result<()> {
+    let count = members.first().map_or(Ok(0), |(_, reader)| reader.length(members.len()))?;
+    _ = encode::write_map_len(out, count);
+    members.iter().try_for_each(|(key, reader)| {
+        reader.pack_text(key, out)?;
+        { *reader }.pack_at(1, out, Style::Readable)
+    })
+}
 
 impl Reader<'_> {
     /// Reads any value, and appends it to `out` as MessagePack in its shortest encoding. Only in
@@ -53,10 +65,19 @@ impl Reader<'_> {
         match self.integer() {
             Some(value @ 0..) => _ = encode::write_uint(out, value as u64),
             Some(value) => _ = encode::write_sint(out, value as i64),
-            None => {
-                let word = self.number().and_then(|number| float_word(number, 64));
-                _ = encode::write_f64(out, f64::from_bits(word.ok_or_else(|| start.expected("a value"))?));
-            }
+            None => match self.number() {
+                // A float would lose digits of a whole number beyond 64 bits.
+                Some(number) if number.bytes().all(|byte| byte == b'-' || byte.is_ascii_digit()) => {
+                    self.pack_text(number.as_bytes(), out)?;
+                }
+                number => {
+                    let word = number.and_then(|number| float_word(number, 64));
+                    _ = encode::write_f64(
+                        out,
+                        f64::from_bits(word.ok_or_else(|| start.expected("a value"))?),
+                    );
+                }
+            },
         }
         Ok(())
     }

@@ -1,0 +1,178 @@
+//! Reads events that have no declared class, and infers their types, streams and clock.
+
+mod keys;
+mod shape;
+mod time;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tracebridge_core::{
+    Head, Limit, Limits, Options, Result,
+    json::{self, Reader},
+    model::{Class, ClassId, ClockId, Field, Role, Schema, Scope, Stream, StreamId, Type},
+    values::{PutValues, WORD},
+};
+
+use self::{
+    keys::{KeyChoice, Member, Parts},
+    shape::Shape,
+    time::Clocks,
+};
+use super::lines::Lines;
+
+/// Up to this many classes have typed fields. As many again have a name and dynamic fields.
+pub(super) const MOST_SHAPES: usize = 4096;
+const MOST_SHAPE_BYTES: usize = 4 << 20;
+
+/// How much of a file decides its clock.
+const SAMPLE_LINES: u64 = 1000;
+const SAMPLE_BYTES: u64 = 1 << 20;
+
+/// The name of an event that has none.
+const NAMELESS: &[u8] = b"event";
+
+pub(super) struct Inference {
+    keys: KeyChoice,
+    clocks: Clocks,
+    streams: FxHashMap<Option<ClockId>, FxHashMap<Vec<u8>, StreamId>>,
+    /// By name and shape.
+    classes: FxHashMap<Vec<u8>, ClassId>,
+    /// The size of those keys.
+    class_bytes: usize,
+    shape: Shape,
+}
+
+impl Inference {
+    pub fn new(options: &Options) -> Result<Self> {
+        Ok(Self {
+            keys: KeyChoice::new(options),
+            clocks: Clocks::new(options)?,
+            streams: FxHashMap::default(),
+            classes: FxHashMap::default(),
+            class_bytes: 0,
+            shape: Shape::default(),
+        })
+    }
+
+    /// Settles the clock by the first lines. Their faults are reported when they are read.
+    pub fn look_ahead(&mut self, mut lines: Lines, schema: &mut Arc<Schema>, limits: &Limits) -> Result<()> {
+        let mut sample = Vec::new();
+        while lines.number < SAMPLE_LINES && lines.offset < SAMPLE_BYTES && lines.advance()? {
+            let parts = self.keys.split(Reader::new(&lines.text, lines.number, limits));
+            sample.extend(parts.map(|parts| parts.times));
+        }
+        self.clocks.settle(&sample, schema);
+        Ok(())
+    }
+
+    /// Appends the values of the event at `reader`, and adds what it needs to the schema.
+    pub fn event(
+        &mut self,
+        reader: Reader<'_>,
+        schema: &mut Arc<Schema>,
+        values: &mut Vec<u8>,
+        limits: &Limits,
+    ) -> Result<Head> {
+        let parts = self.keys.split(reader)?;
+        let at_time = parts.at_time.unwrap_or(reader);
+        let (clock, time, end) =
+            self.clocks.place(&parts.times, schema).map_err(|error| at_time.locate(error))?;
+        let class = self.class(&parts, schema, values, limits)?;
+        let stream = self.stream(parts.stream.as_deref().unwrap_or_default(), clock, schema, limits)?;
+        Ok(Head::new(class, stream, time).until(end))
+    }
+
+    fn stream(
+        &mut self,
+        name: &[u8],
+        clock: Option<ClockId>,
+        schema: &mut Arc<Schema>,
+        limits: &Limits,
+    ) -> Result<StreamId> {
+        let streams = self.streams.entry(clock).or_default();
+        if let Some(&stream) = streams.get(name) {
+            return Ok(stream);
+        }
+        limits.check(Limit::Streams, schema.streams().len() as u64 + 1, "the number of streams")?;
+        let stream = Arc::make_mut(schema).add_stream(Stream::new(String::from_utf8_lossy(name), clock));
+        streams.insert(name.to_vec(), stream);
+        Ok(stream)
+    }
+
+    fn class(
+        &mut self,
+        parts: &Parts<'_>,
+        schema: &mut Arc<Schema>,
+        values: &mut Vec<u8>,
+        limits: &Limits,
+    ) -> Result<ClassId> {
+        let (start, name) = (values.len(), parts.name.as_deref().unwrap_or(NAMELESS));
+        self.shape.start(name);
+        self.shape.add_members(&parts.context, values, limits)?;
+        self.shape.add_members(&parts.fields, values, limits)?;
+        if let Some(class) = self.intern(1, schema, limits)? {
+            return Ok(class);
+        }
+        // There are too many shapes, as when keys are data. If names are data too, they become so.
+        values.truncate(start);
+        let dynamic = [Field::new("", Type::Dynamic)];
+        self.shape.start(name);
+        self.shape.add_fields(&dynamic);
+        self.shape.add_fields(&dynamic);
+        let class = match self.intern(2, schema, limits)? {
+            Some(class) => class,
+            None => {
+                values.put_bytes(name);
+                self.shape.start(NAMELESS);
+                self.shape
+                    .add_fields(&[Field::new("name", Type::Text), Field::new("context", Type::Dynamic)]);
+                self.shape.add_fields(&dynamic);
+                self.add_class(schema, limits)?
+            }
+        };
+        put_map(&parts.context, values)?;
+        put_map(&parts.fields, values)?;
+        Ok(class)
+    }
+
+    /// The class of the current shape, unless it is new and this many allowances are used up.
+    fn intern(
+        &mut self,
+        allowances: usize,
+        schema: &mut Arc<Schema>,
+        limits: &Limits,
+    ) -> Result<Option<ClassId>> {
+        let has_room = self.classes.len() < allowances * MOST_SHAPES
+            && self.class_bytes + self.shape.key().len() <= allowances * MOST_SHAPE_BYTES;
+        match has_room {
+            true => self.add_class(schema, limits).map(Some),
+            false => Ok(self.classes.get(self.shape.key()).copied()),
+        }
+    }
+
+    /// The class of the current shape, which is added if it is new.
+    fn add_class(&mut self, schema: &mut Arc<Schema>, limits: &Limits) -> Result<ClassId> {
+        if let Some(&class) = self.classes.get(self.shape.key()) {
+            return Ok(class);
+        }
+        limits.check(Limit::Classes, schema.classes().len() as u64 + 1, "the number of classes")?;
+        let (name, [context, payload]) = self.shape.describe();
+        let mut class = Class::new(name, payload);
+        if !context.is_empty() {
+            class.scopes.insert(0, Scope::new(Role::Class, context));
+        }
+        let class = Arc::make_mut(schema).add_class(class);
+        self.class_bytes += self.shape.key().len();
+        self.classes.insert(self.shape.key().to_vec(), class);
+        Ok(class)
+    }
+}
+
+/// Appends `members` as one dynamic value.
+fn put_map(members: &[Member<'_>], values: &mut Vec<u8>) -> Result<()> {
+    let at = values.reserve_word();
+    json::pack_members(members, values)?;
+    values.patch_word(at, (values.len() - at - WORD) as u64);
+    Ok(())
+}
