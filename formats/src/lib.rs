@@ -33,6 +33,8 @@ pub fn registry() -> Registry {
     let mut registry = Registry::default();
     #[cfg(feature = "ctf")]
     registry.add(ctf::Ctf);
+    #[cfg(feature = "ctf")]
+    registry.add(ctf::Ctf2);
     #[cfg(feature = "ctrace")]
     registry.add(ctrace::Ctrace);
     #[cfg(feature = "cdt")]

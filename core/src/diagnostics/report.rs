@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    path::Path,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -16,6 +17,7 @@ type Listener = Box<dyn Fn(&Finding) + Send>;
 #[derive(Clone, Default)]
 pub struct Report {
     salvage: bool,
+    file: Option<Arc<Path>>,
     state: Arc<Mutex<State>>,
 }
 
@@ -31,7 +33,13 @@ struct State {
 impl Report {
     /// An empty report. With `salvage`, damage is noted and reading goes on.
     pub fn new(salvage: bool) -> Self {
-        Self { salvage, state: Arc::default() }
+        Self { salvage, ..Self::default() }
+    }
+
+    /// A clone that names `file` in the findings that name none, for a parser that sees only bytes.
+    #[must_use]
+    pub fn for_file(&self, file: &Path) -> Self {
+        Self { file: Some(file.into()), ..self.clone() }
     }
 
     /// Calls `listener` with each finding as it is kept.
@@ -46,13 +54,14 @@ impl Report {
 
     /// Notes something that loses no event.
     pub fn warn(&self, warning: Error) {
-        self.state().add(Finding { severity: Severity::Warning, ..warning.into_finding() });
+        self.state().add(Finding { severity: Severity::Warning, ..self.locate(warning).into_finding() });
     }
 
     /// Notes damage that the source can step over. Unless salvaging, it comes back as an error
     /// that names `--salvage`.
     pub fn damage(&self, damage: Error) -> Result<()> {
         const SALVAGE: &str = "pass --salvage to keep every intact event";
+        let damage = self.locate(damage);
         let damage = match &damage.finding().remedy {
             Some(remedy) if remedy.contains("--salvage") => damage,
             Some(remedy) => {
@@ -90,6 +99,10 @@ impl Report {
     /// The number of findings so far, kept or not.
     pub fn count(&self) -> u64 {
         self.state().counts.values().sum()
+    }
+
+    fn locate(&self, error: Error) -> Error {
+        self.file.iter().fold(error, Error::in_file)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

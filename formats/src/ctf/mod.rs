@@ -1,4 +1,7 @@
-//! The Common Trace Format.
+//! The Common Trace Format. Specified in `spec/ctf.md`.
+//!
+//! Each dialect is a format of its own, but they differ only in their metadata: they share one type
+//! tree, one decoder and one encoder. So each reads a folder with traces of any dialects.
 
 #[allow(dead_code)]
 mod hints;
@@ -8,14 +11,40 @@ mod metadata;
 mod model;
 #[allow(dead_code)]
 mod origin;
+mod read;
 
-use tracebridge_core::{Format, FormatInfo};
+use tracebridge_core::{Confidence, Format, FormatInfo, Input, Probe, ReadContext, Result, Source, Storage};
 
-/// The Common Trace Format.
+use self::metadata::tree::Dialect;
+
+/// CTF 1.8, as LTTng before 2.15, barectf, Zephyr and perf write it.
 pub struct Ctf;
 
-impl Format for Ctf {
-    fn info(&self) -> FormatInfo {
-        FormatInfo::new("ctf", "The Common Trace Format")
-    }
+/// CTF 2, as current versions of LTTng write it.
+pub struct Ctf2;
+
+/// Implements [`Format`] for a dialect.
+macro_rules! dialect_format {
+    ($format:ty, $dialect:expr, $extension:literal, $summary:literal) => {
+        impl Format for $format {
+            fn info(&self) -> FormatInfo {
+                let mut info = FormatInfo::new($dialect.name(), $summary);
+                info.holds = "typed nested events in streams of packets, with clocks and losses";
+                (info.extensions, info.storage) = (&[$extension], Storage::Folder);
+                (info.reads, info.read_options) = (true, read::OPTIONS);
+                info
+            }
+
+            fn probe(&self, probe: Probe<'_>) -> Confidence {
+                read::probe(probe, $dialect)
+            }
+
+            fn open(&self, input: &Input, context: &ReadContext) -> Result<Box<dyn Source>> {
+                read::open(input, context)
+            }
+        }
+    };
 }
+
+dialect_format!(Ctf, Dialect::V1, "ctf", "Common Trace Format 1.8 (LTTng, barectf, Zephyr, perf)");
+dialect_format!(Ctf2, Dialect::V2, "ctf2", "Common Trace Format 2 (current LTTng)");

@@ -43,10 +43,14 @@ fn env_value(value: &tree::EnvValue) -> EnvValue {
 
 /// The clocks, in the order of [`TraceClass::clocks`].
 pub(crate) fn clocks(tree: &TraceClass) -> Vec<Clock> {
-    let by_lttng = tree.environment.iter().any(|(key, value)| {
+    tree.clocks.iter().map(|class| clock(class, is_by_lttng(tree))).collect()
+}
+
+/// Whether the environment names one of LTTng's tracers.
+pub(crate) fn is_by_lttng(tree: &TraceClass) -> bool {
+    tree.environment.iter().any(|(key, value)| {
         key == "tracer_name" && matches!(value, tree::EnvValue::Text(name) if name.starts_with("lttng"))
-    });
-    tree.clocks.iter().map(|class| clock(class, by_lttng)).collect()
+    })
 }
 
 fn clock(class: &ClockClass, by_lttng: bool) -> Clock {

@@ -1,0 +1,74 @@
+//! A stream's clock, of which a timestamp gives the low bits.
+
+/// The value of an unsigned field, and its width.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::ctf) struct Reading {
+    pub(in crate::ctf) value: u64,
+    /// From 1 to 64.
+    pub(in crate::ctf) size: u8,
+}
+
+impl Reading {
+    /// Whether it is a whole clock value, which needs no earlier one.
+    pub(in crate::ctf) fn is_whole(self) -> bool {
+        self.size == 64
+    }
+
+    /// How far a counter rose since `earlier`, also across a wrap. None if it fell.
+    pub(in crate::ctf) fn rise_since(self, earlier: Reading) -> Option<u64> {
+        let wrapped = self.value.wrapping_sub(earlier.value) & self.mask();
+        let is_wrap = !self.is_whole() && wrapped <= self.mask() / 2;
+        (self.value >= earlier.value || is_wrap).then_some(wrapped)
+    }
+
+    #[inline(always)]
+    fn mask(self) -> u64 {
+        u64::MAX >> (64 - self.size)
+    }
+}
+
+/// The clock of one stream.
+#[derive(Clone, Copy, Debug, Default)]
+pub(in crate::ctf) struct Counter {
+    value: u64,
+    /// Where the user says that the tracer's own counter starts again, or 0.
+    period: u64,
+    /// The whole periods in `value`.
+    laps: u64,
+}
+
+impl Counter {
+    pub(in crate::ctf) fn new(period: Option<u64>) -> Self {
+        Self { period: period.unwrap_or(0), ..Self::default() }
+    }
+
+    #[inline(always)]
+    pub(in crate::ctf) fn value(self) -> u64 {
+        self.value
+    }
+
+    /// The clock once it has moved on to a timestamp.
+    #[inline(always)]
+    #[must_use]
+    pub(in crate::ctf) fn at(self, stamp: Reading) -> Self {
+        if self.period != 0 {
+            return self.at_with_period(stamp);
+        }
+        Self { value: forward(self.value, stamp), ..self }
+    }
+
+    #[inline(never)]
+    fn at_with_period(self, stamp: Reading) -> Self {
+        let before = self.value.wrapping_sub(self.laps);
+        let holds_period = stamp.mask() >= self.period - 1;
+        let after = if holds_period { stamp.value } else { forward(before, stamp) };
+        let laps = if after < before { self.laps.wrapping_add(self.period) } else { self.laps };
+        Self { value: laps.wrapping_add(after), laps, ..self }
+    }
+}
+
+/// The first value from `clock` on that ends in the bits of `stamp`. A whole stamp can go back.
+#[inline(always)]
+fn forward(clock: u64, stamp: Reading) -> u64 {
+    clock.wrapping_add(stamp.value.wrapping_sub(clock) & stamp.mask())
+}

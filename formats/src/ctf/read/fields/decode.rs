@@ -1,0 +1,310 @@
+//! Runs plans over the part of a packet that is in memory.
+
+use tracebridge_core::{
+    Error, Limit, Limits,
+    values::{PutValues, WORD, widen},
+};
+
+use super::{
+    Counter, Reading,
+    bits::{self, SLACK},
+    plan::{Array, Choice, Count, Number, Op, Plan, Run, Scalar, Use, Words},
+    text,
+};
+use crate::ctf::{
+    metadata::tree::{Bits, ByteOrder, Encoding, Role},
+    model::widen_half,
+};
+
+/// Why a plan stopped.
+#[derive(Debug)]
+pub(in crate::ctf) enum Fault {
+    /// It needs the packet up to this bit, which is not in memory or does not exist.
+    Short(u64),
+    Bad(Error),
+}
+
+/// The fault is boxed so that success fits a register.
+pub(in crate::ctf) type Decoded<T = ()> = Result<T, Box<Fault>>;
+
+impl From<Error> for Box<Fault> {
+    #[cold]
+    fn from(error: Error) -> Self {
+        Box::new(Fault::Bad(error))
+    }
+}
+
+#[cold]
+fn short(needed: u64) -> Box<Fault> {
+    Box::new(Fault::Short(needed))
+}
+
+/// What fields leave behind for later fields and for the decoder's caller.
+#[derive(Clone, Debug, Default)]
+pub(in crate::ctf) struct Registers {
+    pub(in crate::ctf) clock: Counter,
+    pub(in crate::ctf) class_id: u64,
+    /// The lengths and selectors, by [`super::Slots`].
+    pub(in crate::ctf) slots: Vec<u64>,
+    pub(in crate::ctf) uuid: Option<[u8; 16]>,
+    /// The elements of this event that took no room.
+    pub(in crate::ctf) empty_elements: u64,
+    roles: [Option<Reading>; Role::ALL.len()],
+}
+
+impl Registers {
+    /// The last field with `role` in the packet's header or context.
+    pub(in crate::ctf) fn role(&self, role: Role) -> Option<Reading> {
+        self.roles[role as usize]
+    }
+
+    #[inline(always)]
+    fn take(&mut self, usage: Use, reading: Reading) {
+        match usage {
+            Use::Slot(slot) => self.slots[slot as usize] = reading.value,
+            Use::ClassId => self.class_id = reading.value,
+            Use::Time => self.clock = self.clock.at(reading),
+            Use::Packet(role) => self.roles[role as usize] = Some(reading),
+        }
+    }
+}
+
+/// A position in a packet. Positions are bits from the packet's start, as alignment is.
+pub(in crate::ctf) struct Decoder<'a> {
+    pub(in crate::ctf) position: u64,
+    pub(in crate::ctf) registers: &'a mut Registers,
+    /// The packet from byte `base` on, and [`SLACK`].
+    bytes: &'a [u8],
+    base: u64,
+    /// Where `bytes` or the content ends, whichever does first.
+    limit: u64,
+    /// Where the content ends.
+    end: u64,
+    limits: &'a Limits,
+}
+
+impl<'a> Decoder<'a> {
+    /// A decoder for the bits in `content`. `bytes` starts with the first, and ends with [`SLACK`].
+    pub(in crate::ctf) fn new(
+        bytes: &'a [u8],
+        content: std::ops::Range<u64>,
+        registers: &'a mut Registers,
+        limits: &'a Limits,
+    ) -> Self {
+        let base = content.start / 8;
+        let limit = content.end.min((base + (bytes.len() - SLACK) as u64) * 8);
+        Self { position: content.start, registers, bytes, base, limit, end: content.end, limits }
+    }
+
+    /// Decodes the fields of `plan`, and appends their values to `out`.
+    #[inline(always)]
+    pub(in crate::ctf) fn decode(&mut self, plan: &Plan, out: &mut Vec<u8>) -> Decoded {
+        for op in &plan.0 {
+            match op {
+                Op::Run(run) => self.run(run, out)?,
+                Op::Scalar(scalar) => self.scalar(scalar, out)?,
+                Op::Text(Some(length), encoding) => self.sized_text(*length, *encoding, out)?,
+                Op::Text(None, encoding) => self.terminated_text(*encoding, out)?,
+                Op::Blob(length) => out.put_bytes(self.take_bytes(self.count(*length))?),
+                Op::Uuid => self.registers.uuid = self.take_bytes(16)?.try_into().ok(),
+                Op::Words(words) => self.words(words, out)?,
+                Op::Array(array) => self.array(array, out)?,
+                Op::Choice(choice) => self.choice(choice, out)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Steps over padding and `size` bits, and returns where they start.
+    #[inline(always)]
+    fn advance(&mut self, alignment: u64, size: u64) -> Decoded<u64> {
+        let start = (self.position + (alignment - 1)) & !(alignment - 1);
+        let end = start.saturating_add(size);
+        if end > self.limit {
+            return Err(short(end));
+        }
+        self.position = end;
+        Ok(start)
+    }
+
+    /// The bytes from the one that holds the bit at `position`.
+    #[inline(always)]
+    fn bytes_at(&self, position: u64) -> &'a [u8] {
+        &self.bytes[(position / 8 - self.base) as usize..]
+    }
+
+    #[inline(always)]
+    fn take_bytes(&mut self, length: u64) -> Decoded<&'a [u8]> {
+        self.check_length(length, 8)?;
+        let start = self.advance(8, length * 8)?;
+        Ok(&self.bytes_at(start)[..length as usize])
+    }
+
+    /// Refuses a length before anything is read or allocated for it.
+    #[inline(always)]
+    fn check_length(&self, count: u64, bits_each: u64) -> Decoded {
+        let needed = self.position.saturating_add(count.saturating_mul(bits_each));
+        if needed > self.end {
+            return Err(short(needed));
+        }
+        Ok(self.limits.check(Limit::Length, count, "a field's length")?)
+    }
+
+    #[inline(always)]
+    fn count(&self, count: Count) -> u64 {
+        match count {
+            Count::Fixed(count) => count,
+            Count::Slot(slot) => self.registers.slots[slot as usize],
+        }
+    }
+
+    #[inline(always)]
+    fn run(&mut self, run: &Run, out: &mut Vec<u8>) -> Decoded {
+        let start = self.advance(run.alignment, run.size.into())?;
+        let bytes = self.bytes_at(start);
+        if start % 8 != 0 {
+            self.shifted_run(run, bytes, start % 8, out);
+            return Ok(());
+        }
+        for word in &run.values {
+            out.put_word(word.get(bytes));
+        }
+        for (word, usage) in &run.used {
+            self.registers.take(*usage, Reading { value: word.get(bytes), size: word.size() });
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn shifted_run(&mut self, run: &Run, bytes: &[u8], phase: u64, out: &mut Vec<u8>) {
+        for word in &run.values {
+            out.put_word(word.get_shifted(bytes, phase));
+        }
+        for (word, usage) in &run.used {
+            self.registers.take(*usage, Reading { value: word.get_shifted(bytes, phase), size: word.size() });
+        }
+    }
+
+    #[inline(never)]
+    fn scalar(&mut self, scalar: &Scalar, out: &mut Vec<u8>) -> Decoded {
+        let Reading { value, size } = match scalar.bits {
+            Some(bits) => self.fixed(bits)?,
+            None => self.leb128(scalar.number == Number::Signed)?,
+        };
+        let value = match scalar.number {
+            Number::Unsigned => value,
+            Number::Signed => bits::extend_sign(value, size),
+            Number::Bool => u64::from(value != 0),
+            Number::Half => widen_half(value as u16),
+            Number::Single => widen(value as u32),
+        };
+        if scalar.has_value {
+            out.put_word(value);
+        }
+        scalar.uses.iter().for_each(|&usage| self.registers.take(usage, Reading { value, size }));
+        Ok(())
+    }
+
+    fn fixed(&mut self, Bits { size, alignment, byte_order, reversed }: Bits) -> Decoded<Reading> {
+        let start = self.advance(alignment, size.into())?;
+        let value = bits::read(self.bytes_at(start), start % 8, size, byte_order == ByteOrder::Big);
+        Ok(Reading { value: if reversed { value.reverse_bits() >> (64 - size) } else { value }, size })
+    }
+
+    fn leb128(&mut self, signed: bool) -> Decoded<Reading> {
+        let mut value = 0u128;
+        for size in (7..=126).step_by(7) {
+            let start = self.advance(8, 8)?;
+            let byte = self.bytes_at(start)[0];
+            value |= u128::from(byte & 0x7f) << (size - 7);
+            if byte < 0x80 {
+                let as_signed = (value << (128 - size)) as i128 >> (128 - size);
+                let fits = if signed { i64::try_from(as_signed).is_ok() } else { value >> 64 == 0 };
+                if fits {
+                    return Ok(Reading { value: value as u64, size: size.min(64) });
+                }
+                break;
+            }
+        }
+        Err(Error::invalid("bad-event", "a variable-length integer has more than 64 bits").into())
+    }
+
+    #[inline(always)]
+    fn sized_text(&mut self, length: Count, encoding: Encoding, out: &mut Vec<u8>) -> Decoded {
+        let bytes = self.take_bytes(self.count(length))?;
+        text::put(&bytes[..text::find_end(bytes, encoding).unwrap_or(bytes.len())], encoding, out);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn terminated_text(&mut self, encoding: Encoding, out: &mut Vec<u8>) -> Decoded {
+        let start = self.advance(8, 0)?;
+        let bytes = &self.bytes_at(start)[..((self.limit - start) / 8) as usize];
+        let length = text::find_end(bytes, encoding);
+        self.limits.check(Limit::Length, length.unwrap_or(bytes.len()) as u64, "a string's length")?;
+        let length = length.ok_or_else(|| short(self.limit + 1))?;
+        text::put(&bytes[..length], encoding, out);
+        self.position += 8 * (length + text::unit_size(encoding)) as u64;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn words(&mut self, words: &Words, out: &mut Vec<u8>) -> Decoded {
+        let (count, size) = (self.count(words.count), u64::from(words.element.size()));
+        self.check_length(count, size)?;
+        self.check_memory(out, count)?;
+        let start = self.advance(8, count * size)?;
+        if let Count::Slot(_) = words.count {
+            out.put_word(count);
+        }
+        let (bytes, stride) = (self.bytes_at(start), size as usize / 8);
+        for index in 0..count as usize {
+            out.put_word(words.element.get(&bytes[index * stride..]));
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn array(&mut self, array: &Array, out: &mut Vec<u8>) -> Decoded {
+        let count = self.count(array.count);
+        self.check_length(count, array.least_bits)?;
+        if let (Count::Slot(_), true) = (array.count, array.has_value) {
+            out.put_word(count);
+        }
+        for _ in 0..count {
+            let start = self.position;
+            self.decode(&array.element, out)?;
+            self.check_memory(out, 0)?;
+            if self.position == start {
+                self.registers.empty_elements += 1;
+                let what = "the number of an event's elements that take no room";
+                self.limits.check(Limit::EmptyElements, self.registers.empty_elements, what)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// An element of one bit takes a word, so values can be far larger than their packet.
+    #[inline(always)]
+    fn check_memory(&self, out: &[u8], more_words: u64) -> Decoded {
+        let size = more_words.saturating_mul(WORD as u64).saturating_add(out.len() as u64);
+        Ok(self.limits.check(Limit::BlockSize, size, "the size of an event's values")?)
+    }
+
+    #[inline(never)]
+    fn choice(&mut self, choice: &Choice, out: &mut Vec<u8>) -> Decoded {
+        let selector = self.registers.slots[choice.slot as usize];
+        let Some(case) = choice.cases.iter().find(|case| case.holds(selector)) else {
+            return Err(no_option(selector).into());
+        };
+        if choice.has_value {
+            out.put_word(case.option as u64);
+        }
+        self.decode(&choice.options[case.option], out)
+    }
+}
+
+#[cold]
+fn no_option(selector: u64) -> Error {
+    Error::invalid("bad-event", format!("a variant has no option for the selector {}", selector as i64))
+}

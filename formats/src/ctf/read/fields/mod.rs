@@ -1,0 +1,16 @@
+//! Decodes fields from bytes in memory. It knows nothing of files or packets.
+//!
+//! [`compile`] turns field classes into a flat [`plan::Plan`] once, and a [`Decoder`] runs plans.
+
+mod bits;
+mod compile;
+mod counter;
+mod decode;
+mod plan;
+mod text;
+
+pub(super) use bits::SLACK;
+pub(super) use compile::{Slots, compile};
+pub(super) use counter::{Counter, Reading};
+pub(super) use decode::{Decoded, Decoder, Fault, Registers};
+pub(super) use plan::Plan;

@@ -1,0 +1,27 @@
+//! The source of every dialect. Specified in `spec/ctf.md`.
+//!
+//! Opening goes from [`folders`] to [`traces`] to the [`catalog`] of streams. Reading has three
+//! layers, each of which knows only the one below:
+//! 1. [`walk`] finds each [`packet`] of a file, and [`stream`] orders those of several files.
+//! 2. A [`job`] decodes some packets into batches, by the [`program`] of [`fields`] for the trace.
+//! 3. [`lanes`] runs jobs on threads, and the [`source`] merges their batches.
+
+mod catalog;
+mod fields;
+mod file;
+mod folders;
+mod index;
+mod intersection;
+mod job;
+mod lanes;
+mod packet;
+mod probe;
+mod program;
+mod settings;
+mod source;
+mod stray;
+mod stream;
+mod traces;
+mod walk;
+
+pub(super) use self::{probe::probe, settings::OPTIONS, source::open};

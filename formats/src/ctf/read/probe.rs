@@ -1,0 +1,55 @@
+//! Recognises CTF by its content.
+
+use std::{fs::File, io::Read, path::Path};
+
+use tracebridge_core::{Confidence, Input, Probe};
+
+use super::{
+    folders::{METADATA, Walk},
+    packet::starts_with_magic,
+};
+use crate::ctf::metadata::tree::Dialect;
+
+/// How much of a `metadata` file shows its dialect.
+const START_BYTES: u64 = 4096;
+/// What starts each fragment of CTF 2 metadata.
+const RECORD_SEPARATOR: u8 = 0x1e;
+
+/// How sure the format of `dialect` is of an input. Every dialect's source reads the others too.
+pub(crate) fn probe(probe: Probe<'_>, dialect: Dialect) -> Confidence {
+    let rate = |metadata: &Path, confidence| match guess_dialect(metadata) {
+        Some(found) if found == dialect => confidence,
+        _ => Confidence::Possible,
+    };
+    match probe {
+        Probe::Folder(path) => {
+            let input = Input::new(path);
+            let first = Walk::new(&input).flatten().find_map(|folder| Some((folder.metadata?, folder.below)));
+            // No other format is a folder, so opening it gives the best account of what is missing.
+            first.map_or(Confidence::Possible, |(metadata, below)| {
+                rate(
+                    &metadata.path,
+                    if below.is_empty() { Confidence::Certain } else { Confidence::Contains },
+                )
+            })
+        }
+        Probe::File(path, start) => {
+            let metadata = path.with_file_name(METADATA);
+            match (starts_with_magic(start), metadata.is_file()) {
+                (true, true) => rate(&metadata, Confidence::Certain),
+                (false, true) if path == metadata => rate(&metadata, Confidence::Contains),
+                (false, false) => Confidence::No,
+                _ => Confidence::Possible,
+            }
+        }
+        _ => Confidence::No,
+    }
+}
+
+fn guess_dialect(metadata: &Path) -> Option<Dialect> {
+    let mut start = Vec::new();
+    File::open(metadata).ok()?.take(START_BYTES).read_to_end(&mut start).ok()?;
+    let is_json =
+        start.contains(&RECORD_SEPARATOR) && memchr::memmem::find(&start, b"\"preamble\"").is_some();
+    Some(if is_json { Dialect::V2 } else { Dialect::V1 })
+}

@@ -1,0 +1,160 @@
+//! The plans of one trace, which all threads share. An event class is compiled when it first occurs.
+
+use std::sync::{Arc, OnceLock};
+
+use tracebridge_core::{Error, Limits, Result, model::ClassId};
+
+use super::fields::{Counter, Decoded, Decoder, Plan, Registers, Slots, compile};
+use crate::ctf::{
+    metadata::tree::{FieldClass, Role, Scope, StreamClass, TraceClass},
+    model,
+};
+
+/// All that is needed to decode the packets of a trace.
+#[derive(Debug)]
+pub(super) struct Program {
+    pub(super) tree: Arc<TraceClass>,
+    pub(super) limits: Limits,
+    pub(super) slots: Slots,
+    pub(super) packet_header: Plan,
+    /// In the order of their ids.
+    pub(super) streams: Vec<StreamProgram>,
+}
+
+/// The plans of a stream class.
+#[derive(Debug)]
+pub(super) struct StreamProgram {
+    pub(super) id: u64,
+    /// An index into the tree's clocks.
+    pub(super) clock: Option<usize>,
+    /// Whether its events have timestamps.
+    pub(super) is_stamped: bool,
+    pub(super) packet_context: Plan,
+    pub(super) event_header: Plan,
+    /// Its index in the tree.
+    index: usize,
+    /// In the order of their ids.
+    events: Vec<EventProgram>,
+    /// The class of an event whose header gives none.
+    default_id: u64,
+}
+
+#[derive(Debug)]
+struct EventProgram {
+    id: u64,
+    /// Its index in its stream class in the tree.
+    index: usize,
+    class: ClassId,
+    /// Both contexts and the payload.
+    body: OnceLock<Plan>,
+}
+
+impl Program {
+    /// The program for `tree`, whose classes lie in the schema from `first_class` on.
+    pub(super) fn new(tree: Arc<TraceClass>, first_class: ClassId, limits: Limits) -> Self {
+        let slots = Slots::new(&tree);
+        let packet_header = compile(&[(Scope::PacketHeader, &tree.packet_header)], &slots);
+        let classes = tree.streams.iter().enumerate();
+        let mut streams: Vec<_> =
+            classes.map(|(index, class)| StreamProgram::new(index, class, &slots)).collect();
+        streams.sort_by_key(|stream| stream.id);
+        for (event, class) in streams.iter_mut().flat_map(|stream| &mut stream.events).zip(first_class.0..) {
+            event.class = ClassId(class);
+        }
+        Self { tree, limits, slots, packet_header, streams }
+    }
+
+    /// The registers at the start of a packet.
+    pub(super) fn registers(&self, clock: Counter) -> Registers {
+        let mut registers = Registers::default();
+        (registers.clock, registers.slots) = (clock, vec![0; self.slots.count()]);
+        registers
+    }
+
+    /// The index in `streams` of the class that a packet header names, if it names one.
+    pub(super) fn find_stream(&self, id: Option<u64>) -> Result<usize> {
+        if id.is_none() && self.streams.len() == 1 {
+            return Ok(0);
+        }
+        let id = id.unwrap_or(0);
+        self.streams.binary_search_by_key(&id, |stream| stream.id).map_err(|_| {
+            Error::invalid("unknown-stream", format!("the metadata has no stream class with the id {id}"))
+        })
+    }
+
+    /// Whether packets start with a magic number.
+    pub(super) fn has_magic(&self) -> bool {
+        has_role(&self.tree.packet_header, Role::PacketMagic)
+    }
+
+    /// Decodes an event, and appends its values with those of its packet's `context` to `out`.
+    #[inline(always)]
+    pub(super) fn decode_event(
+        &self,
+        stream: &StreamProgram,
+        decoder: &mut Decoder<'_>,
+        context: &[u8],
+        out: &mut Vec<u8>,
+    ) -> Decoded<ClassId> {
+        (decoder.registers.class_id, decoder.registers.empty_elements) = (stream.default_id, 0);
+        decoder.decode(&stream.event_header, out)?;
+        let event = stream.find_event(decoder.registers.class_id)?;
+        match <&[u8; 8]>::try_from(context) {
+            // LTTng's one word, the CPU, needs no call to copy it.
+            Ok(word) => out.extend_from_slice(word),
+            Err(_) => out.extend_from_slice(context),
+        }
+        decoder.decode(event.body.get_or_init(|| self.compile_body(stream, event)), out)?;
+        Ok(event.class)
+    }
+
+    fn compile_body(&self, stream: &StreamProgram, event: &EventProgram) -> Plan {
+        let stream = &self.tree.streams[stream.index];
+        let event = &stream.events[event.index];
+        let scopes = [
+            (Scope::CommonContext, &stream.common_context),
+            (Scope::SpecificContext, &event.specific_context),
+            (Scope::Payload, &event.payload),
+        ];
+        compile(&scopes, &self.slots)
+    }
+}
+
+impl StreamProgram {
+    fn new(index: usize, class: &StreamClass, slots: &Slots) -> Self {
+        let ids = class.events.iter().map(|event| event.id).enumerate();
+        let event = |(index, id)| EventProgram { id, index, class: ClassId(0), body: OnceLock::new() };
+        let mut events: Vec<_> = ids.map(event).collect();
+        events.sort_by_key(|event| event.id);
+        Self {
+            id: class.id,
+            clock: class.clock,
+            is_stamped: has_role(&class.event_header, Role::ClockTimestamp),
+            packet_context: compile(&[(Scope::PacketContext, &class.packet_context)], slots),
+            event_header: compile(&[(Scope::EventHeader, &class.event_header)], slots),
+            index,
+            default_id: if let [only] = &events[..] { only.id } else { 0 },
+            events,
+        }
+    }
+
+    #[inline(always)]
+    fn find_event(&self, id: u64) -> Result<&EventProgram> {
+        // Most tracers number their classes without gaps.
+        let guess = self.events.first().and_then(|first| self.events.get(id.wrapping_sub(first.id) as usize));
+        guess.filter(|event| event.id == id).map_or_else(|| self.search_event(id), Ok)
+    }
+
+    #[inline(never)]
+    fn search_event(&self, id: u64) -> Result<&EventProgram> {
+        let index = self.events.binary_search_by_key(&id, |event| event.id).map_err(|_| {
+            let cause = format!("stream class {} has no event class with the id {id}", self.id);
+            Error::invalid("unknown-event", cause)
+        })?;
+        Ok(&self.events[index])
+    }
+}
+
+fn has_role(scope: &Option<FieldClass>, role: Role) -> bool {
+    scope.as_ref().is_some_and(|scope| model::any_leaf(scope, &|leaf| leaf.roles.contains(&role)))
+}

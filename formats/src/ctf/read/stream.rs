@@ -1,0 +1,206 @@
+//! Puts the packets of a stream's files in order, drops repeated ones, and notes what is missing.
+
+use std::{
+    cmp::Reverse,
+    collections::{BinaryHeap, VecDeque},
+    sync::Arc,
+};
+
+use tracebridge_core::{
+    Error, Result, Window,
+    model::{ClockId, StreamId},
+};
+
+use super::{
+    fields::Reading,
+    packet::Packet,
+    program::Program,
+    walk::{FileWalk, Note, Scanner},
+};
+
+/// What comes next in a stream.
+#[derive(Clone, Debug)]
+pub(super) enum Step {
+    Packet(Box<Placed>),
+    Note(Note),
+}
+
+/// A packet, with what follows from its place in its stream.
+#[derive(Clone, Debug)]
+pub(super) struct Placed {
+    pub(super) packet: Packet,
+    /// The index of its file among the stream's.
+    pub(super) file: usize,
+    /// Other files that have it too.
+    pub(super) copies: Vec<usize>,
+    pub(super) previous_end: Option<Reading>,
+    pub(super) lost_events: u64,
+    pub(super) lost_packets: u64,
+    /// False if none of its events can be in the time window.
+    pub(super) is_wanted: bool,
+}
+
+impl Placed {
+    /// Whether its times can be worked out without the events before it.
+    pub(super) fn is_self_timed(&self) -> bool {
+        self.packet.begin.is_some_and(Reading::is_whole) && self.previous_end.is_none_or(Reading::is_whole)
+    }
+}
+
+/// A file, with its next packet and the notes before that.
+#[derive(Clone, Debug)]
+pub(super) struct Peeked {
+    pub(super) walk: FileWalk,
+    pub(super) notes: Vec<Note>,
+    pub(super) packet: Option<Packet>,
+}
+
+impl Peeked {
+    pub(super) fn new(mut walk: FileWalk, scanner: &mut Scanner) -> Result<Self> {
+        let mut notes = Vec::new();
+        let packet = walk.next(scanner, &mut notes)?;
+        Ok(Self { walk, notes, packet })
+    }
+}
+
+/// The counters of the last packet.
+#[derive(Clone, Copy, Debug, Default)]
+struct Previous {
+    end: Option<Reading>,
+    sequence: Option<Reading>,
+    discarded: Option<Reading>,
+}
+
+/// A position in a stream.
+#[derive(Clone, Debug)]
+pub(super) struct StreamWalk {
+    pub(super) program: Arc<Program>,
+    pub(super) id: StreamId,
+    pub(super) clock: Option<ClockId>,
+    /// Packets are not decoded if they lie outside one of these.
+    pub(super) windows: Vec<Arc<Window>>,
+    thorough: bool,
+    files: Vec<Peeked>,
+    /// The files that have another packet, by its place.
+    queue: BinaryHeap<Reverse<((u64, u64), usize)>>,
+    previous: Previous,
+}
+
+impl StreamWalk {
+    pub(super) fn new(
+        program: &Arc<Program>,
+        id: StreamId,
+        clock: Option<ClockId>,
+        files: Vec<Peeked>,
+        thorough: bool,
+    ) -> Self {
+        let places = files.iter().enumerate();
+        let queue =
+            places.filter_map(|(index, file)| Some(Reverse((place(file.packet.as_ref()?), index)))).collect();
+        let (program, previous) = (Arc::clone(program), Previous::default());
+        Self { program, id, clock, windows: Vec::new(), thorough, files, queue, previous }
+    }
+
+    /// Appends the next packet with the notes around it, and returns its size. None at the end.
+    pub(super) fn next(&mut self, scanner: &mut Scanner, steps: &mut VecDeque<Step>) -> Result<Option<u64>> {
+        let Some((file, packet)) = self.pop(steps) else { return Ok(None) };
+        let mut copies = Vec::new();
+        while self.upcoming().is_some_and(|other| is_copy(other, &packet)) {
+            copies.extend(self.pop(steps).map(|(file, _)| file));
+        }
+        let mut last_notes = Vec::new();
+        for &index in [file].iter().chain(&copies) {
+            let file = &mut self.files[index];
+            file.packet = file.walk.next(scanner, &mut file.notes)?;
+            match &file.packet {
+                Some(packet) => self.queue.push(Reverse((place(packet), index))),
+                None => last_notes.append(&mut file.notes),
+            }
+        }
+        let Packet { size, end, sequence, discarded, .. } = packet;
+        let previous = std::mem::replace(&mut self.previous, Previous { end, sequence, discarded });
+        let lost_events =
+            self.rise(&packet, "count of discarded events", previous.discarded, discarded, steps);
+        let lost_packets =
+            self.rise(&packet, "sequence number", previous.sequence, sequence, steps).saturating_sub(1);
+        let is_wanted = self.is_wanted(&packet);
+        let placed =
+            Placed { packet, file, copies, previous_end: previous.end, lost_events, lost_packets, is_wanted };
+        steps.push_back(Step::Packet(Box::new(placed)));
+        steps.extend(last_notes.into_iter().map(Step::Note));
+        Ok(Some(size))
+    }
+
+    /// Whether no packet is left.
+    pub(super) fn is_done(&self) -> bool {
+        self.queue.is_empty()
+    }
+
+    fn pop(&mut self, steps: &mut VecDeque<Step>) -> Option<(usize, Packet)> {
+        let Reverse((_, index)) = self.queue.pop()?;
+        steps.extend(self.files[index].notes.drain(..).map(Step::Note));
+        Some((index, self.files[index].packet.take()?))
+    }
+
+    fn upcoming(&self) -> Option<&Packet> {
+        self.files[self.queue.peek()?.0.1].packet.as_ref()
+    }
+
+    /// How far a counter rose since the packet before.
+    fn rise(
+        &self,
+        packet: &Packet,
+        what: &str,
+        before: Option<Reading>,
+        now: Option<Reading>,
+        steps: &mut VecDeque<Step>,
+    ) -> u64 {
+        let Some((before, now)) = before.zip(now) else { return 0 };
+        let rise = now.rise_since(before);
+        if rise.is_none() && self.thorough {
+            let cause = format!("the packet's {what} falls from {} to {}", before.value, now.value);
+            let warning =
+                Error::invalid("counter-gap", cause).remedy("the tracer may have started again here");
+            steps.push_back(Step::Note(Note::Warning(packet.blame(0, warning))));
+        }
+        rise.unwrap_or(0)
+    }
+
+    fn is_wanted(&self, packet: &Packet) -> bool {
+        let (Some(clock), Some((first, last))) = (self.clock, time_range(packet, self.upcoming())) else {
+            return true;
+        };
+        self.windows.iter().all(|window| window.touches(clock, first, last))
+    }
+}
+
+/// What orders the packets of different files. A narrow begin time can wrap, so it is the last resort.
+fn place(packet: &Packet) -> (u64, u64) {
+    let sequence = packet.sequence.map(|sequence| sequence.value);
+    match packet.begin {
+        Some(begin) if begin.is_whole() || sequence.is_none() => (begin.value, sequence.unwrap_or(0)),
+        _ => (0, sequence.unwrap_or(0)),
+    }
+}
+
+fn is_copy(one: &Packet, other: &Packet) -> bool {
+    let facts = |packet: &Packet| (packet.size, packet.begin, packet.end, packet.sequence);
+    facts(one) == facts(other) && (one.sequence.is_some() || one.events == other.events)
+}
+
+/// The times that a packet's events can have, or none if only decoding it can tell.
+///
+/// Tracers get bounds wrong, so the range also reaches from the packet's first event to the first
+/// event of the next one. That is right if either the bounds are, or the events are in order.
+fn time_range(packet: &Packet, next: Option<&Packet>) -> Option<(u64, u64)> {
+    let whole = |reading: Option<Reading>| Some(reading.filter(|reading| reading.is_whole())?.value);
+    let (begin, first) = (whole(packet.begin)?, packet.first_time?);
+    // A crash leaves an end time of 0.
+    let end = whole(packet.end).filter(|&end| end != 0).unwrap_or(begin);
+    let next_first = match next {
+        Some(next) => whole(next.begin)?.max(next.first_time.or(whole(next.end))?),
+        None => u64::MAX,
+    };
+    let is_in_order = begin <= end && begin.max(first) <= next_first;
+    (is_in_order && packet.cut.is_none()).then_some((begin.min(first), end.max(next_first)))
+}
