@@ -1,12 +1,64 @@
-//! The binary traces of the Chronon simulator.
+//! The binary traces of the Chronon simulator. Specified in `spec/ctrace.md`.
 
-use tracebridge_core::{Format, FormatInfo};
+mod flat;
+mod index;
+mod layout;
+mod mapping;
+mod read;
+mod tables;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use std::sync::Arc;
+
+use tracebridge_core::{
+    Confidence, Fit, Format, FormatInfo, Input, Output, Probe, ReadContext, Result, Sink, Source,
+    WriteContext, model::Schema,
+};
+
+const NAME: &str = "ctrace";
 
 /// The binary traces of the Chronon simulator.
 pub struct Ctrace;
 
 impl Format for Ctrace {
     fn info(&self) -> FormatInfo {
-        FormatInfo::new("ctrace", "The binary traces of the Chronon simulator")
+        let mut info = FormatInfo::new(NAME, "The binary traces of the Chronon simulator");
+        info.holds = "messages by cycle and unit, with levels; numbers, bools and texts as arguments";
+        info.extensions = &["ctrace"];
+        (info.reads, info.writes) = (true, true);
+        info.write_options = write::OPTIONS;
+        info
+    }
+
+    fn probe(&self, probe: Probe<'_>) -> Confidence {
+        match probe {
+            Probe::File(_, start) if start.starts_with(&layout::MAGIC) => Confidence::Certain,
+            Probe::File(_, start)
+                if start.get(layout::Header::SIZE..).is_some_and(tables::has_identifier) =>
+            {
+                Confidence::Possible
+            }
+            _ => Confidence::No,
+        }
+    }
+
+    fn open(&self, input: &Input, context: &ReadContext) -> Result<Box<dyn Source>> {
+        Ok(Box::new(read::Reader::open(input, context).map_err(|error| error.in_file(&input.name))?))
+    }
+
+    fn fit(&self, schema: &Schema, context: &WriteContext) -> Result<Fit> {
+        write::fit(schema, context)
+    }
+
+    fn create(
+        &self,
+        output: Output,
+        schema: &Arc<Schema>,
+        fit: &Fit,
+        context: &WriteContext,
+    ) -> Result<Box<dyn Sink>> {
+        Ok(Box::new(write::Writer::new(output.into_stream()?, schema, fit, context)?))
     }
 }

@@ -1,0 +1,236 @@
+//! The fixed parts of a file: its header, a block's header, an event's record and its arguments.
+//! Every number is little-endian.
+
+use nom::{
+    IResult, Parser,
+    bytes::complete::tag,
+    number::complete::{le_u16, le_u32, le_u64},
+};
+use tracebridge_core::{
+    Error, Result,
+    values::{Cursor, PutValues, narrow, widen},
+};
+
+pub const MAGIC: [u8; 4] = *b"CRTC";
+pub const COMPRESSED: u64 = 1;
+pub const HAS_INDEX: u64 = 2;
+pub const HAS_SCHEMA: u64 = 4;
+/// The version whose events lack the size of their arguments.
+pub const VERSION_1_0: (u16, u16) = (1, 0);
+pub const VERSION_1_1: (u16, u16) = (1, 1);
+/// The most bytes after an event's record.
+pub const MOST_ARGUMENT_BYTES: usize = u16::MAX as usize;
+
+/// The start of the file. A writer that was killed leaves every offset and size at 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Header {
+    pub version: (u16, u16),
+    pub schema_offset: u64,
+    pub schema_size: u64,
+    pub first_block: u64,
+    pub footer_offset: u64,
+    pub footer_size: u64,
+    pub flags: u64,
+}
+
+impl Header {
+    pub const SIZE: usize = 64;
+
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let parsed: IResult<_, _, ()> =
+            (tag(&MAGIC[..]), (le_u16, le_u16), le_u64, le_u64, le_u64, le_u64, le_u64, le_u64).parse(bytes);
+        let (_, version, schema_offset, schema_size, first_block, footer_offset, footer_size, flags) =
+            parsed.ok()?.1;
+        Some(Self { version, schema_offset, schema_size, first_block, footer_offset, footer_size, flags })
+    }
+
+    pub fn to_bytes(self) -> Vec<u8> {
+        let mut bytes = [&MAGIC[..], &self.version.0.to_le_bytes(), &self.version.1.to_le_bytes()].concat();
+        let Self { schema_offset, schema_size, first_block, footer_offset, footer_size, flags, .. } = self;
+        for word in [schema_offset, schema_size, first_block, footer_offset, footer_size, flags, 0] {
+            bytes.put_word(word);
+        }
+        bytes
+    }
+
+    pub fn has(&self, flag: u64) -> bool {
+        self.flags & flag != 0
+    }
+}
+
+/// What stands before each block, and again in the index.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct BlockHeader {
+    pub events: u32,
+    pub min_cycle: u64,
+    pub max_cycle: u64,
+    pub size: u32,
+    pub stored_size: u32,
+}
+
+impl BlockHeader {
+    pub const SIZE: usize = 28;
+
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let parsed: IResult<_, _, ()> = (le_u32, le_u64, le_u64, le_u32, le_u32).parse(bytes);
+        let (events, min_cycle, max_cycle, size, stored_size) = parsed.ok()?.1;
+        Some(Self { events, min_cycle, max_cycle, size, stored_size })
+    }
+
+    pub fn to_bytes(self) -> Vec<u8> {
+        let cycles = [self.min_cycle, self.max_cycle].map(u64::to_le_bytes);
+        let sizes = [self.size, self.stored_size].map(u32::to_le_bytes);
+        [&self.events.to_le_bytes(), cycles.as_flattened(), sizes.as_flattened()].concat()
+    }
+
+    /// The sizes alone tell, whatever the file's flags say.
+    pub fn is_raw(&self) -> bool {
+        self.size == self.stored_size
+    }
+
+    /// The bytes of the block in the file, with this header.
+    pub fn span(&self) -> u64 {
+        Self::SIZE as u64 + u64::from(self.stored_size)
+    }
+
+    #[inline]
+    pub fn count_event(&mut self, cycle: u64) {
+        self.min_cycle = if self.events == 0 { cycle } else { self.min_cycle.min(cycle) };
+        self.max_cycle = self.max_cycle.max(cycle);
+        self.events += 1;
+    }
+}
+
+/// The fixed fields of an event.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Record {
+    pub cycle: u64,
+    pub format: u32,
+    pub category: u32,
+    pub unit: u16,
+    pub arg_count: u8,
+}
+
+impl Record {
+    /// With five bytes of padding.
+    pub const SIZE: usize = 24;
+
+    #[inline]
+    pub fn split(bytes: &[u8]) -> Option<(Self, &[u8])> {
+        let (record, rest) = bytes.split_first_chunk::<{ Self::SIZE }>()?;
+        let [cycle, ids, last] = [0, 1, 2].map(|index| u64::from_le_bytes(record.as_chunks().0[index]));
+        let (format, category) = (ids as u32, (ids >> 32) as u32);
+        Some((Self { cycle, format, category, unit: last as u16, arg_count: (last >> 16) as u8 }, rest))
+    }
+
+    #[inline]
+    pub fn put(self, out: &mut Vec<u8>) {
+        let ids = u64::from(self.format) | u64::from(self.category) << 32;
+        let last = u64::from(self.unit) | u64::from(self.arg_count) << 16;
+        out.extend_from_slice([self.cycle, ids, last].map(u64::to_le_bytes).as_flattened());
+    }
+}
+
+/// The type of an argument. Its number is its byte in the schema.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ArgType {
+    Int8 = 1,
+    Int16,
+    Int32,
+    Int64,
+    UInt8,
+    UInt16,
+    UInt32,
+    UInt64,
+    Float,
+    Double,
+    Pointer,
+    String,
+    Bool,
+}
+
+impl ArgType {
+    pub fn from_byte(byte: u8) -> Option<Self> {
+        use ArgType::*;
+        let all =
+            [Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64, Float, Double, Pointer, String, Bool];
+        all.into_iter().find(|&ty| ty as u8 == byte)
+    }
+}
+
+/// Appends the values of the arguments at the start of `bytes`, and returns what follows them.
+/// Gives up midway if they are not of these types.
+#[inline]
+pub fn decode_arguments<'a>(
+    types: &[ArgType],
+    mut bytes: &'a [u8],
+    values: &mut Vec<u8>,
+) -> Option<&'a [u8]> {
+    fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+        bytes.split_off(..N)?.try_into().ok()
+    }
+    for ty in types {
+        let bytes = &mut bytes;
+        let word = match ty {
+            ArgType::Int8 => i8::from_le_bytes(take(bytes)?) as u64,
+            ArgType::Int16 => i16::from_le_bytes(take(bytes)?) as u64,
+            ArgType::Int32 => i32::from_le_bytes(take(bytes)?) as u64,
+            ArgType::UInt8 => u8::from_le_bytes(take(bytes)?).into(),
+            ArgType::UInt16 => u16::from_le_bytes(take(bytes)?).into(),
+            ArgType::UInt32 => u32::from_le_bytes(take(bytes)?).into(),
+            ArgType::Int64 | ArgType::UInt64 | ArgType::Double | ArgType::Pointer => {
+                u64::from_le_bytes(take(bytes)?)
+            }
+            ArgType::Float => widen(u32::from_le_bytes(take(bytes)?)),
+            ArgType::Bool => take(bytes).filter(|&[byte]| byte <= 1)?[0].into(),
+            ArgType::String => {
+                let length = memchr::memchr(0, bytes)?;
+                values.put_bytes(&bytes[..length]);
+                *bytes = &bytes[length + 1..];
+                continue;
+            }
+        };
+        values.put_word(word);
+    }
+    Some(bytes)
+}
+
+/// The reverse of [`decode_arguments`]. Returns false if that would not give the same values.
+#[inline]
+#[must_use]
+pub fn encode_arguments(types: &[ArgType], values: &mut Cursor<'_>, out: &mut Vec<u8>) -> bool {
+    let mut exact = true;
+    for ty in types {
+        let word = values.word();
+        let (stored, size, read_back) = match ty {
+            ArgType::Int8 => (word, 1, word as i8 as u64),
+            ArgType::Int16 => (word, 2, word as i16 as u64),
+            ArgType::Int32 => (word, 4, word as i32 as u64),
+            ArgType::UInt8 => (word, 1, word & 0xff),
+            ArgType::UInt16 => (word, 2, word & 0xffff),
+            ArgType::UInt32 => (word, 4, word & 0xffff_ffff),
+            ArgType::Int64 | ArgType::UInt64 | ArgType::Double | ArgType::Pointer => (word, 8, word),
+            ArgType::Float => (narrow(word).into(), 4, widen(narrow(word))),
+            ArgType::Bool => (word, 1, word & 1),
+            ArgType::String => {
+                let text = values.take(word as usize);
+                exact &= !text.contains(&0);
+                out.extend_from_slice(text);
+                out.push(0);
+                continue;
+            }
+        };
+        exact &= read_back == word;
+        // A whole word is one store, where a slice of varying length is a call.
+        out.put_word(stored);
+        out.truncate(out.len() - 8 + size);
+    }
+    exact
+}
+
+/// The error for a trace that was announced as fit for this format, and is not.
+#[cold]
+pub fn cannot_hold<T>(what: &str) -> Result<T> {
+    Err(Error::unsupported(format!("a .ctrace file cannot hold {what}"))
+        .remedy("if the trace was edited, remove its `format`, so that it is converted as a foreign one"))
+}

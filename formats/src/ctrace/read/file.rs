@@ -1,0 +1,236 @@
+//! Finds the sections of a file, also where the header, the schema or the footer is damaged.
+
+use std::{
+    fs::File,
+    io::{Read, Seek, SeekFrom},
+    ops::Range,
+};
+
+use tracebridge_core::{Error, Input, Limit, ReadContext, Result};
+
+use crate::ctrace::{
+    flat::Fault,
+    index::Index,
+    layout::{BlockHeader, HAS_INDEX, HAS_SCHEMA, Header, VERSION_1_0, VERSION_1_1},
+    tables::{Section, Tables},
+};
+
+const AFTER_HEADER: u64 = Header::SIZE as u64;
+
+/// A file that is read by position.
+pub struct Storage {
+    file: File,
+    /// Where the operating system will read next.
+    position: Option<u64>,
+    pub length: u64,
+}
+
+impl Storage {
+    pub fn open(input: &Input) -> Result<Self> {
+        let file = input.open()?;
+        Ok(Self { length: file.metadata()?.len(), file, position: Some(0) })
+    }
+
+    /// Appends the part of `range` that the file has.
+    pub fn append(&mut self, range: Range<u64>, bytes: &mut Vec<u8>) -> Result<()> {
+        let (size, start) = (range.end.min(self.length).saturating_sub(range.start), bytes.len());
+        if size > 0 {
+            if self.position.take() != Some(range.start) {
+                self.file.seek(SeekFrom::Start(range.start))?;
+            }
+            bytes.resize(start + size as usize, 0);
+            self.file.read_exact(&mut bytes[start..])?;
+            self.position = Some(range.start + size);
+        }
+        Ok(())
+    }
+
+    /// Up to `size` bytes from `offset` on.
+    pub fn load(&mut self, offset: u64, size: u64) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.append(offset..offset.saturating_add(size), &mut bytes).map(|()| bytes)
+    }
+
+    pub fn block_header(&mut self, offset: u64) -> Result<Option<BlockHeader>> {
+        Ok(BlockHeader::parse(&self.load(offset, BlockHeader::SIZE as u64)?))
+    }
+}
+
+/// Everything in a file but its blocks.
+pub struct Sections {
+    pub header: Header,
+    pub tables: Tables,
+    /// The hexadecimal digits of the end of the origin record.
+    pub origin: Option<Range<u64>>,
+    /// Where the blocks lie.
+    pub blocks: Range<u64>,
+    /// The footer, if it is sound.
+    pub index: Option<Index>,
+    /// Damage that is reported once the blocks before it are read.
+    pub ending: Option<Error>,
+}
+
+impl Sections {
+    pub fn find(storage: &mut Storage, input: &Input, context: &ReadContext) -> Result<Self> {
+        let damage = |error: Error| context.report.damage(error.in_file(&input.name));
+        let header = read_header(storage, &damage)?;
+        let blocks = AFTER_HEADER.min(storage.length)..storage.length;
+        let mut sections =
+            Self { header, tables: Tables::default(), origin: None, blocks, index: None, ending: None };
+        if header.has(HAS_SCHEMA) && (storage.length > AFTER_HEADER || header.schema_size > 0) {
+            sections.find_schema(storage, context, &damage)?;
+        }
+        if header.footer_offset > 0 {
+            sections.find_footer(storage, context)?;
+            let end = header.footer_offset.saturating_add(header.footer_size);
+            if sections.index.is_some() && end < storage.length {
+                let cause = format!("{} bytes follow the footer, and are ignored", storage.length - end);
+                context
+                    .report
+                    .warn(Error::invalid("trailing-bytes", cause).in_file(&input.name).at_byte(end));
+            }
+        } else if (header.has(HAS_INDEX) && !sections.blocks.is_empty())
+            || (header.has(HAS_SCHEMA) && header.schema_size == 0 && storage.length > AFTER_HEADER)
+        {
+            let cause = "the writer never closed the file, so its last events may be missing";
+            sections.ending = Some(Error::invalid("unclosed", cause).at_byte(storage.length));
+        }
+        Ok(sections)
+    }
+
+    fn find_schema(
+        &mut self,
+        storage: &mut Storage,
+        context: &ReadContext,
+        damage: &impl Fn(Error) -> Result<()>,
+    ) -> Result<()> {
+        let Header { schema_offset, schema_size, first_block, .. } = self.header;
+        let stated = schema_offset..schema_offset.saturating_add(schema_size);
+        // The second place is for a header that was never filled in, or is wrong.
+        let places = [(schema_size > 0).then_some(stated), Some(AFTER_HEADER..u64::MAX)];
+        for (attempt, place) in places.into_iter().flatten().enumerate() {
+            match read_schema(storage, place.clone(), context)? {
+                Ok(Section { tables, origin, size }) => {
+                    let in_file = |at: usize| place.start + at as u64;
+                    let is_right = attempt == 0 && (in_file(size)..=storage.length).contains(&first_block);
+                    self.blocks.start =
+                        if is_right { first_block } else { in_file(size).min(storage.length) };
+                    self.origin = origin.map(|digits| in_file(digits.start)..in_file(digits.end));
+                    self.tables = tables;
+                    break;
+                }
+                Err(Fault(cause)) if attempt == 0 => {
+                    let error = if place.end > storage.length && schema_size > 0 {
+                        Error::invalid(
+                            "truncated",
+                            format!("the file ends inside its schema of {schema_size} bytes"),
+                        )
+                    } else {
+                        Error::invalid("bad-metadata", format!("the schema is malformed: {cause}"))
+                    };
+                    damage(error.at_byte(place.start))?;
+                }
+                Err(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn find_footer(&mut self, storage: &mut Storage, context: &ReadContext) -> Result<()> {
+        let Header { footer_offset, footer_size, .. } = self.header;
+        let end = footer_offset.saturating_add(footer_size);
+        if (self.blocks.start..=storage.length).contains(&footer_offset) {
+            self.blocks.end = footer_offset;
+        }
+        if end > storage.length {
+            let cause = format!("the file ends here, but its header says that it has {end} bytes");
+            self.ending = Some(Error::invalid("truncated", cause).at_byte(storage.length));
+            return Ok(());
+        }
+        let parsed = match context.limits.check(Limit::BlockSize, footer_size, "the footer's size") {
+            Ok(()) => Index::parse(&storage.load(footer_offset, footer_size)?),
+            Err(error) => {
+                self.ending = Some(error.at_byte(footer_offset));
+                return Ok(());
+            }
+        };
+        let fault = match parsed {
+            Ok(index) => match self.misplaced_block(&index, storage)? {
+                Some(offset) => format!("it lists a block at byte {offset} that is not there"),
+                None => {
+                    self.index = Some(index);
+                    return Ok(());
+                }
+            },
+            Err(Fault(cause)) => cause,
+        };
+        let cause = format!("the footer is malformed: {fault}");
+        self.ending = Some(Error::invalid("bad-index", cause).at_byte(footer_offset));
+        if storage.length != end {
+            // The header may be wrong about where the footer is.
+            self.blocks.end = storage.length;
+        }
+        Ok(())
+    }
+
+    /// An entry has to touch both its neighbours, or else agree with the block's own header.
+    fn misplaced_block(&self, index: &Index, storage: &mut Storage) -> Result<Option<u64>> {
+        let later = index.blocks.iter().skip(1).map(|&(offset, _)| offset).chain([self.blocks.end]);
+        let mut previous_end = self.blocks.start;
+        for (&(offset, header), next) in index.blocks.iter().zip(later) {
+            let end = offset.saturating_add(header.span());
+            let touches = offset == previous_end && end == next;
+            if end > next || !(touches || storage.block_header(offset)? == Some(header)) {
+                return Ok(Some(offset));
+            }
+            previous_end = end;
+        }
+        Ok((index.blocks.is_empty() && !self.blocks.is_empty()).then_some(self.blocks.start))
+    }
+}
+
+fn read_header(storage: &mut Storage, damage: &impl Fn(Error) -> Result<()>) -> Result<Header> {
+    let bytes = storage.load(0, AFTER_HEADER)?;
+    let error = match Header::parse(&bytes) {
+        _ if bytes.len() < Header::SIZE => Error::invalid(
+            "truncated",
+            format!("the header needs 64 bytes, and the file has {}", bytes.len()),
+        ),
+        Some(header) if [VERSION_1_0, VERSION_1_1].contains(&header.version) => return Ok(header),
+        Some(Header { version: (major, minor), .. }) => {
+            let cause = format!("the file has version {major}.{minor}, and only 1.0 and 1.1 are known");
+            return Err(Error::unsupported(cause).at_byte(4));
+        }
+        None => Error::invalid(
+            "bad-magic",
+            format!("the file starts with `{}`, not `CRTC`", bytes[..4].escape_ascii()),
+        ),
+    };
+    damage(error.at_byte(0).skipping(bytes.len() as u64, 0))?;
+    Ok(Header { version: VERSION_1_1, flags: HAS_SCHEMA | HAS_INDEX, ..Header::default() })
+}
+
+/// Loads ever more of `place` until the schema is whole, because its size may be unknown, or be
+/// mostly that of an origin record.
+fn read_schema(
+    storage: &mut Storage,
+    place: Range<u64>,
+    context: &ReadContext,
+) -> Result<Result<Section, Fault>> {
+    let (most, mut size) = (context.limits.get(Limit::MetadataSize), 256 << 10);
+    let available = place.end.min(storage.length).saturating_sub(place.start);
+    loop {
+        size = size.min(available).min(most);
+        match Section::parse(&storage.load(place.start, size)?, most.saturating_mul(2)) {
+            Err(_) if size < available.min(most) => size *= 8,
+            Err(fault) if place.end <= storage.length => {
+                context.limits.check(Limit::MetadataSize, available, "the schema's size")?;
+                return Ok(Err(fault));
+            }
+            Ok(section) if section.origin.as_ref().is_some_and(|digits| digits.end as u64 > available) => {
+                return Ok(Err(Fault("a category's description runs past its end".to_owned())));
+            }
+            other => return Ok(other),
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! Turns the model's classes and streams into formats and units, and encodes events by them.
+
+use rustc_hash::FxHashMap;
+use tracebridge_core::{
+    Event, Result,
+    model::{Base, Bytes, Class, Role, Schema, Stream, Type},
+};
+
+use crate::ctrace::{
+    NAME,
+    layout::{ArgType, Record, cannot_hold, encode_arguments},
+    mapping::{self, ClassHint},
+    tables::{FormatEntry, ORIGIN_CATEGORY, Tables, Unit},
+};
+
+/// The unit that the streams of a foreign trace share once every other id is taken.
+const LAST_UNIT: u16 = u16::MAX;
+/// Chronon's category bit for trace events. Those of the four levels follow it.
+const TRACE_CATEGORY: u32 = 1 << 1;
+
+pub struct Plans {
+    pub tables: Tables,
+    is_native: bool,
+    /// By class.
+    plans: Vec<Plan>,
+    /// By stream.
+    units: Vec<u16>,
+    /// The position of the first format with each id.
+    formats: FxHashMap<u32, usize>,
+}
+
+enum Plan {
+    Typed {
+        format: u32,
+        /// None if the event's values have it.
+        category: Option<u32>,
+        arg_count: u8,
+        types: Vec<ArgType>,
+    },
+    Undecoded,
+    /// A reader would take its events for those of an earlier format with the same id.
+    Shadowed,
+}
+
+impl Plans {
+    /// Fails if `schema` is called native, but reading the file would not give it back.
+    pub fn new(schema: &Schema, is_native: bool) -> Result<Self> {
+        let mut tables = Tables::default();
+        if let Some(trace) = schema.traces().first() {
+            tables.simulation = trace.name.as_deref().unwrap_or_default().into();
+            if is_native {
+                let hint;
+                (tables, hint) = mapping::tables_of(trace)?;
+                if **trace != mapping::trace(&tables, hint)
+                    || tables.categories.iter().any(|category| *category.name == *ORIGIN_CATEGORY)
+                    || !matches!(schema.clocks(), [clock] if **clock == mapping::clock())
+                {
+                    return cannot_hold("this trace's clock or description");
+                }
+            }
+        }
+        let mut plans =
+            Self { tables, is_native, plans: Vec::new(), units: Vec::new(), formats: FxHashMap::default() };
+        plans.catch_up(schema).map(|()| plans)
+    }
+
+    /// Takes in what the schema has gained.
+    pub fn catch_up(&mut self, schema: &Schema) -> Result<()> {
+        for class in schema.classes().iter().skip(self.plans.len()) {
+            match if self.is_native { self.native_plan(class) } else { self.foreign_plan(class) } {
+                Some(plan) => self.plans.push(plan),
+                None => return cannot_hold(&format!("the event class `{}`", class.name)),
+            }
+        }
+        for stream in schema.streams().iter().skip(self.units.len()) {
+            match if self.is_native { self.native_unit(stream) } else { Some(self.foreign_unit(stream)) } {
+                Some(unit) => self.units.push(unit),
+                None => return cannot_hold(&format!("the stream `{}`", stream.name)),
+            }
+        }
+        Ok(())
+    }
+
+    /// How many streams lost their name to the unit that they share.
+    pub fn nameless_streams(&self) -> usize {
+        if self.is_native { 0 } else { self.units.len().saturating_sub(usize::from(LAST_UNIT) - 1) }
+    }
+
+    /// Appends an event's record and arguments. Returns whether a reader can tell where they end.
+    #[inline]
+    pub fn encode(&self, event: Event<'_>, cycle: u64, out: &mut Vec<u8>) -> Result<bool> {
+        let (unit, mut values) = (self.units[event.head.stream.index()], event.cursor());
+        let (is_exact, is_delimited) = match &self.plans[event.head.class.index()] {
+            &Plan::Typed { format, category, arg_count, ref types } => {
+                let category = category.map_or_else(|| values.word(), u64::from);
+                Record { cycle, format, category: category as u32, unit, arg_count }.put(out);
+                let has_more = usize::from(arg_count) > types.len();
+                let more = if has_more { values.bytes() } else { &[] };
+                let is_exact = encode_arguments(types, &mut values, out);
+                if has_more {
+                    out.extend_from_slice(more);
+                }
+                (is_exact && category >> 32 == 0, !has_more)
+            }
+            Plan::Undecoded => {
+                let [category, format, count] = [(); 3].map(|()| values.word());
+                Record {
+                    cycle,
+                    format: format as u32,
+                    category: category as u32,
+                    unit,
+                    arg_count: count as u8,
+                }
+                .put(out);
+                out.extend_from_slice(values.bytes());
+                ((category | format) >> 32 == 0 && count >> 8 == 0, false)
+            }
+            Plan::Shadowed => return cannot_hold("events of two formats with one id"),
+        };
+        if is_exact {
+            Ok(is_delimited)
+        } else {
+            cannot_hold("a number beyond its type, or a text with a NUL")
+        }
+    }
+
+    fn native_plan(&mut self, class: &Class) -> Option<Plan> {
+        let Some(hint) = class.hints.get::<ClassHint>(NAME).ok()? else {
+            return (*class == mapping::undecoded_class()).then_some(Plan::Undecoded);
+        };
+        let (id, arg_count, mut at) = (hint.id, hint.arg_count, self.tables.formats.len());
+        if arg_count.is_some() {
+            at = *self.formats.get(&id)?;
+        } else {
+            self.tables.formats.push(mapping::format_of(class, hint)?);
+        }
+        let format = &self.tables.formats[at];
+        (*class == mapping::class(format, arg_count)).then_some(())?;
+        let is_first = *self.formats.entry(id).or_insert(at) == at;
+        Some(if is_first { typed_plan(format, arg_count, None) } else { Plan::Shadowed })
+    }
+
+    fn foreign_plan(&mut self, class: &Class) -> Option<Plan> {
+        let is_flat = class.fields().all(|(role, _)| role == Role::Payload);
+        (is_flat && class.payload().len() <= u8::MAX.into()).then_some(())?;
+        let mut format = mapping::format_of(class, ClassHint::default())?;
+        (format.id, format.text) = (self.tables.formats.len() as u32 + 1, format_string(class));
+        let category = if format.is_log { TRACE_CATEGORY << (1 + format.level) } else { TRACE_CATEGORY };
+        let plan = typed_plan(&format, None, Some(category));
+        self.tables.formats.push(format);
+        Some(plan)
+    }
+
+    fn native_unit(&mut self, stream: &Stream) -> Option<u16> {
+        let (unit, is_listed) = mapping::unit_of(stream)?;
+        let id = unit.id;
+        self.tables.units.extend(is_listed.then_some(unit));
+        Some(id)
+    }
+
+    fn foreign_unit(&mut self, stream: &Stream) -> u16 {
+        let Ok(id) = u16::try_from(self.units.len() + 1) else { return LAST_UNIT };
+        let name = if id == LAST_UNIT { "(other streams)".into() } else { shown(&stream.name)[..].into() };
+        self.tables.units.push(Unit { id, name, ..Unit::default() });
+        id
+    }
+}
+
+fn typed_plan(format: &FormatEntry, arg_count: Option<u8>, category: Option<u32>) -> Plan {
+    let mut types = format.known_types();
+    let arg_count = arg_count.unwrap_or(types.len() as u8);
+    types.truncate(arg_count.into());
+    Plan::Typed { format: format.id, category, arg_count, types }
+}
+
+/// The event's name, and `field={}` for each argument.
+fn format_string(class: &Class) -> Bytes {
+    // There is no escape for a brace, and an `x` between two would turn a number hexadecimal.
+    let literal = |name: &str| shown(name).replace('{', "(").replace('}', ")");
+    let mut text = literal(&class.name);
+    for field in class.payload() {
+        let is_hex =
+            matches!(&field.ty, Type::Integer(integer) if integer.base == Base::Hex && !integer.signed);
+        let has_prefix = mapping::arg_type_of(&field.ty) == Some(ArgType::Pointer);
+        text.extend([" ", &literal(&field.name), if is_hex && !has_prefix { "=0x{:x}" } else { "={}" }]);
+    }
+    text[..].into()
+}
+
+/// A name that is safe to print, since `trace_reader` escapes nothing.
+fn shown(name: &str) -> String {
+    name.replace(char::is_control, " ")
+}
