@@ -122,15 +122,9 @@ impl Reader {
         let only_zeros = self.packets.resynchronise()?;
         let skipped = self.packets.offset() - start;
         if only_zeros && start > 0 && self.packets.is_at_end() {
-            let cause = format!("the file ends in {skipped} zero bytes, as it can after a crash");
-            return report
-                .damage(
-                    Error::invalid("zero-tail", cause)
-                        .in_file(&self.name)
-                        .at_byte(start)
-                        .skipping(skipped, 0),
-                )
-                .map(|()| batch.push_mark(Mark::gap(None, skipped)));
+            let cause = format!("the file ends in {skipped} zero bytes, which are ignored");
+            report.warn(Error::invalid("zero-tail", cause).in_file(&self.name).at_byte(start));
+            return Ok(());
         }
         report.damage(error.skipping(skipped, is_framed.into()))?;
         batch.push_mark(Mark::gap(None, skipped));

@@ -188,6 +188,13 @@ fn salvage_keeps_the_events_after_the_damage() {
 }
 
 #[test]
+fn a_tail_of_zeros_is_only_a_warning() {
+    let context = context(false);
+    let batch = read_with(&[event([0; 32], "", b""), vec![0; 300]].concat(), &context).unwrap().0;
+    assert_eq!((batch.len(), context.report.findings()[0].code), (1, "zero-tail"));
+}
+
+#[test]
 fn a_cut_keeps_a_prefix_and_a_flipped_byte_costs_at_most_one_event() {
     let file = sample("array-types.heph");
     let whole = values_of(&read(&file));
