@@ -53,8 +53,12 @@ impl Header {
         bytes
     }
 
-    pub fn has(&self, flag: u64) -> bool {
-        self.flags & flag != 0
+    pub fn has_schema(&self) -> bool {
+        self.flags & HAS_SCHEMA != 0 || self.schema_size > 0
+    }
+
+    pub fn has_index(&self) -> bool {
+        self.flags & HAS_INDEX != 0 || self.footer_offset > 0
     }
 }
 

@@ -77,7 +77,7 @@ impl Sections {
         let blocks = AFTER_HEADER.min(storage.length)..storage.length;
         let mut sections =
             Self { header, tables: Tables::default(), origin: None, blocks, index: None, ending: None };
-        if header.has(HAS_SCHEMA) && (storage.length > AFTER_HEADER || header.schema_size > 0) {
+        if header.has_schema() && (storage.length > AFTER_HEADER || header.schema_size > 0) {
             sections.find_schema(storage, context, &damage)?;
         }
         if header.footer_offset > 0 {
@@ -89,8 +89,8 @@ impl Sections {
                     .report
                     .warn(Error::invalid("trailing-bytes", cause).in_file(&input.name).at_byte(end));
             }
-        } else if (header.has(HAS_INDEX) && !sections.blocks.is_empty())
-            || (header.has(HAS_SCHEMA) && header.schema_size == 0 && storage.length > AFTER_HEADER)
+        } else if (header.has_index() && !sections.blocks.is_empty())
+            || (header.has_schema() && header.schema_size == 0 && storage.length > AFTER_HEADER)
         {
             let cause = "the writer never closed the file, so its last events may be missing";
             sections.ending = Some(Error::invalid("unclosed", cause).at_byte(storage.length));
@@ -112,7 +112,7 @@ impl Sections {
             match read_schema(storage, place.clone(), context)? {
                 Ok(Section { tables, origin, size }) => {
                     let in_file = |at: usize| place.start + at as u64;
-                    let is_right = attempt == 0 && (in_file(size)..=storage.length).contains(&first_block);
+                    let is_right = first_block == place.end && first_block <= storage.length;
                     self.blocks.start =
                         if is_right { first_block } else { in_file(size).min(storage.length) };
                     self.origin = origin.map(|digits| in_file(digits.start)..in_file(digits.end));

@@ -21,7 +21,7 @@ use self::{
     file::{Sections, Storage},
 };
 use super::{
-    layout::{COMPRESSED, HAS_INDEX, HAS_SCHEMA, VERSION_1_0},
+    layout::{COMPRESSED, VERSION_1_0},
     mapping::{self, TraceHint},
 };
 
@@ -72,7 +72,7 @@ impl Reader {
             origin.map(|digits| Origin { tails: Vec::new(), digits, has_tails, seal: tables.seal() });
         let mut hint = TraceHint::default();
         hint.created = index.as_ref().map_or(0, |index| index.created);
-        (hint.no_schema, hint.no_index) = (!header.has(HAS_SCHEMA), !header.has(HAS_INDEX));
+        (hint.no_schema, hint.no_index) = (!header.has_schema(), !header.has_index());
         let catalog = Catalog::new(mapping::trace(&tables, hint), tables, context.limits)?;
         let settings = Settings {
             lookup: Arc::clone(&catalog.lookup),
@@ -168,7 +168,7 @@ impl Reader {
 
 fn facts_of(sections: &Sections) -> Vec<(&'static str, String)> {
     let (major, minor) = sections.header.version;
-    let mut compression = String::from(if sections.header.has(COMPRESSED) { "zstd" } else { "none" });
+    let mut compression = String::from(if sections.header.flags & COMPRESSED != 0 { "zstd" } else { "none" });
     let mut blocks = "not indexed".to_owned();
     if let Some(index) = &sections.index {
         let stored: u64 = index.headers().map(|header| u64::from(header.stored_size)).sum();
