@@ -104,6 +104,8 @@ impl Window {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ReadContext {
+    /// The name of the input's format. With none, it is recognised by its content.
+    pub format: Option<String>,
     /// The user's `-I` options.
     pub options: Options,
     /// Where findings go, and whether to go on after damage.
@@ -124,6 +126,7 @@ pub struct ReadContext {
 impl Default for ReadContext {
     fn default() -> Self {
         Self {
+            format: None,
             options: Options::default(),
             report: Report::default(),
             limits: Limits::default(),

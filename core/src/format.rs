@@ -164,6 +164,11 @@ pub trait Sink: Send {
     /// Writes a batch. It may keep it, and leave another in its place.
     fn write(&mut self, batch: &mut Batch) -> Result<()>;
 
+    /// Whether it stores the marks of salvage. If not, the graph reports them as dropped.
+    fn keeps_gaps(&self) -> bool {
+        false
+    }
+
     /// Stores further bytes of the origin record, cut into any pieces, where the format's own
     /// tools do not look. They should not lie far behind the events that are written next.
     fn write_origin(&mut self, _record: &[u8]) -> Result<()> {
@@ -199,6 +204,17 @@ pub trait Stage: Send {
     /// schema has grown; the results must only grow, too.
     fn adapt(&mut self, schema: &Arc<Schema>) -> Result<Arc<Schema>> {
         Ok(Arc::clone(schema))
+    }
+
+    /// Whether its result depends on how the streams are mixed, as with a limit on the count.
+    fn needs_trace_order(&self) -> bool {
+        true
+    }
+
+    /// Whether a later filter's [`Window`] may reach the source through it: it changes no time or
+    /// clock id, and does not care about events outside the window.
+    fn keeps_times(&self) -> bool {
+        false
     }
 
     /// Changes a batch, which still has the schema from before this stage.

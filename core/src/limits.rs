@@ -47,6 +47,11 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// For reading back what we wrote ourselves.
+    pub(crate) fn none() -> Self {
+        Self([u64::MAX >> 8; DEFAULTS.len()])
+    }
+
     /// The most that `limit` allows.
     #[inline]
     pub fn get(&self, limit: Limit) -> u64 {

@@ -59,6 +59,21 @@ impl Clock {
         Timebase { frequency, offset: seconds * i128::from(GIGA) + rest }
     }
 
+    /// A raw value for people: a date in UTC, seconds from the origin, or a cycle.
+    pub fn moment(&self, raw: u64) -> String {
+        let (nanos, giga) = (self.timebase().nanos(raw), u128::from(GIGA));
+        let seconds = i64::try_from(nanos.div_euclid(GIGA.into())).ok().filter(|_| self.unix_epoch);
+        let date = seconds.and_then(|it| jiff::Timestamp::new(it, nanos.rem_euclid(GIGA.into()) as i32).ok());
+        match date {
+            Some(date) => format!("{date:.9}"),
+            None if self.frequency.is_none() => format!("cycle {raw}"),
+            None => {
+                let sign = if nanos < 0 { "-" } else { "" };
+                format!("{sign}{}.{:09} s", nanos.unsigned_abs() / giga, nanos.unsigned_abs() % giga)
+            }
+        }
+    }
+
     fn rate(&self) -> u64 {
         self.frequency.filter(|&hertz| hertz > 0).unwrap_or(GIGA)
     }

@@ -1,6 +1,7 @@
 //! What a trace is, whatever its format. Specified in `spec/model.md`.
 
 mod bytes;
+mod check;
 mod class;
 mod clock;
 mod hints;

@@ -1,0 +1,22 @@
+//! The file system side of the graph: temporary folders, packed input and atomic output.
+
+mod guard;
+mod pack;
+mod scratch;
+mod staged;
+mod unpack;
+
+pub(crate) use guard::check_replaceable;
+pub(crate) use pack::{Packer, Packing};
+pub use scratch::{Scratch, remove_scratch_folders};
+pub use staged::Staged;
+pub(crate) use unpack::unpack;
+
+use std::path::Path;
+
+/// The bytes of the regular files at or below `path`, without following links below it.
+pub(crate) fn size_of_tree(path: &Path) -> u64 {
+    let Ok(entries) = path.read_dir() else { return path.metadata().map_or(0, |facts| facts.len()) };
+    let not_links = entries.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
+    not_links.map(|entry| size_of_tree(&entry.path())).sum()
+}

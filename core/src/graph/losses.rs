@@ -1,0 +1,35 @@
+//! Warns of the events and packets that a tracer says it lost.
+
+use crate::{
+    Batch, Error,
+    model::{Mark, MarkKind, Schema},
+};
+
+/// A warning for each loss mark of `batch`.
+pub(super) fn losses(batch: &Batch) -> impl Iterator<Item = Error> {
+    batch.marks().iter().filter_map(|(_, mark)| describe(mark, batch.schema()))
+}
+
+fn describe(mark: &Mark, schema: &Schema) -> Option<Error> {
+    let (code, thing) = match mark.kind {
+        MarkKind::LostEvents => ("lost-events", "event"),
+        MarkKind::LostPackets => ("lost-packets", "packet"),
+        _ => return None,
+    };
+    let mut cause = match mark.count {
+        Some(1) => format!("the tracer discarded 1 {thing}"),
+        Some(count) => format!("the tracer discarded {count} {thing}s"),
+        None => format!("the tracer may have discarded {thing}s"),
+    };
+    if let Some(stream) = mark.stream {
+        cause += &format!(" of stream `{}`", schema[stream].name);
+        let moment =
+            |raw| schema[stream].clock.map_or_else(|| format!("{raw}"), |clock| schema[clock].moment(raw));
+        match (mark.time, mark.end) {
+            (Some(time), Some(end)) => cause += &format!(" between {} and {}", moment(time), moment(end)),
+            (Some(time), None) | (None, Some(time)) => cause += &format!(" near {}", moment(time)),
+            (None, None) => {}
+        }
+    }
+    Some(Error::invalid(code, cause).remedy("record with larger buffers to keep them"))
+}

@@ -1,0 +1,128 @@
+//! Plans a conversion, and moves its batches from the reader to the writers.
+
+use std::{
+    sync::{Arc, mpsc},
+    thread,
+};
+
+use super::{Plan, Reader, Target, Writer, Written};
+use crate::{Batch, Order, Result, Source, origin};
+
+/// Batches that the reading thread may be ahead.
+const READ_AHEAD: usize = 4;
+
+/// One reader and any number of outputs, written in one pass.
+pub struct Graph {
+    reader: Reader,
+    targets: Vec<Target>,
+}
+
+impl Graph {
+    /// A graph that has no output yet.
+    pub fn new(reader: Reader) -> Self {
+        Self { reader, targets: Vec::new() }
+    }
+
+    /// Adds an output.
+    #[must_use]
+    pub fn to(mut self, mut target: Target) -> Self {
+        target.context.thinned |= self.reader.about().thinned;
+        self.targets.push(target);
+        self
+    }
+
+    /// The steps that [`Graph::run`] would take.
+    pub fn plan(&self) -> Result<Plan> {
+        let (mut plan, schema) = (self.reader.about().plan.clone(), self.reader.schema());
+        if self.order()? == Order::PerStream {
+            plan.then("keep the streams apart: nothing needs them merged");
+        }
+        let trunk = plan.last();
+        for target in &self.targets {
+            let mut steps = origin::describe(&target.fit(schema)?, target.plain);
+            steps.push(format!("write {} as {}", target.name().display(), target.format.info().name));
+            steps.extend(target.verify.then(|| "read it back and compare".to_owned()));
+            let mut steps = steps.into_iter();
+            plan.after(trunk, steps.next().unwrap_or_default());
+            steps.for_each(|step| plan.then(step));
+        }
+        Ok(plan)
+    }
+
+    /// Converts. No output is moved into place before all are complete.
+    pub fn run(mut self) -> Result<Vec<Written>> {
+        self.targets.iter().try_for_each(|target| target.check_place(&self.reader.about().paths))?;
+        let order = self.order()?;
+        self.reader.set_order(order);
+        let in_parallel = self.targets.iter().any(|target| target.context.threads > 1);
+        let schema = Arc::clone(self.reader.schema());
+        let mut writers: Vec<_> =
+            self.targets.into_iter().map(|target| Writer::create(target, &schema)).collect::<Result<_>>()?;
+        let mut copy = Batch::default();
+        let write = |batch: &mut Batch| {
+            let Some((last, others)) = writers.split_last_mut() else { return Ok(()) };
+            for writer in others {
+                copy.clone_from(batch);
+                writer.write(&mut copy)?;
+            }
+            last.write(batch)
+        };
+        let read =
+            if in_parallel { pump_ahead(&mut self.reader, write) } else { pump(&mut self.reader, write) }?;
+        let schema = self.reader.schema();
+        if let Err(failure) = read {
+            // A listing shows everything up to the damage.
+            writers.into_iter().filter(Writer::is_direct).for_each(|writer| _ = writer.finish(schema));
+            return Err(failure);
+        }
+        let finished: Vec<_> =
+            writers.into_iter().map(|writer| writer.complete(schema)).collect::<Result<_>>()?;
+        finished.into_iter().map(|output| output.commit()).collect()
+    }
+
+    fn order(&self) -> Result<Order> {
+        let mut order = Order::PerStream;
+        for target in &self.targets {
+            if target.order(&target.fit(self.reader.schema())?) == Order::Trace {
+                order = Order::Trace;
+            }
+        }
+        Ok(order)
+    }
+}
+
+/// The outer error is a writer's, the inner one the reader's.
+type Pumped = Result<Result<()>>;
+
+fn pump(reader: &mut Reader, mut write: impl FnMut(&mut Batch) -> Result<()>) -> Pumped {
+    let mut batch = Batch::default();
+    loop {
+        let outcome = reader.read(&mut batch);
+        if !batch.is_empty() {
+            write(&mut batch)?;
+        }
+        if outcome != Ok(true) {
+            return Ok(outcome.map(drop));
+        }
+    }
+}
+
+/// Like [`pump`], with the reader on a thread of its own.
+fn pump_ahead(reader: &mut Reader, mut write: impl FnMut(&mut Batch) -> Result<()>) -> Pumped {
+    thread::scope(|scope| {
+        let (send_full, full) = mpsc::sync_channel(READ_AHEAD);
+        let (send_spare, spare) = mpsc::channel();
+        let reading = thread::Builder::new().spawn_scoped(scope, move || {
+            pump(reader, |batch| {
+                let next = std::mem::replace(batch, spare.try_recv().unwrap_or_default());
+                // The writing side hangs up only when it has an error of its own to report.
+                send_full.send(next).map_err(|_| std::io::Error::other("the output has stopped").into())
+            })
+        })?;
+        for mut batch in full {
+            write(&mut batch)?;
+            _ = send_spare.send(batch);
+        }
+        reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}

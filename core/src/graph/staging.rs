@@ -1,0 +1,78 @@
+//! Runs a [`Stage`] behind a source.
+
+use std::sync::Arc;
+
+use crate::{Batch, Flow, Order, Result, Source, Stage, Window, model::Schema};
+
+/// A source whose batches have passed through a stage.
+pub(super) struct Staging {
+    source: Box<dyn Source>,
+    stage: Box<dyn Stage>,
+    schema_before: Arc<Schema>,
+    schema_after: Arc<Schema>,
+    flow: Flow,
+    finished: bool,
+}
+
+impl Staging {
+    pub(super) fn new(source: Box<dyn Source>, mut stage: Box<dyn Stage>) -> Result<Self> {
+        let schema_before = Arc::clone(source.schema());
+        let schema_after = stage.adapt(&schema_before)?;
+        Ok(Self { source, stage, schema_before, schema_after, flow: Flow::Continue, finished: false })
+    }
+
+    fn follow(&mut self, schema: &Arc<Schema>) -> Result<()> {
+        if !Arc::ptr_eq(schema, &self.schema_before) {
+            self.schema_after = self.stage.adapt(schema)?;
+            self.schema_before = Arc::clone(schema);
+        }
+        Ok(())
+    }
+
+    fn process(&mut self, batch: &mut Batch) -> Result<()> {
+        self.follow(batch.schema())?;
+        self.flow = self.stage.process(batch)?;
+        batch.set_schema(&self.schema_after);
+        Ok(())
+    }
+}
+
+impl Source for Staging {
+    fn schema(&self) -> &Arc<Schema> {
+        &self.schema_after
+    }
+
+    fn read(&mut self, batch: &mut Batch) -> Result<bool> {
+        batch.clear();
+        while self.flow == Flow::Continue {
+            let outcome = self.source.read(batch);
+            if !batch.is_empty() {
+                self.process(batch).inspect_err(|_| batch.clear())?;
+            }
+            // Damage beyond the last event that matters is no concern.
+            if self.flow == Flow::Continue && !outcome? {
+                self.follow(&Arc::clone(self.source.schema()))?;
+                break;
+            }
+            if !batch.is_empty() {
+                return Ok(true);
+            }
+        }
+        if !std::mem::replace(&mut self.finished, true) {
+            self.stage.finish()?;
+        }
+        Ok(false)
+    }
+
+    fn set_order(&mut self, order: Order) {
+        if !self.stage.needs_trace_order() {
+            self.source.set_order(order);
+        }
+    }
+
+    fn narrow(&mut self, window: &Window) {
+        if self.stage.keeps_times() {
+            self.source.narrow(window);
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! The output side of the graph: adapters, a sink, and the move into place.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{Reader, Target};
+use crate::{
+    Batch, Digest, Digester, Error, ErrorKind, Fit, Order, Output, ReadContext, Result, Source, Storage,
+    files::{Packer, Packing, Staged, check_replaceable, size_of_tree},
+    model::Schema,
+    origin::{self, Adapter},
+};
+
+/// What became of one output.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Written {
+    /// Where it is.
+    pub path: PathBuf,
+    /// The name of its format.
+    pub format: &'static str,
+    /// The events of the trace.
+    pub events: u64,
+    /// Its size on disk; 0 for a pipe or a device.
+    pub bytes: u64,
+    /// What it does not keep, by kind and count.
+    pub dropped: BTreeMap<&'static str, u64>,
+    /// The trace's digest, if the output was verified.
+    pub digest: Option<Digest>,
+}
+
+/// An output that is being written. If it is dropped before [`Writer::finish`], nothing is left.
+pub struct Writer {
+    target: Target,
+    fit: Fit,
+    adapter: Box<dyn Adapter>,
+    packer: Option<Packer>,
+    staged: Option<Staged>,
+    digester: Option<Digester>,
+    events: u64,
+}
+
+/// An output that is complete, but not yet in place.
+pub(super) struct Finished(Option<Staged>, Written);
+
+impl Target {
+    /// Checks the request, and asks the format how well it holds the trace.
+    pub(super) fn fit(&self, schema: &Schema) -> Result<Fit> {
+        let info = self.format.info();
+        self.context.options.check(info.write_options, &format!("the `{}` writer", info.name))?;
+        let fit = self.format.fit(schema, &self.context)?;
+        if self.verify && (fit == Fit::View || self.is_stdout() || is_device(&self.path)) {
+            let cause = format!("{} as `{}` cannot be read back", self.name().display(), info.name);
+            return Err(Error::usage(cause).remedy("leave out --verify"));
+        }
+        Ok(fit)
+    }
+
+    pub(super) fn order(&self, fit: &Fit) -> Order {
+        if self.verify { Order::Trace } else { self.format.order(fit) }
+    }
+
+    pub(super) fn check_place(&self, inputs: &[PathBuf]) -> Result<()> {
+        if self.is_stdout() || is_device(&self.path) {
+            return Ok(());
+        }
+        check_replaceable(&self.path, &self.format.info(), self.force, inputs, &self.registry)
+    }
+}
+
+impl Writer {
+    /// Starts the output for a trace that begins with `schema`.
+    pub fn create(target: Target, schema: &Arc<Schema>) -> Result<Self> {
+        let name = target.name().to_owned();
+        target.check_place(&[])?;
+        let fit = target.fit(schema)?;
+        Self::start(target, schema, fit).map_err(|error| blame(error, &name))
+    }
+
+    fn start(target: Target, schema: &Arc<Schema>, fit: Fit) -> Result<Self> {
+        let is_direct = target.is_stdout() || is_device(&target.path);
+        let staged = if is_direct { None } else { Some(Staged::new(&target.path)?) };
+        let place = staged.as_ref().map_or_else(|| target.path.clone(), Staged::path);
+        let (output, packer) = if target.format.info().storage == Storage::Folder {
+            fs::create_dir(&place)?;
+            (Output::Folder(place), None)
+        } else {
+            let stream: Box<dyn Write + Send> =
+                if target.is_stdout() { Box::new(io::stdout()) } else { Box::new(File::create(place)?) };
+            let packer = Packer::new(stream, Packing::of(&target.path))?;
+            (Output::Stream(Box::new(packer.clone())), Some(packer))
+        };
+        let adapter = origin::adapt(&*target.format, output, schema, &fit, &target.context, target.plain)?;
+        let digester = target.verify.then(Digester::default);
+        Ok(Self { target, fit, adapter, packer, staged, digester, events: 0 })
+    }
+
+    /// Writes a batch. It may leave another in its place.
+    pub fn write(&mut self, batch: &mut Batch) -> Result<()> {
+        self.events += batch.len() as u64;
+        if let Some(digester) = &mut self.digester {
+            digester.add(batch);
+        }
+        self.adapter.write(batch).map_err(|error| blame(error, self.target.name()))
+    }
+
+    /// Completes the output and moves it into place. `schema` is the final one.
+    pub fn finish(self, schema: &Arc<Schema>) -> Result<Written> {
+        self.complete(schema)?.commit()
+    }
+
+    /// Whether what is written so far has reached its reader, as on a pipe.
+    pub(super) fn is_direct(&self) -> bool {
+        self.staged.is_none() && self.fit == Fit::View
+    }
+
+    pub(super) fn complete(self, schema: &Arc<Schema>) -> Result<Finished> {
+        let Self { target, fit, adapter, packer, staged, digester, events } = self;
+        let blame = |error| blame(error, target.name());
+        let stored = adapter.finish(schema).map_err(blame)?;
+        packer.map_or(Ok(()), Packer::finish).map_err(|error| blame(error.into()))?;
+        let digest = digester.map(|digester| digester.finish(schema));
+        if let (Some(digest), Some(staged)) = (&digest, &staged) {
+            verify(&target, &fit, &staged.path(), digest, stored.events).map_err(|cause| {
+                Error::invalid("verify-failed", format!("the output does not read back as written: {cause}"))
+                    .in_file(target.name())
+                    .remedy("keep the original, and check the disk")
+            })?;
+        }
+        let bytes = staged.as_ref().map_or(0, |staged| size_of_tree(&staged.path()));
+        let format = target.format.info().name;
+        Ok(Finished(
+            staged,
+            Written { path: target.path, format, events, bytes, dropped: stored.dropped, digest },
+        ))
+    }
+}
+
+impl Finished {
+    pub(super) fn commit(self) -> Result<Written> {
+        self.0.map_or(Ok(()), Staged::commit)?;
+        Ok(self.1)
+    }
+}
+
+/// Reads the output back, and compares as much as `fit` and the target promise.
+fn verify(
+    target: &Target,
+    fit: &Fit,
+    path: &Path,
+    wanted: &Digest,
+    stored_events: u64,
+) -> Result<(), String> {
+    let mut context = ReadContext::default();
+    context.format = Some(target.format.info().name.to_owned());
+    (context.threads, context.temp_dir) = (target.context.threads, target.context.temp_dir.clone());
+    context.limits = crate::Limits::none();
+    let read_back = || -> Result<(u64, Digest)> {
+        let mut reader = Reader::open(&target.registry, path, &context)?;
+        let (mut digester, mut batch, mut events) = (Digester::default(), Batch::default(), 0);
+        while reader.read(&mut batch)? {
+            events += batch.len() as u64;
+            digester.add(&batch);
+        }
+        Ok((events, digester.finish(reader.schema())))
+    };
+    let (events, found) = read_back().map_err(|error| error.finding().cause.clone())?;
+    if target.plain && *fit != Fit::Exact {
+        let same = events == stored_events;
+        return if same { Ok(()) } else { Err(format!("it has {events} events, not {stored_events}")) };
+    }
+    // A format's own indexes and counters follow what is left of a thinned trace.
+    let whole = !target.context.thinned;
+    let (same_marks, same_schema) = match fit {
+        Fit::Lowered(_) => (true, true),
+        Fit::Retyped { keeps_boundaries } => (whole && *keeps_boundaries, true),
+        Fit::Exact | Fit::View => (whole, whole),
+    };
+    let parts = [
+        ("events", found.events != wanted.events),
+        ("marks", same_marks && found.marks != wanted.marks),
+        ("schema", same_schema && found.schema != wanted.schema),
+    ];
+    parts
+        .iter()
+        .find(|(_, differs)| *differs)
+        .map_or(Ok(()), |(part, _)| Err(format!("a difference in its {part}")))
+}
+
+/// Something like `/dev/null` or a named pipe, which is written to and never replaced.
+fn is_device(path: &Path) -> bool {
+    path.metadata().is_ok_and(|facts| !facts.is_file() && !facts.is_dir())
+}
+
+fn blame(error: Error, name: &Path) -> Error {
+    match error.kind() {
+        ErrorKind::Usage => error,
+        ErrorKind::Io(
+            io::ErrorKind::StorageFull | io::ErrorKind::FileTooLarge | io::ErrorKind::QuotaExceeded,
+        ) => error.in_file(name).remedy("make room, or write elsewhere"),
+        _ => error.in_file(name),
+    }
+}

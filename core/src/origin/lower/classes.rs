@@ -1,0 +1,164 @@
+//! The schema of a lowered trace: one stored class for each way in which a class is laid out.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::{
+    Capacity, json,
+    model::{
+        Class, ClassId, Clock, ClockId, Field, Integer, Label, Meaning, Role, Schema, Scope, Stream,
+        StreamId, Trace, Type,
+    },
+    origin::{
+        shape::{Leaf, Shape, nests_as_json, word_type},
+        text::label,
+    },
+};
+
+/// Beyond this many stored classes over the original ones, events whose layout varies are stored
+/// as JSON, because each class costs memory here and time in the sink's own reader.
+const MOST_LAYOUTS: usize = 8192;
+pub(super) const LONGEST_NAME: usize = 255;
+
+/// What tells one stored class from another: the original class, the record's path, whether the
+/// event continues another, and then its leaves.
+pub(super) type Layout = Vec<u32>;
+pub(super) const LAYOUT_HEAD: usize = 3;
+
+pub(super) struct Classes {
+    schema: Arc<Schema>,
+    by_layout: FxHashMap<Layout, ClassId>,
+    nested: bool,
+    sorted: bool,
+    /// By original stream.
+    stream_names: Vec<String>,
+}
+
+impl Classes {
+    pub(super) fn new(original: &Schema, clock: Clock, capacity: &Capacity) -> Self {
+        let (mut schema, mut trace) = (Schema::default(), Trace::default());
+        if let Some(first) = original.traces().first() {
+            (trace.name, trace.environment) = (first.name.clone(), first.environment.clone());
+        }
+        schema.add_trace(trace);
+        let clock = schema.add_clock(clock);
+        if capacity.sorted {
+            schema.add_stream(Stream::new("events", Some(clock)));
+        }
+        let (nested, sorted) = (capacity.nested, capacity.sorted);
+        let mut classes = Self {
+            schema: Arc::new(schema),
+            by_layout: FxHashMap::default(),
+            nested,
+            sorted,
+            stream_names: Vec::new(),
+        };
+        classes.follow(original);
+        classes
+    }
+
+    pub(super) fn schema(&self) -> &Arc<Schema> {
+        &self.schema
+    }
+
+    /// Learns the streams that are new in `original`.
+    pub(super) fn follow(&mut self, original: &Schema) {
+        for stream in original.streams().iter().skip(self.stream_names.len()) {
+            let name = label(&stream.name, LONGEST_NAME);
+            if !self.sorted {
+                Arc::make_mut(&mut self.schema).add_stream(Stream::new(&name, Some(ClockId(0))));
+            }
+            self.stream_names.push(name);
+        }
+    }
+
+    pub(super) fn stream_name(&self, original: StreamId) -> &str {
+        &self.stream_names[original.index()]
+    }
+
+    pub(super) fn is_crowded(&self, original: &Schema) -> bool {
+        self.by_layout.len() > 2 * original.classes().len() + MOST_LAYOUTS
+    }
+
+    /// The stored class for `layout`, which is made if it is new.
+    pub(super) fn get(&mut self, layout: &[u32], original: &Class, shape: &Shape) -> ClassId {
+        if let Some(&id) = self.by_layout.get(layout) {
+            return id;
+        }
+        let (path, continues, leaves) =
+            (&shape.paths[layout[1] as usize], layout[2] != 0, &layout[LAYOUT_HEAD..]);
+        let name = label(
+            &[original.name.as_str(), if layout[1] == 0 { "" } else { "/" }, path].concat(),
+            LONGEST_NAME - 12,
+        );
+        let mut class = Class::new(if continues { name + " (continued)" } else { name }, Vec::new());
+        class.scopes =
+            if self.nested { nested_scopes(original, shape, leaves) } else { flat_scopes(shape, leaves) };
+        if self.sorted {
+            class.scopes.insert(0, Scope::new(Role::Stream, vec![Field::new("stream", Type::Text)]));
+        }
+        (class.level, class.category) = (original.level, original.category.clone());
+        (class.location, class.uri) = (original.location.clone(), original.uri.clone());
+        let id = Arc::make_mut(&mut self.schema).add_class(class);
+        self.by_layout.insert(layout.to_vec(), id);
+        id
+    }
+}
+
+fn leaf_fields(shape: &Shape, leaves: &[Leaf]) -> Vec<Field> {
+    leaves.iter().map(|&leaf| shape.leaves[leaf as usize].clone()).collect()
+}
+
+fn flat_scopes(shape: &Shape, leaves: &[Leaf]) -> Vec<Scope> {
+    let mut fields = leaf_fields(shape, leaves);
+    let names = json::unique_keys(leaves.iter().map(|&leaf| shape.leaves[leaf as usize].name.as_str()));
+    fields.iter_mut().zip(names).for_each(|(field, name)| field.name = name.into_owned());
+    vec![Scope::new(Role::Payload, fields)]
+}
+
+/// The only leaf of a nested class is the duration, if it has one.
+fn nested_scopes(original: &Class, shape: &Shape, leaves: &[Leaf]) -> Vec<Scope> {
+    let (mut context, mut payload) = (leaf_fields(shape, leaves), Vec::new());
+    for (role, field) in original.fields() {
+        nest(&field.name, &field.ty, 0, if role == Role::Payload { &mut payload } else { &mut context });
+    }
+    let context = (!context.is_empty()).then(|| Scope::new(Role::Class, context));
+    context.into_iter().chain([Scope::new(Role::Payload, payload)]).collect()
+}
+
+/// Appends the stored form of one field: itself, after its length or tag if it needs one.
+fn nest(name: &str, ty: &Type, depth: usize, fields: &mut Vec<Field>) {
+    let stored = match ty {
+        _ if nests_as_json(ty, depth) => Type::Text,
+        Type::Text | Type::Blob | Type::Dynamic => Type::Text,
+        Type::Bool | Type::Integer(_) | Type::Float(_) => word_type(ty),
+        Type::Struct(members) => {
+            let mut stored = Vec::new();
+            members.iter().for_each(|member| nest(&member.name, &member.ty, depth + 1, &mut stored));
+            Type::Struct(stored)
+        }
+        Type::Array(element, count) => Type::Array(Box::new(nest_alone(element, depth + 1)), *count),
+        Type::List(element) | Type::Optional(element) => {
+            fields.push(Field::new(format!("{name}_length"), Type::unsigned(32)));
+            Type::list(nest_alone(element, depth + 1))
+        }
+        Type::Variant(options) => {
+            let labels =
+                (0..).zip(options).map(|(index, option)| Label::new(&option.name, vec![(index, index)]));
+            let tag = Integer { meaning: Meaning::Enumeration(labels.collect()), ..Integer::new(32, false) };
+            fields.push(Field::new(format!("{name}_tag"), Type::Integer(tag)));
+            Type::Variant(
+                options.iter().map(|it| Field::new(&it.name, nest_alone(&it.ty, depth + 1))).collect(),
+            )
+        }
+    };
+    fields.push(Field::new(name, stored));
+}
+
+/// The stored type of an element or option, which has no siblings to hold its length or tag.
+fn nest_alone(ty: &Type, depth: usize) -> Type {
+    let mut fields = Vec::new();
+    nest("value", ty, depth, &mut fields);
+    if fields.len() == 1 { fields.remove(0).ty } else { Type::Struct(fields) }
+}

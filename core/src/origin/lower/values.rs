@@ -1,0 +1,315 @@
+//! Lays out the values of one event as one or more stored events.
+
+use super::classes::{Classes, LAYOUT_HEAD, LONGEST_NAME, Layout};
+use crate::{
+    Batch, Capacity, Event, Head,
+    json::{self, Style},
+    model::{Class, ClassId, Schema, StreamId, Type},
+    origin::{
+        facts::put_varint,
+        shape::{Leaf, Record, Shape, Step},
+        text,
+    },
+    values::{Cursor, PutValues},
+};
+
+/// What [`Capacity::event_bytes`] counts for a field beside its name and text.
+const FIELD_COST: usize = 11;
+/// Room for the suffix that makes a repeated name unique.
+const SUFFIX_COST: usize = 4;
+
+pub(super) struct Lowerer {
+    pub(super) classes: Classes,
+    pub(super) capacity: Capacity,
+    pub(super) out: Batch,
+    pub(super) escaped_texts: usize,
+    /// By class, then by whether there is a duration.
+    shortcuts: Vec<[Option<Shortcut>; 2]>,
+    layout: Layout,
+    /// The texts that are escaped or in parts, each as its number and `parts << 1 | escaped`.
+    odd_texts: Vec<(u64, u64)>,
+    /// List lengths and chosen options, as varints.
+    choices: Vec<u8>,
+    notes: Vec<u8>,
+    json: Vec<u8>,
+}
+
+/// For a class whose values are stored as they are, as long as its texts are storable and short.
+#[derive(Clone, Copy)]
+struct Shortcut {
+    class: ClassId,
+    /// The most bytes of values that surely fit one event.
+    room: usize,
+}
+
+impl Lowerer {
+    pub(super) fn new(classes: Classes, capacity: &Capacity) -> Self {
+        let (out, shortcuts, layout, odd_texts, choices, notes, json) = Default::default();
+        Self {
+            classes,
+            capacity: capacity.clone(),
+            out,
+            escaped_texts: 0,
+            shortcuts,
+            layout,
+            odd_texts,
+            choices,
+            notes,
+            json,
+        }
+    }
+
+    /// Adds the stored events of `event` to `self.out`, with `head` but for its class. Returns
+    /// whether the fields went into one JSON text.
+    #[inline]
+    pub(super) fn lower(
+        &mut self,
+        event: Event<'_>,
+        shape: &Shape,
+        schema: &Schema,
+        head: Head,
+        duration: Option<u64>,
+    ) -> bool {
+        self.notes.clear();
+        let shortcut =
+            self.shortcuts.get(event.head.class.index()).and_then(|it| it[usize::from(duration.is_some())]);
+        if let (Some(shortcut), Some(gaps)) = (shortcut, &shape.gaps)
+            && event.values.len() <= shortcut.room
+            && self.has_storable_texts(event.cursor(), gaps)
+        {
+            self.start_event(event.head.stream);
+            duration.into_iter().for_each(|duration| self.out.values_mut().put_word(duration));
+            self.out.push(Head { class: shortcut.class, ..head }, event.values);
+            return false;
+        }
+        self.lower_by_steps(event, shape, schema, head, duration)
+    }
+
+    /// The shape notes of the last event.
+    #[inline]
+    pub(super) fn notes(&self) -> &[u8] {
+        &self.notes
+    }
+
+    #[inline]
+    fn has_storable_texts(&self, mut values: Cursor<'_>, gaps: &[usize]) -> bool {
+        gaps[..gaps.len() - 1].iter().all(|&gap| {
+            values.take(gap);
+            text::is_storable(values.bytes(), self.capacity.nul_in_text)
+        })
+    }
+
+    #[inline]
+    fn start_event(&mut self, stream: StreamId) {
+        if self.capacity.sorted {
+            self.out.values_mut().put_bytes(self.classes.stream_name(stream).as_bytes());
+        }
+    }
+
+    fn lower_by_steps(
+        &mut self,
+        event: Event<'_>,
+        shape: &Shape,
+        schema: &Schema,
+        head: Head,
+        duration: Option<u64>,
+    ) -> bool {
+        let as_json = !self.capacity.nested && shape.gaps.is_none() && self.classes.is_crowded(schema);
+        let (before, original) = (self.out.len(), event.head);
+        self.odd_texts.clear();
+        self.choices.clear();
+        let mut walk =
+            Walk { lowerer: self, shape, class: &schema[original.class], original, head, texts: 0, cost: 0 };
+        walk.record(if as_json { &shape.whole } else { &shape.record }, &mut event.cursor(), duration);
+        let cost = walk.cost;
+        if !self.odd_texts.is_empty() || !self.choices.is_empty() {
+            put_varint(&mut self.notes, self.odd_texts.len() as u64);
+            self.odd_texts
+                .iter()
+                .flat_map(|&(text, how)| [text, how])
+                .for_each(|it| put_varint(&mut self.notes, it));
+            self.notes.extend_from_slice(&self.choices);
+        } else if shape.gaps.is_some() && self.out.len() == before + 1 {
+            let spare = if self.capacity.nested {
+                usize::MAX
+            } else {
+                self.capacity.event_bytes.saturating_sub(cost)
+            };
+            let shortcut = Shortcut {
+                class: self.out.event(before).head.class,
+                room: spare.saturating_add(event.values.len()),
+            };
+            self.shortcuts.resize(self.shortcuts.len().max(original.class.index() + 1), [None; 2]);
+            self.shortcuts[original.class.index()][usize::from(duration.is_some())] = Some(shortcut);
+        }
+        as_json
+    }
+}
+
+/// The lowering of one event, step by step.
+struct Walk<'a> {
+    lowerer: &'a mut Lowerer,
+    shape: &'a Shape,
+    class: &'a Class,
+    original: Head,
+    head: Head,
+    texts: u64,
+    /// Of the stored event so far, as [`Capacity::event_bytes`] counts.
+    cost: usize,
+}
+
+/// Structs that become child events once their parent is stored.
+struct Brood<'a, 'v> {
+    record: &'a Record,
+    count: u64,
+    values: Cursor<'v>,
+}
+
+impl<'a> Walk<'a> {
+    fn record<'v>(&mut self, record: &'a Record, values: &mut Cursor<'v>, duration: Option<u64>) {
+        self.lowerer.layout.clear();
+        self.lowerer.layout.extend([self.original.class.0, record.path, 0]);
+        self.start_event();
+        if let Some(duration) = duration {
+            self.add_leaf(Shape::DURATION, 0);
+            self.out().put_word(duration);
+        }
+        let mut broods = Vec::new();
+        self.steps(&record.steps, values, &mut broods);
+        self.end_event();
+        for mut brood in broods {
+            (0..brood.count).for_each(|_| self.record(brood.record, &mut brood.values, None));
+        }
+    }
+
+    fn steps<'v>(&mut self, steps: &'a [Step], values: &mut Cursor<'v>, broods: &mut Vec<Brood<'a, 'v>>) {
+        for step in steps {
+            match step {
+                Step::Word(leaf) => {
+                    self.make_room(*leaf, 0);
+                    self.out().put_word(values.word());
+                }
+                Step::Text(leaf) => self.text(*leaf, values.bytes()),
+                Step::Hex(leaf) => self.text(*leaf, hex::encode(values.bytes()).as_bytes()),
+                Step::Json(leaf, ty) => self.json(*leaf, ty, values),
+                Step::Short { elements, long, ty } => match elements.get(..{ *values }.word() as usize) {
+                    Some(present) => {
+                        self.note(values.word() + 1);
+                        self.steps(present, values, broods);
+                    }
+                    None => {
+                        self.note(0);
+                        self.json(*long, ty, values);
+                    }
+                },
+                Step::Choice(options) => {
+                    let chosen = self.note(values.word());
+                    self.steps(&options[chosen as usize], values, broods);
+                }
+                Step::Children { count, record, element } => {
+                    let count = count.unwrap_or_else(|| self.note(values.word()));
+                    broods.push(Brood { record, count, values: *values });
+                    (0..count).for_each(|_| _ = values.skip(element));
+                }
+                Step::Repeat { count, element, .. } => {
+                    let count = count.unwrap_or_else(|| self.twice(values.word()));
+                    (0..count).for_each(|_| self.steps(element, values, broods));
+                }
+                Step::Tagged(options) => {
+                    let chosen = self.twice(values.word());
+                    self.steps(&options[chosen as usize], values, broods);
+                }
+            }
+        }
+    }
+
+    fn note(&mut self, choice: u64) -> u64 {
+        put_varint(&mut self.lowerer.choices, choice);
+        choice
+    }
+
+    /// Once as the length or tag field, and once as part of the list or variant.
+    fn twice(&mut self, word: u64) -> u64 {
+        self.out().put_word(word);
+        self.out().put_word(word);
+        word
+    }
+
+    fn json(&mut self, leaf: Leaf, ty: &Type, values: &mut Cursor<'_>) {
+        let mut json = std::mem::take(&mut self.lowerer.json);
+        json.clear();
+        json::put_value(&mut json, ty, values, Style::Exact);
+        self.text(leaf, &json);
+        self.lowerer.json = json;
+    }
+
+    fn text(&mut self, leaf: Leaf, original: &[u8]) {
+        let escaped =
+            (!text::is_storable(original, self.lowerer.capacity.nul_in_text)).then(|| text::escape(original));
+        let (mut rest, mut parts) = (escaped.as_ref().map_or(original, String::as_bytes), 0);
+        let longest = self.longest_text(leaf);
+        while parts == 0 || !rest.is_empty() {
+            let is_boundary = |&at: &usize| rest.get(at).is_none_or(|byte| byte & 0xc0 != 0x80);
+            let (part, later) = rest.split_at((0..=longest.min(rest.len())).rfind(is_boundary).unwrap_or(0));
+            self.make_room(leaf, part.len());
+            self.out().put_bytes(part);
+            (rest, parts) = (later, parts + 1);
+        }
+        if parts > 1 || escaped.is_some() {
+            self.lowerer.escaped_texts += usize::from(escaped.is_some());
+            self.lowerer.odd_texts.push((self.texts, parts << 1 | u64::from(escaped.is_some())));
+        }
+        self.texts += 1;
+    }
+
+    fn longest_text(&self, leaf: Leaf) -> usize {
+        match &self.lowerer.capacity {
+            Capacity { nested: true, .. } => usize::MAX,
+            Capacity { event_bytes, .. } => {
+                event_bytes.saturating_sub(LONGEST_NAME + self.leaf_cost(leaf)).max(4)
+            }
+        }
+    }
+
+    fn leaf_cost(&self, leaf: Leaf) -> usize {
+        self.shape.leaves[leaf as usize].name.len() + SUFFIX_COST + FIELD_COST
+    }
+
+    /// Goes on in a continuation event, if this one has no room for another field.
+    #[inline]
+    fn make_room(&mut self, leaf: Leaf, text_bytes: usize) {
+        let (capacity, fields) = (&self.lowerer.capacity, self.lowerer.layout.len() - LAYOUT_HEAD);
+        if capacity.nested {
+            return;
+        }
+        if fields > 0
+            && (fields >= capacity.fields
+                || self.cost + self.leaf_cost(leaf) + text_bytes > capacity.event_bytes)
+        {
+            self.end_event();
+            self.lowerer.layout.truncate(LAYOUT_HEAD - 1);
+            self.lowerer.layout.push(1);
+            self.start_event();
+        }
+        self.add_leaf(leaf, text_bytes);
+    }
+
+    fn add_leaf(&mut self, leaf: Leaf, text_bytes: usize) {
+        self.lowerer.layout.push(leaf);
+        self.cost += self.leaf_cost(leaf) + text_bytes;
+    }
+
+    fn start_event(&mut self) {
+        self.cost = LONGEST_NAME;
+        self.lowerer.start_event(self.original.stream);
+    }
+
+    fn end_event(&mut self) {
+        let class = self.lowerer.classes.get(&self.lowerer.layout, self.class, self.shape);
+        self.lowerer.out.commit(Head { class, ..self.head });
+    }
+
+    fn out(&mut self) -> &mut Vec<u8> {
+        self.lowerer.out.values_mut()
+    }
+}

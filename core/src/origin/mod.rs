@@ -1,0 +1,90 @@
+//! Lowering a trace to what a sink can hold, and raising it again by the origin record.
+//!
+//! Specified in `spec/origin.md`. Field values live only in the sink's own events. The record
+//! holds the rest: the schema, the marks, and for each event the few facts that put its values
+//! back together.
+
+mod facts;
+mod lower;
+mod raise;
+mod record;
+mod retype;
+mod segment;
+mod shape;
+mod spool;
+mod text;
+mod time;
+
+use std::{collections::BTreeMap, path::Path, sync::Arc};
+
+use self::record::{Mode, Opening};
+use crate::{Batch, Error, Fit, Format, Output, ReadContext, Result, Source, WriteContext, model::Schema};
+
+/// What stands between a trace and its sink.
+pub(crate) trait Adapter: Send {
+    fn write(&mut self, batch: &mut Batch) -> Result<()>;
+
+    fn finish(self: Box<Self>, schema: &Arc<Schema>) -> Result<Stored>;
+}
+
+/// What a sink was given.
+#[derive(Default)]
+pub(crate) struct Stored {
+    pub(crate) events: u64,
+    pub(crate) dropped: BTreeMap<&'static str, u64>,
+}
+
+impl Stored {
+    fn drop_some(&mut self, kind: &'static str, count: usize) {
+        if count > 0 {
+            *self.dropped.entry(kind).or_default() += count as u64;
+        }
+    }
+}
+
+/// Creates the sink of `format`, behind the adapters that `fit` calls for.
+pub(crate) fn adapt(
+    format: &dyn Format,
+    output: Output,
+    schema: &Arc<Schema>,
+    fit: &Fit,
+    context: &WriteContext,
+    plain: bool,
+) -> Result<Box<dyn Adapter>> {
+    let mut context = context.clone();
+    context.has_origin = !plain && matches!(fit, Fit::Lowered(_) | Fit::Retyped { .. });
+    let create = |schema: &Arc<Schema>| format.create(output, schema, fit, &context);
+    match fit {
+        Fit::Lowered(capacity) => Ok(Box::new(lower::Lowering::new(schema, capacity, &context, create)?)),
+        _ => Ok(Box::new(retype::AsItIs::new(create(schema)?, schema, fit, context.has_origin)?)),
+    }
+}
+
+/// The steps of [`adapt`], for `--explain`.
+pub(crate) fn describe(fit: &Fit, plain: bool) -> Vec<String> {
+    let (mut steps, record) = match fit {
+        Fit::Lowered(capacity) => (lower::describe(capacity), "store the origin record"),
+        Fit::Retyped { .. } => (Vec::new(), "store the original schema in an origin record"),
+        Fit::Exact | Fit::View => return Vec::new(),
+    };
+    steps.push(if plain { "drop what the format cannot hold (--plain)" } else { record }.to_owned());
+    steps
+}
+
+/// The original trace of `stored`, which has an origin record.
+pub(crate) fn raise(stored: Box<dyn Source>, name: &Path, context: &ReadContext) -> Result<Box<dyn Source>> {
+    let mut carrier = raise::Carrier::new(stored, name, context);
+    let Opening { mode, schema: additions } = carrier.opening()?;
+    let mut schema = Arc::default();
+    additions.apply(&mut schema, &context.limits)?;
+    Ok(match mode {
+        Mode::Retyped => Box::new(retype::Restoring::new(carrier, schema)),
+        Mode::Lowered(lowering) => Box::new(raise::Raising::new(carrier, schema, &lowering)),
+    })
+}
+
+/// The error for a record and events that do not go together.
+fn mismatch(cause: impl Into<String>) -> Error {
+    Error::invalid("origin-mismatch", cause)
+        .remedy("pass --salvage to keep what is whole, or --as-stored to ignore the origin record")
+}

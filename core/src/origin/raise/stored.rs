@@ -1,0 +1,111 @@
+//! The stored events that have been read and not yet raised.
+
+use super::{Carrier, align::Found};
+use crate::{
+    Batch, Entry, Event,
+    model::{Class, MarkKind, Role, Schema},
+    origin::facts::fingerprint,
+    values::{Cursor, WORD},
+};
+
+#[derive(Default)]
+pub(super) struct StoredEvents {
+    /// Each with only the values that it carries for us.
+    events: Batch,
+    /// How many of `events` are done with.
+    first: usize,
+    fingerprints: Vec<u32>,
+    gaps: Vec<usize>,
+    /// The bytes that the source skipped since they were last asked for.
+    skipped: u64,
+    /// By class: the size of the format's own fields, if they are all words.
+    framing: Vec<Option<usize>>,
+    incoming: Batch,
+    spare: Batch,
+}
+
+impl StoredEvents {
+    pub(super) fn len(&self) -> usize {
+        self.events.len() - self.first
+    }
+
+    #[inline]
+    pub(super) fn get(&self, index: usize) -> Event<'_> {
+        self.events.event(self.first + index)
+    }
+
+    pub(super) fn found(&self) -> Found<'_> {
+        Found { fingerprints: &self.fingerprints, gaps: &self.gaps }
+    }
+
+    pub(super) fn take_skipped(&mut self) -> u64 {
+        std::mem::take(&mut self.skipped)
+    }
+
+    /// Forgets the first `count` events.
+    pub(super) fn consume(&mut self, count: usize) {
+        self.first += count;
+        self.fingerprints.drain(..count);
+        self.gaps.retain(|&gap| gap >= count);
+        self.gaps.iter_mut().for_each(|gap| *gap -= count);
+    }
+
+    /// Reads on until there are `count` events, or no more.
+    pub(super) fn fill(&mut self, count: usize, carrier: &mut Carrier) {
+        if self.len() >= count {
+            return;
+        }
+        self.spare.clear();
+        self.events
+            .events_in(self.first..self.events.len())
+            .for_each(|event| self.spare.push(event.head, event.values));
+        std::mem::swap(&mut self.events, &mut self.spare);
+        self.first = 0;
+        while self.len() < count {
+            if !carrier.read(&mut self.incoming) {
+                return self.gaps.push(self.len());
+            }
+            self.take_in();
+        }
+    }
+
+    fn take_in(&mut self) {
+        let schema: &Schema = self.incoming.schema();
+        self.framing
+            .extend(schema.classes().iter().skip(self.framing.len()).map(|class| fixed_framing(class)));
+        for entry in self.incoming.entries() {
+            match entry {
+                Entry::Event(event) => {
+                    let mut values = event.cursor();
+                    match self.framing[event.head.class.index()] {
+                        Some(size) => _ = values.take(size),
+                        None => skip_framing(&schema[event.head.class], &mut values),
+                    }
+                    self.fingerprints.push(fingerprint(event.head.time.unwrap_or(0), values.rest()));
+                    self.events.push(event.head, values.rest());
+                }
+                Entry::Mark(mark) if mark.kind == MarkKind::Gap => {
+                    self.gaps.push(self.events.len());
+                    self.skipped += mark.count.unwrap_or(0);
+                }
+                Entry::Mark(_) => {}
+            }
+        }
+    }
+}
+
+fn fixed_framing(class: &Class) -> Option<usize> {
+    class
+        .fields()
+        .filter(|(role, _)| *role < Role::Class)
+        .map(|(_, field)| field.ty.is_word().then_some(WORD))
+        .sum()
+}
+
+fn skip_framing(class: &Class, values: &mut Cursor<'_>) {
+    class
+        .scopes
+        .iter()
+        .filter(|scope| scope.role < Role::Class)
+        .for_each(|scope| _ = values.skip_fields(&scope.fields));
+}

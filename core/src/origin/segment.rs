@@ -1,0 +1,123 @@
+//! Frames the origin record as a series of versioned, checksummed, compressed segments.
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::{Error, Limit, Limits, Result};
+
+const MAGIC: &[u8; 4] = b"TBOR";
+const VERSION: u8 = 1;
+/// Magic, version, kind, stored size, plain size, checksum of all that, checksum of the payload.
+const HEADER: usize = 26;
+const CHECKED_HEADER: usize = 14;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Opening = 1,
+    Run = 2,
+    Closing = 3,
+}
+
+/// Makes segments.
+pub(super) struct Framer {
+    compressor: zstd::bulk::Compressor<'static>,
+    segment: Vec<u8>,
+}
+
+impl Framer {
+    pub(super) fn new() -> Result<Self> {
+        Ok(Self { compressor: zstd::bulk::Compressor::new(1)?, segment: Vec::new() })
+    }
+
+    pub(super) fn frame(&mut self, kind: Kind, payload: &[u8]) -> Result<&[u8]> {
+        let stored = self.compressor.compress(payload)?;
+        let segment = &mut self.segment;
+        segment.clear();
+        segment.extend(MAGIC.iter().chain(&[VERSION, kind as u8]));
+        for size in [stored.len(), payload.len()] {
+            let size = u32::try_from(size).map_err(|_| Error::unsupported("the schema is over 4 GiB"))?;
+            segment.extend(size.to_le_bytes());
+        }
+        segment.extend(header_check(segment));
+        segment.extend(xxh3_64_with_seed(&stored, 0).to_le_bytes());
+        segment.extend(stored);
+        Ok(segment)
+    }
+}
+
+fn header_check(header: &[u8]) -> [u8; 4] {
+    (xxh3_64_with_seed(&header[..CHECKED_HEADER], 0) as u32).to_le_bytes()
+}
+
+/// What the start of some bytes of the record turned out to be.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Parsed {
+    Segment(Kind, Vec<u8>),
+    /// Not a sound segment.
+    Damaged,
+    /// More bytes are needed.
+    Incomplete,
+}
+
+/// Parses the start of `record`, and says how many bytes that used.
+pub(super) fn parse(record: &[u8], limits: &Limits) -> Result<(Parsed, usize)> {
+    let Some((header, rest)) = record.split_first_chunk::<HEADER>() else {
+        return Ok((Parsed::Incomplete, 0));
+    };
+    let damaged = || {
+        let next = memchr::memmem::find(&record[1..], MAGIC).map_or(record.len() - MAGIC.len(), |at| at + 1);
+        Ok((Parsed::Damaged, next))
+    };
+    if !header.starts_with(MAGIC) || header[CHECKED_HEADER..][..4] != header_check(header) {
+        return damaged();
+    }
+    let kind = [Kind::Opening, Kind::Run, Kind::Closing].into_iter().find(|&kind| kind as u8 == header[5]);
+    let (VERSION, Some(kind)) = (header[4], kind) else {
+        let cause =
+            format!("the origin record has version {}, and this release knows only {VERSION}", header[4]);
+        return Err(Error::unsupported(cause).remedy("upgrade tracebridge, or pass --as-stored"));
+    };
+    let [stored_size, plain_size] =
+        [6, 10].map(|at| u32::from_le_bytes([0, 1, 2, 3].map(|byte| header[at + byte])));
+    limits.check(Limit::BlockSize, stored_size.max(plain_size).into(), "a segment of the origin record")?;
+    let Some(stored) = rest.get(..stored_size as usize) else { return Ok((Parsed::Incomplete, 0)) };
+    if header[HEADER - 8..] != xxh3_64_with_seed(stored, 0).to_le_bytes() {
+        return damaged();
+    }
+    match zstd::bulk::decompress(stored, plain_size as usize) {
+        Ok(payload) => Ok((Parsed::Segment(kind, payload), HEADER + stored.len())),
+        Err(_) => damaged(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sample() -> Vec<u8> {
+        Framer::new().unwrap().frame(Kind::Run, b"payload").unwrap().to_vec()
+    }
+
+    #[test]
+    fn any_changed_byte_is_damage() {
+        let (segment, limits) = (sample(), Limits::default());
+        assert_eq!(
+            parse(&segment, &limits),
+            Ok((Parsed::Segment(Kind::Run, b"payload".to_vec()), segment.len()))
+        );
+        for at in 0..segment.len() {
+            let mut changed = segment.clone();
+            changed[at] ^= 1;
+            assert_eq!(parse(&changed, &limits).unwrap().0, Parsed::Damaged, "byte {at}");
+            assert_eq!(parse(&segment[..at], &limits), Ok((Parsed::Incomplete, 0)));
+        }
+    }
+
+    #[test]
+    fn an_unknown_version_is_refused() {
+        let mut segment = sample();
+        segment[4] = 2;
+        let check = header_check(&segment);
+        segment[CHECKED_HEADER..][..4].copy_from_slice(&check);
+        assert!(parse(&segment, &Limits::default()).unwrap_err().to_string().contains("has version 2"));
+    }
+}

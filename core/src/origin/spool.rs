@@ -1,0 +1,39 @@
+//! Events and marks as records of a [`crate::sort::Sorter`].
+
+use super::record::{from_json, to_json};
+use crate::{
+    Batch, Entry, Head, Limits, Result,
+    model::{ClassId, StreamId},
+    values::{Cursor, PutValues},
+};
+
+const MARK: u8 = 4;
+
+pub(super) fn put(entry: Entry<'_>, out: &mut Vec<u8>) {
+    match entry {
+        Entry::Event(event) => {
+            let head = event.head;
+            out.push(u8::from(head.time.is_some()) | u8::from(head.end.is_some()) << 1);
+            out.put_word(u64::from(head.stream.0) << 32 | u64::from(head.class.0));
+            head.time.into_iter().chain(head.end).for_each(|time| out.put_word(time));
+            out.extend_from_slice(event.values);
+        }
+        Entry::Mark(mark) => {
+            out.push(MARK);
+            out.extend(to_json(mark));
+        }
+    }
+}
+
+/// Adds the entry that [`put`] made `record` from to `batch`.
+pub(super) fn unpack(record: &[u8], batch: &mut Batch) -> Result<()> {
+    let mut cursor = Cursor::new(&record[1..]);
+    if record[0] == MARK {
+        batch.push_mark(from_json(cursor.rest(), &Limits::none())?);
+        return Ok(());
+    }
+    let ids = cursor.word();
+    let [time, end] = [1, 2].map(|bit| (record[0] & bit != 0).then(|| cursor.word()));
+    batch.push(Head::new(ClassId(ids as u32), StreamId((ids >> 32) as u32), time).until(end), cursor.rest());
+    Ok(())
+}
