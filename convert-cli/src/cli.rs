@@ -1,0 +1,81 @@
+//! The command line as a whole. Each subcommand has its flags in its own file.
+
+use std::{ffi::OsString, path::Path};
+
+use clap::{CommandFactory, Parser, Subcommand};
+use tracebridge::Result;
+
+use crate::{Status, commands};
+
+const AFTER_HELP: &str = "\
+Examples:
+  tracebridge run/                          print a trace, as babeltrace2 does
+  tracebridge convert run/ -o run.ctrace    convert it, losing nothing
+  tracebridge diff run/ run.ctrace          prove that
+
+Exit status: 0 done; 1 failed, or the input is damaged; 2 wrong usage; 3 done with --salvage on damaged input.";
+
+/// Converts traces between CTF, .ctrace, CDT, Heph, JSON Lines, Perfetto and more, without loss
+#[derive(Parser)]
+#[command(name = "tracebridge", version, after_help = AFTER_HELP, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    Convert(commands::convert::Convert),
+    Cat(commands::cat::Cat),
+    Info(commands::info::Info),
+    Check(commands::check::Check),
+    Diff(commands::diff::Diff),
+    Formats(commands::formats::Formats),
+    Completions(commands::manual::Completions),
+    Man(commands::manual::Man),
+}
+
+impl Command {
+    pub fn run(self) -> Result<Status> {
+        match self {
+            Self::Convert(command) => command.run(),
+            Self::Cat(command) => command.run(),
+            Self::Info(command) => command.run(),
+            Self::Check(command) => command.run(),
+            Self::Diff(command) => command.run(),
+            Self::Formats(command) => command.run(),
+            Self::Completions(command) => command.run(),
+            Self::Man(command) => command.run(),
+        }
+    }
+}
+
+impl Cli {
+    /// Parses the process's arguments. As with Babeltrace, `tracebridge PATH` prints the trace.
+    pub fn from_arguments() -> Self {
+        let mut arguments: Vec<OsString> = std::env::args_os().collect();
+        if arguments.get(1).is_some_and(means_cat) {
+            arguments.insert(1, "cat".into());
+        }
+        Self::parse_from(arguments)
+    }
+}
+
+fn means_cat(first: &OsString) -> bool {
+    let word = first.to_string_lossy();
+    let is_ours =
+        ["help", "-h", "--help", "-V", "--version"].contains(&&*word) || Command::has_subcommand(&word);
+    // Any other bare word that names no file is taken for a mistyped subcommand.
+    !is_ours && (word.starts_with('-') || word.contains(['/', '.']) || Path::new(first).exists())
+}
+
+/// The description of the whole command line, for completions and manual pages.
+pub fn command() -> clap::Command {
+    Cli::command()
+}
+
+/// Parses the `KEY=VALUE` of `-I`, `-O` and `--max`.
+pub fn key_value(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
+    Ok((key.trim().to_owned(), value.to_owned()))
+}

@@ -1,0 +1,148 @@
+//! `tracebridge convert`
+
+use std::{path::PathBuf, time::Instant};
+
+use clap::{Args, ValueEnum};
+use indicatif::{HumanBytes, HumanCount};
+use tracebridge::{Error, Graph, Result, Target, Written};
+
+use super::print;
+use crate::{
+    Status,
+    cli::key_value,
+    input::{ReadFlags, Session},
+    terminal::{counted, printable, say},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  tracebridge convert run/ -o run.ctrace              the extension chooses the format
+  tracebridge convert run.ctrace -o back --to ctf     gives the original trace back
+  tracebridge convert run/ -o run.pftrace -o run.jsonl.zst
+  tracebridge convert crashed.cdt -o saved.cdt --salvage
+  tracebridge convert run/ -o big --to ctf -O byte-order=big --verify";
+
+/// Convert traces to another format
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Convert {
+    /// Trace files, folders or archives; `-` is stdin
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// The file or folder to write; `-` is stdout. Repeat it to write several in one pass
+    #[arg(short, long = "output", required = true, value_name = "OUTPUT")]
+    outputs: Vec<PathBuf>,
+    /// The format to write: once for all outputs, or once for each [default: by the extension]
+    #[arg(long, value_name = "FORMAT")]
+    to: Vec<String>,
+    /// An option of the output's format; `tracebridge formats` lists them
+    #[arg(short = 'O', long = "output-option", value_name = "KEY=VALUE", value_parser = key_value)]
+    output_options: Vec<(String, String)>,
+    /// Store no origin record, and list what that drops
+    #[arg(long)]
+    plain: bool,
+    /// Read the output back and compare it before it is moved into place
+    #[arg(long)]
+    verify: bool,
+    /// Print the plan, and convert nothing
+    #[arg(long, value_name = "AS", num_args = 0..=1, require_equals = true, default_missing_value = "text")]
+    explain: Option<Explain>,
+    /// Replace an existing file or trace
+    #[arg(long)]
+    force: bool,
+    /// Print no summary
+    #[arg(short, long)]
+    quiet: bool,
+    #[command(flatten)]
+    read: ReadFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Explain {
+    /// Numbered steps
+    Text,
+    /// A graph for Graphviz
+    #[value(alias = "graphviz")]
+    Dot,
+}
+
+impl Convert {
+    pub fn run(self) -> Result<Status> {
+        let (started, session) = (Instant::now(), Session::new(&self.read)?);
+        let targets = self.targets(&session)?;
+        let reader = session.open_all(&self.inputs)?;
+        let size = reader.size();
+        let graph = targets.into_iter().fold(Graph::new(reader), Graph::to);
+        match self.explain {
+            Some(Explain::Text) => return print(graph.plan()?.to_string()).map(|()| Status::Done),
+            Some(Explain::Dot) => return print(graph.plan()?.to_dot()).map(|()| Status::Done),
+            None => {}
+        }
+        for written in session.with_progress(size, || graph.run())? {
+            list_dropped(&written);
+            if !self.quiet {
+                summarise(&written, started);
+            }
+        }
+        Ok(session.conclude())
+    }
+
+    fn targets(&self, session: &Session) -> Result<Vec<Target>> {
+        if self.to.len() > 1 && self.to.len() != self.outputs.len() {
+            let cause = format!(
+                "there are {} --to for {}",
+                self.to.len(),
+                counted(self.outputs.len() as u64, "output")
+            );
+            return Err(Error::usage(cause).remedy("give --to once, or once for each -o"));
+        }
+        let mut targets: Vec<Target> = Vec::new();
+        for (index, path) in self.outputs.iter().enumerate() {
+            if targets.iter().any(|target| target.path == *path) {
+                return Err(Error::usage(format!("the output `{}` is given twice", path.display())));
+            }
+            let format = self.to.get(index).or(self.to.first());
+            let mut target = Target::new(&session.registry, path, format.map(String::as_str))?;
+            (target.plain, target.force, target.verify) = (self.plain, self.force, self.verify);
+            targets.push(target);
+        }
+        let takes =
+            |target: &Target, key: &str| target.format().info().write_options.iter().any(|it| it.name == key);
+        let claimed: Vec<_> =
+            self.output_options.iter().map(|(key, _)| targets.iter().any(|it| takes(it, key))).collect();
+        for target in &mut targets {
+            // An option that no output takes goes to all, so that it is refused with a suggestion.
+            let options = self
+                .output_options
+                .iter()
+                .zip(&claimed)
+                .filter(|((key, _), claimed)| !**claimed || takes(target, key));
+            target.context =
+                session.write_context(options.map(|(option, _)| option.clone()).collect::<Vec<_>>());
+        }
+        Ok(targets)
+    }
+}
+
+/// Says what an output does not keep.
+pub fn list_dropped(written: &Written) {
+    if !written.dropped.is_empty() {
+        say(format_args!("{} does not keep:", printable(&written.path.to_string_lossy())));
+        written
+            .dropped
+            .iter()
+            .for_each(|(kind, count)| say(format_args!("  {kind}: {}", HumanCount(*count))));
+    }
+}
+
+fn summarise(written: &Written, started: Instant) {
+    let size = if written.bytes == 0 { String::new() } else { format!(", {}", HumanBytes(written.bytes)) };
+    say(format_args!(
+        "wrote {} to {} ({}{size}{}) in {:.2} s",
+        counted(written.events, "event"),
+        printable(&written.path.to_string_lossy()),
+        written.format,
+        if written.digest.is_some() { ", verified" } else { "" },
+        started.elapsed().as_secs_f64(),
+    ));
+}

@@ -1,0 +1,130 @@
+//! The flags of every command that reads traces.
+
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+};
+
+use clap::Args;
+use tracebridge::{Error, ReadContext, Reader, Registry, Report, Result, WriteContext, parse_size};
+
+use crate::{
+    Status,
+    cli::key_value,
+    terminal::{self, counted},
+};
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Reading")]
+pub struct ReadFlags {
+    /// The input's format [default: recognised by its content]
+    #[arg(long, value_name = "FORMAT")]
+    from: Option<String>,
+    /// An option of the input's format; `tracebridge formats` lists them
+    #[arg(short = 'I', long = "input-option", value_name = "KEY=VALUE", value_parser = key_value)]
+    pub options: Vec<(String, String)>,
+    /// Keep every intact event of a damaged trace, and exit with 3
+    #[arg(long)]
+    pub salvage: bool,
+    /// Read a converted file as its format's own tools see it, ignoring the origin record
+    #[arg(long)]
+    as_stored: bool,
+    /// How many threads may work at once [default: one per core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Where unpacked input and sorts go [default: the system's temporary folder]
+    #[arg(long, value_name = "FOLDER")]
+    temp_dir: Option<PathBuf>,
+    /// Change a limit on input: nesting, length, classes, streams, metadata-size, block-size,
+    /// unpacked-size or empty-elements
+    #[arg(long, value_name = "LIMIT=N", value_parser = key_value)]
+    max: Vec<(String, String)>,
+}
+
+/// More threads than this only cost memory.
+const MOST_THREADS: usize = 8;
+
+impl ReadFlags {
+    /// The settings that the flags stand for, with a report that nobody listens to yet.
+    pub fn context(&self, registry: &Registry) -> Result<ReadContext> {
+        let mut context = ReadContext::default();
+        context.format.clone_from(&self.from);
+        context.options = self.options.iter().cloned().collect();
+        context.report = Report::new(self.salvage);
+        context.as_stored = self.as_stored;
+        context.threads = self.threads.map_or(context.threads.min(MOST_THREADS), usize::from);
+        context.temp_dir = self.temp_dir.clone().unwrap_or(context.temp_dir);
+        for (limit, value) in &self.max {
+            let wrong = || {
+                Error::usage(format!("the limit `{limit}` cannot be `{value}`"))
+                    .remedy("give a number such as 500 or 1G")
+            };
+            context.limits.set(limit, parse_size(value).ok_or_else(wrong)?)?;
+        }
+        let known: Vec<_> =
+            registry.formats().iter().flat_map(|format| format.info().read_options).copied().collect();
+        context.options.check(&known, "any format's reader")?;
+        Ok(context)
+    }
+}
+
+/// What a command needs to read traces and to tell how that went.
+pub struct Session {
+    pub registry: Registry,
+    pub context: ReadContext,
+}
+
+impl Session {
+    /// A session whose findings are printed as they come.
+    pub fn new(flags: &ReadFlags) -> Result<Self> {
+        let session = Self::quiet(flags)?;
+        terminal::show_findings(&session.context.report);
+        Ok(session)
+    }
+
+    pub fn quiet(flags: &ReadFlags) -> Result<Self> {
+        let registry = tracebridge::registry();
+        Ok(Self { context: flags.context(&registry)?, registry })
+    }
+
+    pub fn open(&self, path: &Path) -> Result<Reader> {
+        Reader::open(&self.registry, path, &self.context)
+    }
+
+    /// Opens `paths` as one trace.
+    pub fn open_all(&self, paths: &[PathBuf]) -> Result<Reader> {
+        match paths {
+            [path] => self.open(path),
+            _ => Err(Error::usage("give one input")),
+        }
+    }
+
+    /// The settings for a sink of this session.
+    pub fn write_context(&self, options: impl IntoIterator<Item = (String, String)>) -> WriteContext {
+        let mut context = WriteContext::default();
+        context.options = options.into_iter().collect();
+        context.report = self.context.report.clone();
+        (context.threads, context.temp_dir) = (self.context.threads, self.context.temp_dir.clone());
+        context
+    }
+
+    /// Runs `work` under a progress bar over `size` bytes of input.
+    pub fn with_progress<T>(&self, size: u64, work: impl FnOnce() -> T) -> T {
+        terminal::with_progress(size, || self.context.bytes_read(), work)
+    }
+
+    /// Says what salvage skipped, if anything, and gives the status of a command that is done.
+    pub fn conclude(&self) -> Status {
+        if !self.context.report.is_damaged() {
+            return Status::Done;
+        }
+        let (bytes, events) = self.context.report.skipped();
+        let events =
+            if events == 0 { String::new() } else { format!(" and at least {}", counted(events, "event")) };
+        terminal::say(format_args!(
+            "salvaged: the input is damaged; skipped {}{events}",
+            counted(bytes, "byte")
+        ));
+        Status::Salvaged
+    }
+}

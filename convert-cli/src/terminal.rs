@@ -1,0 +1,90 @@
+//! What the user sees on stderr: warnings, the progress bar and summaries.
+
+use std::{
+    collections::HashMap,
+    fmt::Arguments,
+    io::{self, IsTerminal, Write},
+    sync::{Mutex, PoisonError, mpsc},
+    thread,
+    time::Duration,
+};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use tracebridge::{Report, Severity};
+
+/// Findings of one code beyond this many are left to `check`.
+const SHOWN_PER_CODE: u32 = 10;
+/// Work that ends sooner than this shows no bar.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+/// The bar on the screen, which has to make way for any other line.
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+/// Prints a line on stderr. Unlike `eprintln!`, it survives a closed stderr.
+pub fn say(line: Arguments<'_>) {
+    let line = format!("{line}\n");
+    let print = || _ = io::stderr().write_all(line.as_bytes());
+    match &*BAR.lock().unwrap_or_else(PoisonError::into_inner) {
+        Some(bar) => bar.suspend(print),
+        None => print(),
+    }
+}
+
+/// Prints the findings of `report` as they come.
+pub fn show_findings(report: &Report) {
+    let shown = Mutex::new(HashMap::new());
+    report.listen(move |finding| {
+        let mut shown = shown.lock().unwrap_or_else(PoisonError::into_inner);
+        let count: &mut u32 = shown.entry(finding.code).or_default();
+        *count += 1;
+        if *count == SHOWN_PER_CODE + 1 {
+            say(format_args!("warning: more of `{}` follow; `tracebridge check` lists them", finding.code));
+        } else if *count <= SHOWN_PER_CODE && finding.severity == Severity::Warning {
+            say(format_args!("warning: {finding}"));
+        } else if *count <= SHOWN_PER_CODE {
+            // The remedy of damage is to salvage, which is under way.
+            let mut finding = finding.clone();
+            finding.remedy = None;
+            say(format_args!("damaged: {finding}"));
+        }
+    });
+}
+
+/// Runs `work`. If stderr is a terminal and it takes long, a bar shows `done()` of `total` bytes.
+pub fn with_progress<T>(total: u64, done: impl Fn() -> u64 + Send, work: impl FnOnce() -> T) -> T {
+    if !io::stderr().is_terminal() || total == 0 {
+        return work();
+    }
+    thread::scope(|scope| {
+        let (working, finished) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            let mut wait = PATIENCE;
+            while finished.recv_timeout(wait) == Err(mpsc::RecvTimeoutError::Timeout) {
+                wait = Duration::from_millis(100);
+                let mut bar = BAR.lock().unwrap_or_else(PoisonError::into_inner);
+                bar.get_or_insert_with(|| new_bar(total)).set_position(done().min(total));
+            }
+            BAR.lock().unwrap_or_else(PoisonError::into_inner).take().inspect(|bar| bar.finish_and_clear());
+        });
+        let result = work();
+        drop(working);
+        result
+    })
+}
+
+fn new_bar(total: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}, {eta} left");
+    ProgressBar::new(total).with_style(style.expect("the template is valid"))
+}
+
+/// Such as `1 event` or `1,980,158 events`.
+pub fn counted(count: u64, thing: &str) -> String {
+    format!("{} {thing}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+/// Text from a trace, with its control characters escaped.
+pub fn printable(text: &str) -> String {
+    text.chars()
+        .flat_map(|letter| if letter.is_control() { letter.escape_default().collect() } else { vec![letter] })
+        .collect()
+}

@@ -1,0 +1,4 @@
+//! Runs the command as a user would. One binary holds all these tests, to link only once.
+
+mod support;
+mod usage;
