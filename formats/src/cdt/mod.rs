@@ -4,6 +4,7 @@
 //! one for each tick, or the events of a foreign trace, many to a row.
 
 mod block;
+mod diff;
 mod fixture;
 mod footer;
 mod foreign;
@@ -12,6 +13,8 @@ mod meta;
 mod msgpack;
 mod read;
 mod record;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::{path::Path, sync::Arc};
@@ -20,6 +23,8 @@ use tracebridge_core::{
     Confidence, Fit, Format, FormatInfo, Input, Output, Probe, ReadContext, Result, Sink, Source,
     WriteContext, generate::Part, model::Schema,
 };
+
+pub use self::diff::{TickReport, diff_by_tick};
 
 const NAME: &str = "cdt";
 

@@ -180,16 +180,21 @@ impl ChunkFile {
 
     /// The first chunk after the damaged one at `offset`, or else the end of the file.
     fn next_chunk(&mut self, offset: u64) -> Result<u64> {
-        // If a header follows where this one says, only the payload was hit. Searching inside it
-        // could mistake a chunk that a row holds as bytes for one of the file's own.
+        let mut end = self.size;
         if let Ok(header) = self.header(offset)
             && self.header(offset + header.chunk_size()).is_ok()
         {
-            return Ok(offset + header.chunk_size());
+            end = offset + header.chunk_size();
+            // Two sizes that agree are right, and only the payload was hit. Searching it could
+            // mistake a chunk that a row holds as bytes for one of the file's own.
+            if header.stored_size == header.payload_size {
+                return Ok(end);
+            }
         }
         let mut bytes = Vec::new();
-        for start in (offset + 1..self.size).step_by(SEARCH_STEP) {
-            self.read_at(start, SEARCH_STEP + HEADER_SIZE - 1, &mut bytes)?;
+        for start in (offset + 1..end).step_by(SEARCH_STEP) {
+            let length = (end - start).min(SEARCH_STEP as u64) as usize;
+            self.read_at(start, length + HEADER_SIZE - 1, &mut bytes)?;
             for at in memchr::memchr2_iter(b'T', b'F', &bytes) {
                 let Some(header) = Header::parse(&bytes[at..]) else { continue };
                 if self.is_sound(start + at as u64, &header) {
@@ -197,7 +202,7 @@ impl ChunkFile {
                 }
             }
         }
-        Ok(self.size)
+        Ok(end)
     }
 
     fn is_sound(&mut self, offset: u64, header: &Header) -> bool {

@@ -1,0 +1,171 @@
+//! Compares the five channels of two rows, each by its own rule.
+
+use std::collections::BTreeMap;
+
+use super::{
+    fields::{self, Mismatch, MismatchKind},
+    pretty::pretty,
+    schema7::{self, RNG_CALL_KEYS},
+    value::Value,
+};
+use crate::cdt::msgpack::Reader;
+
+/// How one channel differs.
+#[derive(Clone, Debug)]
+pub struct ChannelMismatch {
+    pub channel: &'static str,
+    pub kind: &'static str,
+    /// As the game reports it.
+    pub detail: Value,
+    /// The same for people, a line for each difference.
+    pub lines: Vec<String>,
+}
+
+/// The detail and the lines of a channel that differs.
+type Difference = Option<(Value, Vec<String>)>;
+type Rule = fn(&str, &Value, &Value) -> Difference;
+
+/// Each channel with its kind of mismatch, in the order of the report.
+const RULES: [(&str, &str, Rule); 5] = [
+    ("checkpoint", "checkpoint_field_mismatch", compare_checkpoints),
+    ("rng_stream", "rng_stream_mismatch", compare_calls),
+    ("sim_state", "sim_state_mismatch", compare_fields),
+    ("entity_samples", "entity_sample_mismatch", compare_entities),
+    ("timing_samples", "timing_samples_mismatch", compare_fields),
+];
+const POOLS: [&str; 4] = ["creatures", "projectiles", "secondary_projectiles", "bonuses"];
+
+/// The channels in which two rows of MessagePack differ.
+pub fn compare(expected: &[u8], actual: &[u8], is_schema_7: bool) -> Vec<ChannelMismatch> {
+    let channels = |row| schema7::normalise(Value::read(&mut Reader::new(row)).get("channels"), is_schema_7);
+    let (expected, actual) = (channels(expected), channels(actual));
+    let mismatch = |(channel, kind, rule): (_, _, Rule)| {
+        let (expected, actual) = (expected.get(channel), actual.get(channel));
+        let (detail, lines) = (expected != actual).then(|| rule(channel, expected, actual))??;
+        Some(ChannelMismatch { channel, kind, detail, lines })
+    };
+    RULES.into_iter().filter_map(mismatch).collect()
+}
+
+fn compare_checkpoints(_: &str, expected: &Value, actual: &Value) -> Difference {
+    let (list, lines) = list_fields("", expected, actual)?;
+    let payload = Value::record([("mismatches", list)]);
+    let pretty = Value::Text(pretty(&payload));
+    Some((
+        Value::record([("diff_count", lines.len().into()), ("payload", payload), ("pretty", pretty)]),
+        lines,
+    ))
+}
+
+fn compare_fields(root: &str, expected: &Value, actual: &Value) -> Difference {
+    let (list, lines) = list_fields(root, expected, actual)?;
+    let pretty = Value::Text(pretty(&list));
+    Some((
+        Value::record([("diff_count", lines.len().into()), ("mismatches", list), ("pretty", pretty)]),
+        lines,
+    ))
+}
+
+fn list_fields(root: &str, expected: &Value, actual: &Value) -> Difference {
+    let found = fields::compare(root, expected, actual);
+    let list = Value::List(found.iter().map(Mismatch::to_value).collect());
+    (!found.is_empty()).then(|| (list, found.iter().map(describe).collect()))
+}
+
+fn describe(Mismatch { path, kind, expected, actual }: &Mismatch) -> String {
+    let (expected, actual) = (expected.to_json(), actual.to_json());
+    match kind {
+        MismatchKind::Value => format!("{path}: expected {expected}, found {actual}"),
+        MismatchKind::Type => format!("{path}: expected the type {expected}, found {actual}"),
+        MismatchKind::Length => format!("{path}: expected {expected} items, found {actual}"),
+        MismatchKind::MissingActual => format!("{path}: missing, expected {expected}"),
+        MismatchKind::MissingExpected => format!("{path}: unexpected, found {actual}"),
+    }
+}
+
+fn compare_calls(_: &str, expected: &Value, actual: &Value) -> Difference {
+    let (expected, actual) = (expected.items(), actual.items());
+    let agree = |(left, right): &(&Value, &Value)| {
+        RNG_CALL_KEYS.split(' ').all(|key| left.get(key) == right.get(key))
+    };
+    let shared = expected.iter().zip(actual).take_while(agree).count();
+    if shared == expected.len().max(actual.len()) {
+        return None;
+    }
+    let counts = Value::record([
+        ("prefix_match_len", shared.into()),
+        ("expected_calls", expected.len().into()),
+        ("actual_calls", actual.len().into()),
+        ("missing_tail", expected.len().saturating_sub(actual.len()).into()),
+        ("extra_tail", actual.len().saturating_sub(expected.len()).into()),
+    ]);
+    let firsts = [("expected_first_mismatch", expected), ("actual_first_mismatch", actual)].into_iter();
+    let firsts = firsts.filter_map(|(key, calls)| Some((key.to_owned(), calls.get(shared)?.clone())));
+    let line = format!("expected {} calls, found {}; the first {shared} agree", expected.len(), actual.len());
+    Some((Value::Record(counts.entries().iter().cloned().chain(firsts).collect()), vec![line]))
+}
+
+/// The entities of one pool. Of those with the same uid, the last counts.
+struct Pool<'a> {
+    count: usize,
+    by_uid: BTreeMap<i128, &'a Value>,
+    repeats: Vec<Value>,
+}
+
+impl<'a> Pool<'a> {
+    fn new(entities: &'a [Value]) -> Self {
+        let mut pool = Self { count: entities.len(), by_uid: BTreeMap::new(), repeats: Vec::new() };
+        for (position, entity) in entities.iter().enumerate() {
+            let uid = if let Value::Integer(uid) = entity.get("uid") { *uid } else { position as i128 };
+            if pool.by_uid.insert(uid, entity).is_some() {
+                pool.repeats.push(Value::Integer(uid));
+            }
+        }
+        pool
+    }
+
+    fn uids_not_in(&self, other: &Self) -> Vec<Value> {
+        self.by_uid
+            .keys()
+            .filter(|uid| !other.by_uid.contains_key(uid))
+            .copied()
+            .map(Value::Integer)
+            .collect()
+    }
+
+    /// How the members of two pools differ, each way with the end of its key.
+    fn compare_members(&self, actual: &Self) -> impl Iterator<Item = (&'static str, Value)> {
+        let lists = |(first, left): (_, Vec<Value>), (second, right): (_, Vec<Value>)| {
+            let is_any = !(left.is_empty() && right.is_empty());
+            is_any.then(|| Value::record([(first, Value::List(left)), (second, Value::List(right))]))
+        };
+        let counts = Value::record([("expected", self.count.into()), ("actual", actual.count.into())]);
+        let ways = [
+            ("count", (self.count != actual.count).then_some(counts)),
+            ("duplicate_uids", lists(("expected", self.repeats.clone()), ("actual", actual.repeats.clone()))),
+            ("uids", lists(("missing", self.uids_not_in(actual)), ("extra", actual.uids_not_in(self)))),
+        ];
+        ways.into_iter().filter_map(|(key, value)| Some((key, value?)))
+    }
+}
+
+fn compare_entities(channel: &str, expected: &Value, actual: &Value) -> Difference {
+    let (mut detail, mut rows, mut lines) = (Vec::new(), Vec::new(), Vec::new());
+    for name in POOLS {
+        let (expected, actual) = (Pool::new(expected.get(name).items()), Pool::new(actual.get(name).items()));
+        for (key, value) in expected.compare_members(&actual) {
+            lines.push(format!("{name}_{key}: {}", value.to_json()));
+            detail.push((format!("{name}_{key}"), value));
+        }
+        for (uid, entity) in &expected.by_uid {
+            let path = format!("{channel}.{name}[uid={uid}]");
+            let difference = actual.by_uid.get(uid).and_then(|other| compare_fields(&path, entity, other));
+            if let Some((fields, more_lines)) = difference {
+                rows.push(Value::Record([&[("path".into(), Value::Text(path))], fields.entries()].concat()));
+                lines.extend(more_lines);
+            }
+        }
+    }
+    detail.extend((!rows.is_empty()).then(|| ("row_diffs".to_owned(), Value::List(rows))));
+    (!detail.is_empty()).then_some((Value::Record(detail), lines))
+}
