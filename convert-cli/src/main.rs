@@ -5,6 +5,7 @@ mod commands;
 mod input;
 mod signals;
 mod terminal;
+mod text_flags;
 
 use std::{io, process::ExitCode};
 

@@ -8,6 +8,7 @@ use tracebridge::{Graph, Result, Target};
 use crate::{
     Status,
     input::{ReadFlags, Session},
+    text_flags::TextFlags,
 };
 
 const EXAMPLES: &str = "\
@@ -28,14 +29,17 @@ pub struct Cat {
     format: String,
     #[command(flatten)]
     read: ReadFlags,
+    #[command(flatten)]
+    text: TextFlags,
 }
 
 impl Cat {
-    pub fn run(self) -> Result<Status> {
+    pub fn run(mut self) -> Result<Status> {
+        self.read.options.extend(self.text.read_options());
         let session = Session::new(&self.read)?;
         let mut target = Target::new(&session.registry, "-", Some(&self.format))?;
         let options = (self.format == "jsonl").then(|| ("events-only".to_owned(), "true".to_owned()));
-        target.context = session.write_context(options);
+        target.context = session.write_context(self.text.write_options(self.format == "text").chain(options));
         Graph::new(session.open_all(&self.inputs)?).to(target).run()?;
         Ok(session.conclude())
     }
