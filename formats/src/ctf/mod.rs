@@ -12,8 +12,14 @@ mod model;
 #[allow(dead_code)]
 mod origin;
 mod read;
+mod write;
 
-use tracebridge_core::{Confidence, Format, FormatInfo, Input, Probe, ReadContext, Result, Source, Storage};
+use std::sync::Arc;
+
+use tracebridge_core::{
+    Confidence, Fit, Format, FormatInfo, Input, Order, Output, Probe, ReadContext, Result, Sink, Source,
+    Storage, WriteContext, model::Schema,
+};
 
 use self::metadata::tree::Dialect;
 
@@ -32,6 +38,7 @@ macro_rules! dialect_format {
                 info.holds = "typed nested events in streams of packets, with clocks and losses";
                 (info.extensions, info.storage) = (&[$extension], Storage::Folder);
                 (info.reads, info.read_options) = (true, read::OPTIONS);
+                (info.writes, info.write_options) = (true, write::OPTIONS);
                 info
             }
 
@@ -41,6 +48,24 @@ macro_rules! dialect_format {
 
             fn open(&self, input: &Input, context: &ReadContext) -> Result<Box<dyn Source>> {
                 read::open(input, context)
+            }
+
+            fn fit(&self, schema: &Schema, context: &WriteContext) -> Result<Fit> {
+                write::fit($dialect, schema, context)
+            }
+
+            fn order(&self, fit: &Fit) -> Order {
+                write::order(fit)
+            }
+
+            fn create(
+                &self,
+                output: Output,
+                schema: &Arc<Schema>,
+                fit: &Fit,
+                context: &WriteContext,
+            ) -> Result<Box<dyn Sink>> {
+                write::create($dialect, output, schema, fit, context)
             }
         }
     };

@@ -1,0 +1,63 @@
+//! Writes CTF 1.8 and CTF 2. Specified in `spec/ctf-writing.md`.
+//!
+//! [`layout`] settles on a type tree: the one in the trace's hints ([`hinted`]), that tree changed
+//! ([`retype`]), or a new one ([`lowered`]). From there all three go the same way: [`program`]
+//! compiles the tree, the [`sink`] hands events to each [`stream`], [`packet`] frames them, and
+//! [`print`] writes the metadata.
+
+mod encode;
+mod file;
+mod framing;
+mod hinted;
+mod layout;
+mod lowered;
+mod mend;
+mod names;
+mod options;
+mod packet;
+mod paths;
+mod print;
+mod program;
+mod retype;
+mod sink;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod uuid;
+mod walk;
+
+use tracebridge_core::{Fit, Order, Output, Result, Sink, WriteContext, model::Schema};
+
+pub(super) use self::options::OPTIONS;
+use self::{layout::Layout, options::Settings, sink::CtfSink};
+use super::metadata::tree::Dialect;
+
+/// How well `dialect` holds the trace of `schema`.
+pub(super) fn fit(dialect: Dialect, schema: &Schema, context: &WriteContext) -> Result<Fit> {
+    let settings = Settings::parse(&context.options)?;
+    let layout = Layout::from_hints(schema, dialect, &settings, context.thinned);
+    Ok(layout.map_or_else(|| Fit::Lowered(lowered::capacity()), |layout| layout.fit))
+}
+
+/// Streams that stay apart need no merge.
+pub(super) fn order(fit: &Fit) -> Order {
+    if matches!(fit, Fit::Lowered(_)) { Order::Trace } else { Order::PerStream }
+}
+
+/// Starts writing, in the way that [`fit`] chose.
+pub(super) fn create(
+    dialect: Dialect,
+    output: Output,
+    schema: &Schema,
+    fit: &Fit,
+    context: &WriteContext,
+) -> Result<Box<dyn Sink>> {
+    let settings = Settings::parse(&context.options)?;
+    let layout = match fit {
+        Fit::Lowered(_) => Layout::lowered(schema, dialect, settings)?,
+        _ => {
+            Layout::from_hints(schema, dialect, &settings, context.thinned).ok_or_else(layout::stale_hints)?
+        }
+    };
+    Ok(Box::new(CtfSink::new(output.into_folder()?, layout, context)?))
+}

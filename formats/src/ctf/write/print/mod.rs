@@ -1,0 +1,61 @@
+//! From a type tree to a `metadata` file.
+
+mod json;
+#[cfg(test)]
+mod tests;
+mod tsdl;
+mod tsdl_fields;
+
+use crate::ctf::{
+    hints::{Metadata, MetadataPackets},
+    metadata::tree::{ByteOrder, Dialect, TraceClass},
+};
+
+const PACKET_MAGIC: u32 = 0x75D1_1D57;
+/// The size of a metadata packet, as LTTng has it.
+const PACKET_BYTES: usize = 4096;
+
+/// The metadata of `trace` in its dialect, unless that cannot describe it.
+pub(super) fn describe(trace: &TraceClass, in_packets: bool) -> Option<Metadata> {
+    let text = match trace.dialect {
+        Dialect::V1 => tsdl::print(trace)?,
+        Dialect::V2 => json::print(trace),
+        Dialect::Draft => return None,
+    };
+    let (byte_order, uuid) = (trace.byte_order.unwrap_or_default(), trace.uuid.unwrap_or_default());
+    let packets = in_packets.then_some(MetadataPackets { byte_order, uuid });
+    Some(Metadata { dialect: trace.dialect, text, packets })
+}
+
+/// The bytes of the file.
+pub(super) fn file(metadata: &Metadata) -> Vec<u8> {
+    let Some(packets) = &metadata.packets else { return metadata.text.clone().into_bytes() };
+    let room = PACKET_BYTES - packet_head(metadata.dialect, packets, 0).len();
+    let mut file = Vec::new();
+    for text in metadata.text.as_bytes().chunks(room) {
+        file.extend(packet_head(metadata.dialect, packets, room - text.len()));
+        file.extend(text);
+        file.resize(file.len().next_multiple_of(PACKET_BYTES), 0);
+    }
+    file
+}
+
+/// The head of a metadata packet that ends with `padding` unused bytes.
+fn packet_head(dialect: Dialect, packets: &MetadataPackets, padding: usize) -> Vec<u8> {
+    let word = |value: u32| match packets.byte_order {
+        ByteOrder::Little => value.to_le_bytes(),
+        ByteOrder::Big => value.to_be_bytes(),
+    };
+    let bits = |bytes: usize| word(8 * bytes as u32);
+    let (checksum, schemes) = ([0; 4], [0; 3]);
+    let sizes = [bits(PACKET_BYTES - padding), bits(PACKET_BYTES)].concat();
+    let mut head = [&word(PACKET_MAGIC)[..], &packets.uuid, &checksum, &sizes, &schemes].concat();
+    if dialect == Dialect::V2 {
+        // The version, three reserved bytes, and the size of the head.
+        head.extend([2, 0, 0, 0, 0]);
+        head.extend(bits(head.len() + 4));
+    } else {
+        head.extend([1, 8]);
+    }
+    head
+}
