@@ -131,7 +131,8 @@ impl<'a> Cursor<'a> {
         &start[..start.len() - self.0.len()]
     }
 
-    fn skip_elements(&mut self, element: &Type, count: u64) {
+    /// Steps over `count` values of one type.
+    pub fn skip_elements(&mut self, element: &Type, count: u64) {
         if element.is_word() {
             self.take((count as usize).saturating_mul(WORD));
             return;

@@ -26,6 +26,12 @@ pub mod parquet;
 pub mod perfetto;
 #[cfg(feature = "text")]
 pub mod text;
+#[cfg(any(feature = "chrome", feature = "perfetto"))]
+#[cfg_attr(
+    not(all(feature = "chrome", feature = "perfetto")),
+    allow(dead_code, reason = "each format needs only some of what it is told")
+)]
+mod timeline;
 
 /// Every format that was compiled in.
 pub fn registry() -> Registry {

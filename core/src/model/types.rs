@@ -103,6 +103,23 @@ impl Integer {
         if self.signed { i128::from(word as i64) } else { i128::from(word) }
     }
 
+    /// The labels that apply to `word`, in the order of their declaration.
+    pub fn labels_of(&self, word: u64) -> impl Iterator<Item = &Label> {
+        let (labels, are_bits) = match &self.meaning {
+            Meaning::Number => (&[][..], false),
+            Meaning::Enumeration(labels) => (&labels[..], false),
+            Meaning::Bits(labels) => (&labels[..], true),
+        };
+        let set_bits = move || (0..self.bits.min(64)).filter(move |bit| word >> bit & 1 == 1);
+        labels.iter().filter(move |label| {
+            if are_bits {
+                set_bits().any(|bit| label.covers(bit.into()))
+            } else {
+                label.covers(self.value(word))
+            }
+        })
+    }
+
     /// Whether `value` is within this type's range.
     pub fn holds(&self, value: i128) -> bool {
         let span = 1i128 << self.bits.min(64);

@@ -1,0 +1,190 @@
+//! Spells a timeline as one JSON object, with a trace event on each line.
+
+use tracebridge_core::{
+    digits::{put_hex, put_padded, put_signed, put_unsigned, put_wide},
+    json::{Style, put_string, put_value},
+    model::{Base, Meaning, Type},
+    values::Cursor,
+};
+
+use crate::timeline::{Canvas, Content, EXIT, Look, Number, Opening, Shape, Track, TrackKind, put_labelled};
+
+/// The text so far.
+#[derive(Default)]
+pub(super) struct Events {
+    out: Vec<u8>,
+    has_event: bool,
+    /// By class: the key of each field with its colon, or nothing for a field that is not shown.
+    keys: Vec<Option<Vec<Vec<u8>>>>,
+    scratch: Vec<u8>,
+}
+
+impl Events {
+    /// Starts an event, up to where its further members go.
+    fn open(&mut self, phase: u8, track: Track) {
+        self.put(if self.has_event { ",\n{\"ph\":\"" } else { "\n{\"ph\":\"" });
+        self.has_event = true;
+        self.out.push(phase);
+        self.put("\",\"pid\":");
+        put_unsigned(&mut self.out, track.pid.into());
+        self.put(",\"tid\":");
+        put_unsigned(&mut self.out, track.tid.into());
+    }
+
+    #[inline(always)]
+    fn put(&mut self, json: &str) {
+        self.out.extend_from_slice(json.as_bytes());
+    }
+
+    fn put_text(&mut self, before: &str, text: &str) {
+        self.put(before);
+        put_string(&mut self.out, text.as_bytes());
+    }
+
+    /// The format counts microseconds; three decimals make them exact.
+    fn put_time(&mut self, before: &str, nanos: u64) {
+        self.put(before);
+        put_unsigned(&mut self.out, nanos / 1000);
+        self.out.push(b'.');
+        put_padded(&mut self.out, nanos % 1000, 3);
+    }
+
+    /// Closes an object, each of whose members has a comma after it.
+    fn close_members(&mut self) {
+        self.out.pop_if(|last| *last == b',');
+        self.out.push(b'}');
+    }
+
+    fn put_fields(&mut self, look: &Look, values: &[u8]) {
+        if self.keys.len() <= look.class.index() {
+            self.keys.resize(look.class.index() + 1, None);
+        }
+        let keys = self.keys[look.class.index()].get_or_insert_with(|| keys_of(look));
+        let mut cursor = Cursor::new(values);
+        for (key, (_, ty)) in keys.iter().zip(&look.fields) {
+            if key.is_empty() {
+                cursor.skip(ty);
+                continue;
+            }
+            self.out.extend_from_slice(key);
+            put_argument(&mut self.out, ty, &mut cursor, &mut self.scratch);
+            self.out.push(b',');
+        }
+    }
+}
+
+fn keys_of(look: &Look) -> Vec<Vec<u8>> {
+    let quoted = |key: &String| {
+        let mut quoted = Vec::new();
+        put_string(&mut quoted, key.as_bytes());
+        quoted.push(b':');
+        quoted
+    };
+    look.fields.iter().map(|(key, _)| key.as_ref().map(quoted).unwrap_or_default()).collect()
+}
+
+/// Appends a field's JSON form, but for labels and addresses, which people read better as text.
+fn put_argument(out: &mut Vec<u8>, ty: &Type, cursor: &mut Cursor<'_>, scratch: &mut Vec<u8>) {
+    scratch.clear();
+    match ty {
+        Type::Integer(integer)
+            if integer.meaning != Meaning::Number && put_labelled(scratch, integer, { *cursor }.word()) =>
+        {
+            cursor.word();
+            put_string(out, scratch);
+        }
+        Type::Integer(integer) if integer.base == Base::Hex && !integer.signed => {
+            out.extend_from_slice(b"\"0x");
+            put_hex(out, cursor.word());
+            out.push(b'"');
+        }
+        _ => put_value(out, ty, cursor, Style::Readable),
+    }
+}
+
+impl Canvas for Events {
+    const RELATIVE: bool = true;
+    const SCHEDULES: bool = false;
+
+    fn start(&mut self, opening: &Opening) {
+        self.put("{\"displayTimeUnit\":\"ns\",\"otherData\":{\"start_ns\":\"");
+        put_wide(&mut self.out, opening.origin);
+        self.put("\"},\"traceEvents\":[");
+    }
+
+    fn track(&mut self, track: Track, kind: TrackKind, name: &str) {
+        let purpose = match kind {
+            TrackKind::Process => "process_name",
+            TrackKind::Thread | TrackKind::Lane(_) => "thread_name",
+            TrackKind::Counter(_) => return,
+        };
+        self.open(b'M', track);
+        self.put_text(",\"name\":", purpose);
+        self.put_text(",\"args\":{\"name\":", name);
+        self.put("}}");
+    }
+
+    fn draw(&mut self, track: Track, time: u64, shape: Shape, content: &Content<'_>) {
+        let phase = match shape {
+            Shape::Instant => b'i',
+            Shape::Until(_) => b'X',
+            Shape::Begin => b'B',
+            Shape::End => b'E',
+        };
+        self.open(phase, track);
+        self.put_time(",\"ts\":", time);
+        if let Shape::Until(end) = shape {
+            self.put_time(",\"dur\":", end - time);
+        }
+        if shape != Shape::End {
+            let look = content.event.map(|(look, _)| look);
+            let name = look.map(|look| if shape == Shape::Begin { &*look.begin_name } else { &*look.name });
+            self.put_text(",\"name\":", content.name.or(name).unwrap_or_default());
+            if let Some(category) = look.and_then(|look| look.category.as_deref()) {
+                self.put_text(",\"cat\":", category);
+            }
+        }
+        self.put(if shape == Shape::Instant { ",\"s\":\"t\",\"args\":{" } else { ",\"args\":{" });
+        match content.event {
+            Some((look, values)) if shape == Shape::End => {
+                self.put_text("", EXIT);
+                self.put(":{");
+                self.put_fields(look, values);
+                self.close_members();
+                self.put(",");
+            }
+            Some((look, values)) => self.put_fields(look, values),
+            None => {}
+        }
+        for (key, text) in content.notes {
+            self.put_text("", key);
+            self.put_text(":", text);
+            self.put(",");
+        }
+        self.close_members();
+        self.put("}");
+    }
+
+    fn count(&mut self, track: Track, name: &str, time: u64, value: Number) {
+        self.open(b'C', track);
+        self.put_time(",\"ts\":", time);
+        self.put_text(",\"name\":", name);
+        self.put(",\"args\":{\"value\":");
+        match value {
+            Number::Integer(value) => put_signed(&mut self.out, value),
+            Number::Float(value) => {
+                let word = value.to_le_bytes();
+                put_value(&mut self.out, &Type::Float(64), &mut Cursor::new(&word), Style::Readable);
+            }
+        }
+        self.put("}}");
+    }
+
+    fn finish(&mut self) {
+        self.put("\n]}\n");
+    }
+
+    fn bytes(&mut self) -> &mut Vec<u8> {
+        &mut self.out
+    }
+}

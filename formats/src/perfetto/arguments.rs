@@ -1,0 +1,165 @@
+//! Writes an event's fields as debug annotations, from a plan in which every key is encoded already.
+
+use tracebridge_core::{
+    digits::put_hex_bytes,
+    json::{self, Style, unique_keys},
+    model::{Base, Field, Integer, Meaning, Type},
+    values::Cursor,
+};
+
+use super::{
+    interning::{Interner, Snippet, Use},
+    layout::annotation,
+    proto::PutProto,
+};
+use crate::timeline::put_labelled;
+
+/// The fields of an event or a struct, or the options of a variant.
+pub(super) struct Members(Vec<Member>);
+
+enum Member {
+    Shown(Snippet, Value),
+    Hidden(Type),
+}
+
+enum Value {
+    /// A word that goes into this field as it is.
+    Number(u32),
+    Labelled(Integer),
+    Float,
+    Text,
+    Blob,
+    Dynamic,
+    Struct(Members),
+    /// An array with its count, or a list.
+    Elements(Box<Value>, Option<u64>),
+    Variant(Members),
+    Optional(Box<Value>),
+}
+
+impl Members {
+    /// The plan for `fields`, of which those with a key are shown.
+    pub fn new<'a>(
+        fields: impl Iterator<Item = (Option<&'a str>, &'a Type)>,
+        interner: &mut Interner,
+    ) -> Self {
+        let member = |(key, ty): (Option<&str>, &Type)| match key {
+            // Perfetto drops an annotation whose name is empty.
+            Some(key) => Member::Shown(
+                interner.field(Use::Key, if key.is_empty() { "_" } else { key }),
+                Value::new(ty, interner),
+            ),
+            None => Member::Hidden(ty.clone()),
+        };
+        Self(fields.map(member).collect())
+    }
+
+    fn of(fields: &[Field], interner: &mut Interner) -> Self {
+        let keys = unique_keys(fields.iter().map(|field| field.name.as_str()));
+        Self::new(keys.iter().zip(fields).map(|(key, field)| (Some(&**key), &field.ty)), interner)
+    }
+
+    pub fn shows_any(&self) -> bool {
+        self.0.iter().any(|member| matches!(member, Member::Shown(..)))
+    }
+
+    /// Appends an annotation for each member, as the repeated field `field`.
+    #[inline(always)]
+    pub fn put(&self, out: &mut Vec<u8>, field: u32, cursor: &mut Cursor<'_>, interner: &mut Interner) {
+        self.0.iter().for_each(|member| member.put(out, field, cursor, interner));
+    }
+}
+
+impl Member {
+    #[inline(always)]
+    fn put(&self, out: &mut Vec<u8>, field: u32, cursor: &mut Cursor<'_>, interner: &mut Interner) {
+        match self {
+            Self::Shown(key, value) => out.message(field, |out| {
+                key.put(out);
+                value.put(out, cursor, interner);
+            }),
+            Self::Hidden(ty) if ty.is_word() => _ = cursor.word(),
+            Self::Hidden(ty) => _ = cursor.skip(ty),
+        }
+    }
+}
+
+impl Value {
+    fn new(ty: &Type, interner: &mut Interner) -> Self {
+        match ty {
+            Type::Bool => Self::Number(annotation::BOOL),
+            Type::Integer(integer) if integer.meaning != Meaning::Number => Self::Labelled(integer.clone()),
+            Type::Integer(integer) => Self::Number(integer_field(integer)),
+            Type::Float(_) => Self::Float,
+            Type::Text => Self::Text,
+            Type::Blob => Self::Blob,
+            Type::Dynamic => Self::Dynamic,
+            Type::Struct(fields) => Self::Struct(Members::of(fields, interner)),
+            Type::Array(element, count) => {
+                Self::Elements(Box::new(Self::new(element, interner)), Some(*count))
+            }
+            Type::List(element) => Self::Elements(Box::new(Self::new(element, interner)), None),
+            Type::Variant(options) => Self::Variant(Members::of(options, interner)),
+            Type::Optional(inner) => Self::Optional(Box::new(Self::new(inner, interner))),
+        }
+    }
+
+    #[inline(always)]
+    fn put(&self, out: &mut Vec<u8>, cursor: &mut Cursor<'_>, interner: &mut Interner) {
+        match self {
+            Self::Number(annotation::UNSIGNED) => out.number(annotation::UNSIGNED, cursor.word()),
+            Self::Number(field) => out.number(*field, cursor.word()),
+            Self::Float => out.double(annotation::DOUBLE, cursor.word()),
+            Self::Text => interner.put(out, Use::Value, cursor.bytes()),
+            _ => self.put_other(out, cursor, interner),
+        }
+    }
+
+    /// Perfetto has no empty or absent values, so those are shown as their JSON text.
+    fn put_other(&self, out: &mut Vec<u8>, cursor: &mut Cursor<'_>, interner: &mut Interner) {
+        match self {
+            Self::Number(_) | Self::Float | Self::Text => self.put(out, cursor, interner),
+            Self::Labelled(integer) => {
+                let (word, mut text) = (cursor.word(), std::mem::take(&mut interner.scratch));
+                text.clear();
+                if put_labelled(&mut text, integer, word) {
+                    interner.put(out, Use::Value, &text);
+                } else {
+                    out.number(integer_field(integer), word);
+                }
+                interner.scratch = text;
+            }
+            Self::Blob => out.message(annotation::STRING, |out| put_hex_bytes(out, cursor.bytes())),
+            Self::Dynamic => {
+                out.message(annotation::JSON, |out| {
+                    json::put_value(out, &Type::Dynamic, cursor, Style::Readable)
+                });
+            }
+            Self::Struct(members) if members.0.is_empty() => interner.put(out, Use::Value, b"{}"),
+            Self::Struct(members) => members.put(out, annotation::MEMBERS, cursor, interner),
+            Self::Elements(element, count) => match count.unwrap_or_else(|| cursor.word()) {
+                0 => interner.put(out, Use::Value, b"[]"),
+                count => (0..count).for_each(|_| {
+                    out.message(annotation::ELEMENTS, |out| element.put(out, cursor, interner))
+                }),
+            },
+            Self::Variant(options) => match options.0.get(cursor.word() as usize) {
+                Some(option) => option.put(out, annotation::MEMBERS, cursor, interner),
+                None => interner.put(out, Use::Value, b"{}"),
+            },
+            Self::Optional(inner) => match cursor.word() {
+                0 => interner.put(out, Use::Value, b"null"),
+                _ => inner.put(out, cursor, interner),
+            },
+        }
+    }
+}
+
+/// Pointers are the only numbers that Perfetto shows in hexadecimal.
+fn integer_field(integer: &Integer) -> u32 {
+    match integer.base {
+        _ if integer.signed => annotation::SIGNED,
+        Base::Hex => annotation::POINTER,
+        _ => annotation::UNSIGNED,
+    }
+}

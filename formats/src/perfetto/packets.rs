@@ -1,0 +1,234 @@
+//! Spells a timeline as Perfetto's trace packets, all on one sequence.
+
+use tracebridge_core::values::Cursor;
+
+use super::{
+    arguments::Members,
+    interning::{Interner, Snippet, Use},
+    layout::{annotation, clocks, event, ftrace, packet, system, trace, track},
+    proto::PutProto,
+};
+use crate::timeline::{
+    Canvas, Content, EXIT, Look, Number, Opening, Scheduling, Shape, Task, Track, TrackKind,
+};
+
+const SEQUENCE: u64 = 1;
+
+/// The packets so far, and what later ones may refer to.
+#[derive(Default)]
+pub(super) struct Packets {
+    out: Vec<u8>,
+    interner: Interner,
+    /// By class.
+    plans: Vec<Option<Box<Plan>>>,
+}
+
+/// The encoded parts that the events of one class share.
+struct Plan {
+    name: Snippet,
+    begin_name: Snippet,
+    category: Snippet,
+    fields: Members,
+}
+
+impl Plan {
+    #[cold]
+    fn new(look: &Look, interner: &mut Interner) -> Box<Self> {
+        let category = look.category.as_ref().map(|category| interner.field(Use::Category, category));
+        Box::new(Self {
+            name: interner.field(Use::EventName, &look.name),
+            begin_name: interner.field(Use::EventName, &look.begin_name),
+            category: category.unwrap_or_default(),
+            fields: Members::new(look.fields.iter().map(|(key, ty)| (key.as_deref(), ty)), interner),
+        })
+    }
+}
+
+impl Packets {
+    fn packet(&mut self, fill: impl FnOnce(&mut Vec<u8>)) {
+        self.out.message(trace::PACKET, |out| {
+            out.number(packet::SEQUENCE_ID, SEQUENCE);
+            fill(out);
+        });
+    }
+
+    fn event(&mut self, track: Track, time: u64, shape: Shape, content: &Content<'_>) {
+        let Self { out, interner, plans } = self;
+        let kind = match shape {
+            Shape::Instant => event::INSTANT,
+            Shape::Begin | Shape::Until(_) => event::BEGIN,
+            Shape::End => event::END,
+        };
+        let event = content.event.map(|(look, values)| {
+            if plans.len() <= look.class.index() {
+                plans.resize_with(look.class.index() + 1, || None);
+            }
+            (&**plans[look.class.index()].get_or_insert_with(|| Plan::new(look, interner)), values)
+        });
+        out.message(trace::PACKET, |out| {
+            out.number(packet::TIMESTAMP, time);
+            out.number(packet::SEQUENCE_ID, SEQUENCE);
+            out.number(packet::SEQUENCE_FLAGS, packet::NEEDS_STATE);
+            out.message(packet::TRACK_EVENT, |out| {
+                out.number(event::TYPE, kind);
+                out.number(event::TRACK_UUID, track.id);
+                put_content(out, interner, shape, event, content);
+            });
+            if !interner.fresh.is_empty() {
+                out.message(packet::INTERNED_DATA, |out| out.append(&mut interner.fresh));
+            }
+        });
+    }
+}
+
+#[inline(always)]
+fn put_content(
+    out: &mut Vec<u8>,
+    interner: &mut Interner,
+    shape: Shape,
+    event: Option<(&Plan, &[u8])>,
+    content: &Content<'_>,
+) {
+    if let Some(name) = content.name {
+        interner.put(out, Use::EventName, name.as_bytes());
+    }
+    match event {
+        Some((plan, values)) if shape == Shape::End && plan.fields.shows_any() => {
+            out.message(event::ANNOTATIONS, |out| {
+                interner.put(out, Use::Key, EXIT.as_bytes());
+                plan.fields.put(out, annotation::MEMBERS, &mut Cursor::new(values), interner);
+            });
+        }
+        Some((plan, values)) if shape != Shape::End => {
+            if content.name.is_none() {
+                (if shape == Shape::Begin { &plan.begin_name } else { &plan.name }).put(out);
+            }
+            plan.category.put(out);
+            plan.fields.put(out, event::ANNOTATIONS, &mut Cursor::new(values), interner);
+        }
+        _ => {}
+    }
+    for (key, text) in content.notes {
+        out.message(event::ANNOTATIONS, |out| {
+            interner.put(out, Use::Key, key.as_bytes());
+            interner.put(out, Use::Value, text.as_bytes());
+        });
+    }
+}
+
+fn put_task(out: &mut Vec<u8>, [name, tid, priority]: [u32; 3], task: &Task<'_>) {
+    out.text(name, String::from_utf8_lossy(task.name).as_bytes());
+    out.number(tid, task.tid.into());
+    out.number(priority, task.priority as u64);
+}
+
+impl Canvas for Packets {
+    const RELATIVE: bool = false;
+    const SCHEDULES: bool = true;
+
+    fn start(&mut self, opening: &Opening) {
+        self.packet(|out| out.number(packet::SEQUENCE_FLAGS, packet::STATE_CLEARED));
+        // Scheduling events have to be on the boot clock. Tying it to the wall clock gives dates.
+        if opening.unix_epoch && opening.origin == 0 {
+            self.packet(|out| {
+                out.message(packet::CLOCK_SNAPSHOT, |out| {
+                    for clock in [clocks::BOOTTIME, clocks::REALTIME] {
+                        out.message(clocks::CLOCK, |out| {
+                            out.number(clocks::ID, clock);
+                            out.number(clocks::TIMESTAMP, opening.first);
+                        });
+                    }
+                });
+            });
+        }
+        if let Some(release) = &opening.kernel_release {
+            self.packet(|out| {
+                out.message(packet::SYSTEM_INFO, |out| {
+                    out.message(system::UTSNAME, |out| {
+                        out.text(system::SYSNAME, b"Linux");
+                        out.text(system::RELEASE, release.as_bytes());
+                    });
+                });
+            });
+        }
+    }
+
+    fn track(&mut self, track: Track, kind: TrackKind, name: &str) {
+        let describe = |out: &mut Vec<u8>| {
+            out.number(track::UUID, track.id);
+            match kind {
+                TrackKind::Process => out.message(track::PROCESS, |out| {
+                    out.number(track::PID, track.pid.into());
+                    out.text(track::PROCESS_NAME, name.as_bytes());
+                }),
+                TrackKind::Thread => out.message(track::THREAD, |out| {
+                    out.number(track::PID, track.pid.into());
+                    out.number(track::TID, track.tid.into());
+                    out.text(track::THREAD_NAME, name.as_bytes());
+                }),
+                TrackKind::Lane(thread) | TrackKind::Counter(thread) => {
+                    out.number(track::PARENT_UUID, thread.id);
+                    out.text(track::NAME, name.as_bytes());
+                }
+            }
+            if let TrackKind::Counter(_) = kind {
+                out.message(track::COUNTER, |_| {});
+            }
+        };
+        self.packet(|out| out.message(packet::TRACK_DESCRIPTOR, describe));
+    }
+
+    fn draw(&mut self, track: Track, time: u64, shape: Shape, content: &Content<'_>) {
+        self.event(track, time, shape, content);
+        if let Shape::Until(end) = shape {
+            self.event(track, end, Shape::End, &Content::default());
+        }
+    }
+
+    fn count(&mut self, track: Track, _name: &str, time: u64, value: Number) {
+        self.packet(|out| {
+            out.number(packet::TIMESTAMP, time);
+            out.message(packet::TRACK_EVENT, |out| {
+                out.number(event::TYPE, event::COUNTER);
+                out.number(event::TRACK_UUID, track.id);
+                match value {
+                    Number::Integer(value) => out.number(event::COUNTER_VALUE, value as u64),
+                    Number::Float(value) => out.double(event::DOUBLE_COUNTER_VALUE, value.to_bits()),
+                }
+            });
+        });
+    }
+
+    fn schedule(&mut self, cpu: u32, time: u64, change: &Scheduling<'_>) {
+        let describe = |out: &mut Vec<u8>| {
+            out.number(ftrace::TIMESTAMP, time);
+            match change {
+                Scheduling::Switch { from, state, to } => {
+                    out.number(ftrace::PID, from.tid.into());
+                    out.message(ftrace::SWITCH, |out| {
+                        put_task(out, ftrace::TASK, from);
+                        out.number(ftrace::SWITCH_STATE, *state as u64);
+                        put_task(out, ftrace::SWITCH_NEXT_TASK, to);
+                    });
+                }
+                Scheduling::Wake { by, task, cpu } => {
+                    out.number(ftrace::PID, (*by).into());
+                    out.message(ftrace::WAKING, |out| {
+                        put_task(out, ftrace::TASK, task);
+                        out.number(ftrace::WAKING_TARGET_CPU, (*cpu).into());
+                    });
+                }
+            }
+        };
+        self.packet(|out| {
+            out.message(packet::FTRACE_EVENTS, |out| {
+                out.number(ftrace::CPU, cpu.into());
+                out.message(ftrace::EVENT, describe);
+            });
+        });
+    }
+
+    fn bytes(&mut self) -> &mut Vec<u8> {
+        &mut self.out
+    }
+}

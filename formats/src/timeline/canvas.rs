@@ -1,0 +1,154 @@
+//! What a timeline format is told to draw.
+
+use tracebridge_core::{
+    digits::put_wide,
+    model::{ClassId, Integer, Type},
+};
+
+/// Spells a timeline in the bytes of one format. Tracks are described before they are drawn on.
+///
+/// Times are nanoseconds below 2^63. They come in any order, but the slices of one track nest,
+/// even for a reader that sorts by time and leaves ties in file order.
+pub(crate) trait Canvas: Send + 'static {
+    /// Whether times count from the trace's start, rather than from its clock's origin.
+    const RELATIVE: bool;
+    /// Whether it has CPU scheduling tracks of its own, and so takes [`Canvas::schedule`].
+    const SCHEDULES: bool;
+
+    /// Comes first.
+    fn start(&mut self, opening: &Opening);
+
+    /// Describes a track, or renames a process or a thread.
+    fn track(&mut self, track: Track, kind: TrackKind, name: &str);
+
+    /// Draws an instant, a slice or one end of a slice.
+    fn draw(&mut self, track: Track, time: u64, shape: Shape, content: &Content<'_>);
+
+    /// Gives a counter's track a finite value.
+    fn count(&mut self, track: Track, name: &str, time: u64, value: Number);
+
+    /// Says what the scheduler did on `cpu`.
+    fn schedule(&mut self, _cpu: u32, _time: u64, _change: &Scheduling<'_>) {}
+
+    /// Comes last.
+    fn finish(&mut self) {}
+
+    /// The output so far. The caller empties it.
+    fn bytes(&mut self) -> &mut Vec<u8>;
+}
+
+/// Facts about the whole timeline.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Opening {
+    /// The nanoseconds from the clock's origin that are drawn as time 0.
+    pub origin: i128,
+    /// The drawn time of the earliest event known.
+    pub first: u64,
+    /// Whether the clock's origin is the start of 1970.
+    pub unix_epoch: bool,
+    /// The version of the traced kernel, which gives task states their meaning.
+    pub kernel_release: Option<String>,
+}
+
+/// A row of the timeline.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Track {
+    /// Unique, from 1.
+    pub id: u64,
+    /// Its process.
+    pub pid: u32,
+    /// Its thread. A lane has a number of its own, for formats that have only threads.
+    pub tid: u32,
+}
+
+/// What a track is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TrackKind {
+    Process,
+    Thread,
+    /// Slices of the given thread that would not nest on its own track.
+    Lane(Track),
+    /// A counter of the given thread.
+    Counter(Track),
+}
+
+/// The form of one drawing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shape {
+    Instant,
+    /// A slice that ends at this time.
+    Until(u64),
+    Begin,
+    /// Ends the innermost slice, and adds arguments to it under the key [`EXIT`].
+    End,
+}
+
+/// The key under which an exit's fields lie, so that they never replace its entry's.
+pub(crate) const EXIT: &str = "exit";
+
+/// The name and arguments of one drawing.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Content<'a> {
+    /// The name, if it is not that of the event's class.
+    pub name: Option<&'a str>,
+    /// The event's class and values.
+    pub event: Option<(&'a Look, &'a [u8])>,
+    /// Further arguments.
+    pub notes: &'a [(&'static str, &'a str)],
+}
+
+/// How the events of one class are shown.
+#[derive(Clone, Debug)]
+pub(crate) struct Look {
+    pub class: ClassId,
+    /// The name of an instant or a span.
+    pub name: String,
+    /// The name of a slice that such an event begins.
+    pub begin_name: String,
+    pub category: Option<String>,
+    /// Every field, in the order of the values, with its key if it is shown.
+    pub fields: Vec<(Option<String>, Type)>,
+}
+
+/// The value of a counter.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Number {
+    Integer(i64),
+    Float(f64),
+}
+
+/// A decision of the kernel's scheduler.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Scheduling<'a> {
+    /// The CPU passes from one task to another, and the first is left in `state`.
+    Switch { from: Task<'a>, state: i64, to: Task<'a> },
+    /// The thread `by` makes a task ready to run on `cpu`.
+    Wake { by: u32, task: Task<'a>, cpu: u32 },
+}
+
+/// A thread, as the scheduler sees it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Task<'a> {
+    pub tid: u32,
+    pub name: &'a [u8],
+    /// On the kernel's own scale, where 120 is normal.
+    pub priority: i64,
+}
+
+/// Writes the labels of an integer and then its number, as in `PUT (2)`. Returns false if it has
+/// no label.
+pub(crate) fn put_labelled(out: &mut Vec<u8>, integer: &Integer, word: u64) -> bool {
+    let start = out.len();
+    for label in integer.labels_of(word) {
+        out.extend_from_slice(label.name.as_bytes());
+        out.push(b'|');
+    }
+    if out.len() == start {
+        return false;
+    }
+    out.pop();
+    out.extend_from_slice(b" (");
+    put_wide(out, integer.value(word));
+    out.push(b')');
+    true
+}

@@ -1,0 +1,123 @@
+//! Works out once for each class how its events are shown.
+
+use tracebridge_core::{
+    Error, Options, Report, Result,
+    json::unique_keys,
+    model::{Class, ClassId, EnvValue, Role, Schema},
+};
+
+use super::{
+    EXIT, Look,
+    counters::{Counters, Picker},
+    facts::{Fact, Finder},
+    rules::{Family, Pairing, Rules},
+    survey::Survey,
+};
+
+/// Everything that the hot path needs to know about a class.
+pub(super) struct Plan {
+    pub look: Look,
+    pub finder: Finder,
+    pub pairing: Option<Pairing>,
+    pub picker: Picker,
+    /// Arguments that every event of the class has.
+    pub notes: Vec<(&'static str, String)>,
+}
+
+/// The plans of the classes that have had an event, and the options that shape them.
+pub(super) struct Classes {
+    plans: Vec<Option<Box<Plan>>>,
+    rules: Rules,
+    counters: Counters,
+    warnings: Vec<Error>,
+}
+
+impl Classes {
+    pub fn new(options: &Options) -> Result<Self> {
+        let (rules, counters) = (Rules::new(options.text("pair"))?, Counters::new(options.text("counters"))?);
+        Ok(Self { plans: Vec::new(), rules, counters, warnings: Vec::new() })
+    }
+
+    /// The plan of a class, and the counters that its picker refers to.
+    #[inline]
+    pub fn plan(&mut self, schema: &Schema, id: ClassId) -> (&Plan, &Counters) {
+        if self.plans.len() <= id.index() {
+            self.plans.resize_with(id.index() + 1, || None);
+        }
+        let Self { plans, rules, counters, warnings } = self;
+        let plan = plans[id.index()].get_or_insert_with(|| compile(schema, id, rules, counters, warnings));
+        (plan, counters)
+    }
+
+    /// Decides on the counters, which makes the plans so far stale.
+    pub fn settle_counters(&mut self, survey: &Survey) {
+        self.counters.settle(&survey.tallies, survey.has_slices, survey.class_names.len() > 1);
+        self.plans.clear();
+        self.warnings.clear();
+    }
+
+    pub fn warn_of_unused_options(&mut self, report: &Report) {
+        let unused = self.rules.unused().chain(self.counters.unused());
+        self.warnings.drain(..).chain(unused).for_each(|warning| report.warn(warning));
+    }
+}
+
+#[cold]
+fn compile(
+    schema: &Schema,
+    id: ClassId,
+    rules: &mut Rules,
+    counters: &mut Counters,
+    warnings: &mut Vec<Error>,
+) -> Box<Plan> {
+    let class = &schema[id];
+    let domain = schema.traces().get(class.trace.index()).and_then(|trace| trace.env("domain"));
+    let mut pairing =
+        rules.pairing(&class.name, matches!(domain, Some(EnvValue::Text(text)) if text == "kernel"));
+    let finder = Finder::new(class, pairing.as_ref().and_then(|pairing| pairing.key.as_deref()));
+    if let Some(lacking) =
+        pairing.take_if(|pairing| pairing.family == Family::Keyed && !finder.has(Fact::Key))
+    {
+        warnings.push(Rules::missing_key(&class.name, &lacking.key.unwrap_or_default()));
+    }
+    let keys = argument_keys(class, &finder, pairing.is_some());
+    let picker = counters.picker(class, &keys);
+    let look = Look {
+        class: id,
+        name: class.name.clone(),
+        begin_name: pairing.as_ref().map_or(&class.name, |pairing| &pairing.name).clone(),
+        category: class.category.clone().filter(|category| !category.is_empty()),
+        fields: keys
+            .into_iter()
+            .zip(class.fields())
+            .map(|(key, (_, field))| (key, field.ty.clone()))
+            .collect(),
+    };
+    Box::new(Plan { look, finder, pairing, picker, notes: notes(class) })
+}
+
+/// A unique key for each field that is shown. The payload has the first claim to a name.
+fn argument_keys(class: &Class, finder: &Finder, is_paired: bool) -> Vec<Option<String>> {
+    let mut shown: Vec<_> = class.fields().enumerate().collect();
+    let mut keys = vec![None; shown.len()];
+    shown.retain(|&(index, (role, _))| {
+        role == Role::Payload || (role != Role::Hidden && !finder.is_told_by_track(index))
+    });
+    shown.sort_by_key(|&(_, (role, _))| role != Role::Payload);
+    let reserved = is_paired.then_some(EXIT);
+    let names =
+        unique_keys(reserved.into_iter().chain(shown.iter().map(|(_, (_, field))| field.name.as_str())));
+    for ((index, _), name) in shown.iter().zip(&names[usize::from(is_paired)..]) {
+        keys[*index] = Some(name.to_string());
+    }
+    keys
+}
+
+fn notes(class: &Class) -> Vec<(&'static str, String)> {
+    let level = class.level.map(|level| ("@level", level.name().to_owned()));
+    let place = class.location.as_ref().filter(|place| !place.file.is_empty());
+    level
+        .into_iter()
+        .chain(place.map(|place| ("@source", format!("{}:{}", place.file, place.line))))
+        .collect()
+}

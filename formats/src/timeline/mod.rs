@@ -1,0 +1,119 @@
+//! The one view of a trace that every timeline format shows: which tracks there are, and which
+//! slices, instants and counters lie on them. Specified in `spec/perfetto.md`.
+//!
+//! This is not a format. It reads the model by field names, whatever the source was, and tells a
+//! [`Canvas`] what to draw; a format only has to spell that in its own bytes.
+//!
+//! Some choices need a look ahead, such as where time starts and which process a thread is in. So
+//! the first events are held back and surveyed, and only then drawn.
+
+mod canvas;
+mod classes;
+mod counters;
+mod facts;
+mod lanes;
+mod painter;
+mod pairs;
+mod rules;
+mod survey;
+mod tasks;
+#[cfg(test)]
+pub(crate) mod tests;
+mod times;
+mod tracks;
+
+use std::{io::Write, mem, sync::Arc};
+
+pub(crate) use canvas::*;
+use classes::Classes;
+use painter::Painter;
+use survey::Survey;
+use tracebridge_core::{Batch, OptionInfo, Report, Result, Sink, WriteContext, model::Schema};
+
+/// The `-O` options of every timeline format.
+pub(crate) const OPTIONS: &[OptionInfo] = &[
+    OptionInfo::new(
+        "counters",
+        "auto|none|FIELD,...",
+        "numeric fields to plot, such as `kills` or `cache.*`; by default some that vary, if the trace has no slices",
+    ),
+    OptionInfo::new(
+        "pair",
+        "none|ENTRY..EXIT[@FIELD],...",
+        "events to join into slices, such as `*_begin..*_end@id`, beside system calls, interrupts and functions",
+    ),
+];
+
+/// Fails if an option is malformed.
+pub(crate) fn check_options(context: &WriteContext) -> Result<()> {
+    Classes::new(&context.options).map(drop)
+}
+
+/// A sink that draws on `canvas`, and writes its bytes to `output`.
+pub(crate) fn sink<C: Canvas>(
+    canvas: C,
+    output: Box<dyn Write + Send>,
+    context: &WriteContext,
+) -> Result<Box<dyn Sink>> {
+    let classes = Classes::new(&context.options)?;
+    let (survey, report) = (Some(Survey::default()), context.report.clone());
+    Ok(Box::new(Timeline {
+        survey,
+        held: Vec::new(),
+        classes,
+        painter: Painter::new(canvas),
+        output,
+        report,
+    }))
+}
+
+struct Timeline<C> {
+    /// Until drawing starts.
+    survey: Option<Survey>,
+    /// The batches that have been surveyed, but not drawn.
+    held: Vec<Batch>,
+    classes: Classes,
+    painter: Painter<C>,
+    output: Box<dyn Write + Send>,
+    report: Report,
+}
+
+impl<C: Canvas> Timeline<C> {
+    fn start_drawing(&mut self, schema: &Schema) -> Result<()> {
+        if let Some(survey) = self.survey.take() {
+            self.classes.settle_counters(&survey);
+            self.painter.start(survey, schema);
+        }
+        mem::take(&mut self.held).iter().try_for_each(|batch| self.draw(batch))
+    }
+
+    fn draw(&mut self, batch: &Batch) -> Result<()> {
+        self.painter.draw(batch, &mut self.classes);
+        self.write_out()
+    }
+
+    fn write_out(&mut self) -> Result<()> {
+        let bytes = self.painter.canvas().bytes();
+        self.output.write_all(bytes)?;
+        bytes.clear();
+        Ok(())
+    }
+}
+
+impl<C: Canvas> Sink for Timeline<C> {
+    fn write(&mut self, batch: &mut Batch) -> Result<()> {
+        let Some(survey) = &mut self.survey else { return self.draw(batch) };
+        survey.look_at(batch, &mut self.classes);
+        // A copy takes only the memory that it needs, however small the batch.
+        self.held.push(batch.clone());
+        if survey.is_full() { self.start_drawing(batch.schema()) } else { Ok(()) }
+    }
+
+    fn finish(mut self: Box<Self>, schema: &Arc<Schema>) -> Result<()> {
+        self.start_drawing(schema)?;
+        self.painter.finish(&self.report);
+        self.classes.warn_of_unused_options(&self.report);
+        self.write_out()?;
+        Ok(self.output.flush()?)
+    }
+}
