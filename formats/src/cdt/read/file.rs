@@ -59,11 +59,9 @@ impl Unpacker {
     }
 
     fn decompress(&mut self, chunk: &mut Chunk) -> Result<(), zstd_safe::ErrorCode> {
-        // Like the game's reader, this overlooks bytes after the frame.
-        let frame = &chunk.stored[..zstd_safe::find_frame_compressed_size(&chunk.stored)?];
         chunk.payload.clear();
         chunk.payload.reserve_exact(chunk.header.payload_size as usize);
-        self.0.get_or_insert_with(DCtx::create).decompress(&mut chunk.payload, frame).map(drop)
+        self.0.get_or_insert_with(DCtx::create).decompress(&mut chunk.payload, &chunk.stored).map(drop)
     }
 }
 
