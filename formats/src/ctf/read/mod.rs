@@ -21,6 +21,8 @@ mod settings;
 mod source;
 mod stray;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod traces;
 mod walk;
 
