@@ -16,7 +16,7 @@ pub mod ctrace;
 pub mod heph;
 #[cfg(feature = "jsonl")]
 pub mod jsonl;
-#[cfg(any(feature = "jsonl", feature = "text"))]
+#[cfg(any(feature = "jsonl", feature = "log", feature = "text"))]
 mod listing;
 #[cfg(feature = "log")]
 pub mod log;
