@@ -7,7 +7,7 @@ use tracebridge_core::{Error, Limit, Limits, Result, Window, model::ClockId};
 use super::{decode::Decoder, file::Storage};
 use crate::ctrace::{
     index::Index,
-    layout::{BlockHeader, MOST_ARGUMENT_BYTES, Record},
+    layout::{BlockHeader, Header, MOST_ARGUMENT_BYTES, Record},
 };
 
 const HEADER: u64 = BlockHeader::SIZE as u64;
@@ -105,6 +105,10 @@ impl Blocks {
     }
 
     fn walk(&mut self) -> Result<Block> {
+        if self.number == 0 && !looks_like_block(&self.storage.load(self.rest.start, GLIMPSE as u64)?) {
+            // A damaged length can make the schema of an unclosed file seem to reach into the blocks.
+            self.rest.start = self.rest.start.min(self.search(Header::SIZE as u64)?);
+        }
         let (start, end) = (self.rest.start, self.rest.end);
         let left = end - start;
         let Some(header) = self.storage.block_header(start)?.filter(|_| left >= HEADER) else {
