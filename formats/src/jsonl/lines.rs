@@ -10,6 +10,8 @@ const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 pub(super) struct Lines {
     input: Box<dyn BufRead + Send>,
     most_bytes: u64,
+    /// LF, or CR in a file that has only those.
+    line_end: u8,
     /// The current line with its line end. Of one over the limit, only the start.
     pub text: Vec<u8>,
     /// Its length.
@@ -27,25 +29,32 @@ impl Lines {
 
     pub fn new(file: impl Read + Send + 'static, limits: &Limits) -> io::Result<Self> {
         let mut file = BufReader::with_capacity(1 << 17, file);
-        let input: Box<dyn BufRead + Send> = match file.fill_buf()? {
+        let mut input: Box<dyn BufRead + Send> = match file.fill_buf()? {
             [0xff, 0xfe, ..] => Box::new(BufReader::new(Utf16 { file, unit: u16::from_le_bytes })),
             [0xfe, 0xff, ..] => Box::new(BufReader::new(Utf16 { file, unit: u16::from_be_bytes })),
             _ => Box::new(file),
         };
+        let start = input.fill_buf()?.trim_ascii_end();
+        let line_end = if start.contains(&b'\r') && !start.contains(&b'\n') { b'\r' } else { b'\n' };
         let most_bytes = limits.get(Limit::BlockSize).saturating_add(1);
-        Ok(Self { input, most_bytes, text: Vec::new(), length: 0, number: 0, offset: 0 })
+        Ok(Self { input, most_bytes, line_end, text: Vec::new(), length: 0, number: 0, offset: 0 })
+    }
+
+    pub fn has_line_end(&self) -> bool {
+        self.text.last() == Some(&self.line_end)
     }
 
     /// Moves to the next line, if there is one.
     pub fn advance(&mut self) -> io::Result<bool> {
         loop {
             self.text.clear();
-            self.length = (&mut self.input).take(self.most_bytes).read_until(b'\n', &mut self.text)? as u64;
+            self.length =
+                (&mut self.input).take(self.most_bytes).read_until(self.line_end, &mut self.text)? as u64;
             if self.length == 0 {
                 return Ok(false);
             }
-            if !self.text.ends_with(b"\n") {
-                self.length += self.input.skip_until(b'\n')? as u64;
+            if !self.has_line_end() {
+                self.length += self.input.skip_until(self.line_end)? as u64;
             }
             self.number += 1;
             self.offset += self.length;
@@ -57,7 +66,10 @@ impl Lines {
             if let Some(control @ (0x1a | 0x1e)) = self.text.first_mut() {
                 *control = b' ';
             }
-            if !matches!(self.text.trim_ascii_start(), [] | [b'#', ..] | [b'/', b'/', ..]) {
+            if !matches!(
+                self.text.trim_ascii_start(),
+                [] | [b'#', ..] | [b'/', b'/', ..] | [b'`', b'`', b'`', ..]
+            ) {
                 return Ok(true);
             }
         }

@@ -71,6 +71,9 @@ impl JsonlSource {
     /// Reads the lines before the first event or mark, so that the schema has what is known.
     fn read_start(&mut self, input: &Input) -> Result<()> {
         self.is_pending = self.lines.advance()?;
+        if !self.is_pending {
+            self.context.report.warn(Error::invalid("no-events", "the file is empty").in_file(&self.name));
+        }
         if self.read_header()? {
             self.declarations = Some(Declarations::default());
             let mut unused = Batch::default();
@@ -111,7 +114,12 @@ impl JsonlSource {
                 self.changed(Error::invalid("truncated", "the first line of the file is missing"))?;
                 Ok(true)
             }
-            _ => Ok(self.lines.text.starts_with(br#"{"kind":"tracebr"#)),
+            Err(error) if self.lines.text.starts_with(br#"{"kind":"tracebr"#) => {
+                self.damage(self.here(error).skipping(self.lines.length, 0), self.lines.length)?;
+                self.is_pending = false;
+                Ok(true)
+            }
+            _ => Ok(false),
         }
     }
 
@@ -164,7 +172,7 @@ impl JsonlSource {
             Ok(None) => {}
             Err(error) => {
                 batch.rollback();
-                let is_cut = self.lines.text.last() != Some(&b'\n') && self.declarations.is_some();
+                let is_cut = !self.lines.has_line_end() && self.declarations.is_some();
                 self.damage(self.here(error).skipping(self.lines.length, 0), self.lines.length)?;
                 // A cut inside the last line is one fault, not two.
                 self.stage = if is_cut { Stage::Ended } else { self.stage };

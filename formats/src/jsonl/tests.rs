@@ -86,7 +86,13 @@ fn a_trace_is_written_as_specified_and_comes_back() {
     assert!(end.starts_with(r#"{"kind":"end","events":2,"lines":8,"checksum":""#), "{end}");
     let utf16: Vec<_> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let windows = format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"));
-    for saved in [text.as_bytes(), text.trim_end().as_bytes(), windows.as_bytes(), &utf16] {
+    for saved in [
+        text.as_bytes(),
+        text.trim_end().as_bytes(),
+        windows.as_bytes(),
+        text.replace('\n', "\r").as_bytes(),
+        &utf16,
+    ] {
         assert_equal(&read(saved).unwrap(), &sample());
     }
 }
@@ -183,6 +189,10 @@ fn plain_lines_get_types_and_keep_them() {
 #[test]
 fn times_take_many_forms() {
     let cases: &[(&[&str], &[i128])] = &[
+        (
+            &[r#""time":"1 Jan 1970 00:00:01""#, r#""time":"01.01.1970 00:00:00.5""#],
+            &[1_000_000_000, 500_000_000],
+        ),
         (&[r#""time":5"#, r#""Time":"7""#, r#""ns":9"#], &[5, 7, 9]),
         (&[r#""ts":2"#, r#""ts":2.5"#, r#""ts":1e-9"#], &[2_000_000_000, 2_500_000_000, 1]),
         (&[r#""time":1715938200.123456789"#], &[1_715_938_200_123_456_789]),

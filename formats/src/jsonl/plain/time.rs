@@ -17,6 +17,15 @@ pub(super) const UNITS: [(&str, i128); 4] = [("ns", 1), ("us", 1_000), ("ms", 1_
 /// Nanoseconds from here on, which is the year 2000, are taken to count from 1970.
 const RECENT: i128 = 946_684_800 * GIGA;
 
+/// Dates beyond the standards that cannot be misread.
+const SPELLINGS: [&str; 5] = [
+    "%d %b %Y %H:%M:%S%.f",
+    "%d-%b-%Y %H:%M:%S%.f",
+    "%b %d %Y %H:%M:%S%.f",
+    "%b %d, %Y %H:%M:%S%.f",
+    "%d.%m.%Y %H:%M:%S%.f",
+];
+
 /// A time as it is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Moment {
@@ -55,12 +64,12 @@ impl Moment {
         Some(Self::Fraction(if shift < 0 { digits / power } else { digits.saturating_mul(power) }))
     }
 
-    /// Only forms that cannot be misread: the year comes first, or the month is a word.
     fn of_date(text: &str) -> Option<Self> {
         let moment = text.parse::<Timestamp>().ok().or_else(|| {
-            let tidy =
-                text.trim_end_matches(" UTC").replacen('/', "-", 2).replace(" +", "+").replace(" -", "-");
-            let in_utc = || TimeZone::UTC.to_timestamp(tidy.parse::<DateTime>().ok()?).ok();
+            let text = text.trim_end_matches(" UTC");
+            let tidy = text.replacen('/', "-", 2).replace(" +", "+").replace(" -", "-");
+            let spelled = || SPELLINGS.iter().find_map(|spelling| DateTime::strptime(spelling, text).ok());
+            let in_utc = || TimeZone::UTC.to_timestamp(tidy.parse().ok().or_else(spelled)?).ok();
             tidy.parse().ok().or_else(in_utc).or_else(|| Some(rfc2822::parse(text).ok()?.timestamp()))
         });
         Some(Self::Date(moment?.as_nanosecond()))
