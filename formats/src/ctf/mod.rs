@@ -4,6 +4,8 @@
 //! tree, one decoder and one encoder. So each reads a folder with traces of any dialects.
 
 #[allow(dead_code)]
+mod draft;
+#[allow(dead_code)]
 mod hints;
 #[allow(dead_code)]
 mod metadata;

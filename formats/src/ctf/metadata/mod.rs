@@ -11,7 +11,7 @@ mod json;
 pub(super) mod lexer;
 pub(super) mod sizes;
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;
 pub(crate) mod tree;
 mod tsdl;
 mod unpack;
@@ -25,7 +25,7 @@ use self::{
 };
 #[allow(unused_imports)]
 pub(crate) use self::{
-    unpack::{MetadataText, Packetized, unpack},
+    unpack::{MetadataText, Packetized, byte_order_of, text_of, unpack},
     validate::validate,
 };
 
@@ -36,7 +36,8 @@ pub(crate) fn parse(metadata: &MetadataText, limits: &Limits, report: &Report) -
     }
     let document = Document::new(&metadata.text, limits, report);
     match metadata.dialect {
-        Dialect::V1 | Dialect::Draft => tsdl::parse(&document),
+        Dialect::V1 => tsdl::parse(&document),
         Dialect::V2 => json::parse(&document),
+        Dialect::Draft => super::draft::language::parse(&document, metadata.packets),
     }
 }

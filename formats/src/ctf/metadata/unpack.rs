@@ -5,6 +5,7 @@
 use tracebridge_core::{Error, Limit, Limits, Result};
 
 use super::tree::{ByteOrder, Dialect};
+use crate::ctf::draft;
 
 const MAGIC: u32 = 0x75D1_1D57;
 /// The size of a 1.8 packet's head, which LTTng also puts before CTF 2 text.
@@ -35,6 +36,9 @@ pub(crate) struct Packetized {
 /// The text in `file`, without packet heads, a byte order mark or trailing zeros.
 pub(crate) fn unpack(file: &[u8], limits: &Limits) -> Result<MetadataText> {
     limits.check(Limit::MetadataSize, file.len() as u64, "the metadata's size")?;
+    if byte_order_of(file, draft::packet::MAGIC).is_some() {
+        return draft::entries::unpack(file, limits);
+    }
     let (text, packets, damage) = match byte_order_of(file, MAGIC) {
         Some(byte_order) => {
             let first = Packet::read(file, byte_order).map_err(|error| error.at_byte(0))?;

@@ -1,0 +1,70 @@
+//! The `metadata` file of the proposal: packets whose events are null-terminated pieces of text.
+
+use tracebridge_core::{Error, Limit, Limits, Result};
+
+use super::packet::{HEADER, Header, PAGE};
+use crate::ctf::metadata::{MetadataText, Packetized, text_of, tree::Dialect};
+
+/// How much text we put in a packet, unless one entry has more.
+const PACKET_TEXT: usize = 16 * PAGE - HEADER;
+
+/// The session id, which takes the place of the UUID of later dialects.
+pub(crate) fn session_of(uuid: [u8; 16]) -> u32 {
+    u128::from_be_bytes(uuid) as u32
+}
+
+/// The text in `file`, in which each entry ends a line.
+pub(crate) fn unpack(file: &[u8], limits: &Limits) -> Result<MetadataText> {
+    let first = Header::read(file).map_err(|error| error.at_byte(0))?;
+    let mut joined = Vec::new();
+    let damage = match join(file, &first, limits, &mut joined) {
+        Err(error) if joined.is_empty() => return Err(error),
+        joined => joined.err(),
+    };
+    let mut text = String::with_capacity(joined.len());
+    for entry in joined.split(|&byte| byte == 0).filter(|entry| !entry.is_empty()) {
+        text += &text_of(entry);
+        text.extend((!entry.ends_with(b"\n")).then_some('\n'));
+    }
+    let packets = Packetized { byte_order: first.byte_order, uuid: u128::from(first.session).to_be_bytes() };
+    Ok(MetadataText { dialect: Dialect::Draft, text, packets: Some(packets), damage })
+}
+
+/// Appends the content of each packet to `joined`, up to the first damage.
+fn join(file: &[u8], first: &Header, limits: &Limits, joined: &mut Vec<u8>) -> Result<()> {
+    let mut at = 0;
+    while let Some(rest) = file.get(at..).filter(|rest| rest.iter().any(|&byte| byte != 0)) {
+        let whole = joined.len();
+        let size = append(rest, first, limits, joined).inspect_err(|_| joined.truncate(whole));
+        at += size.map_err(|error| error.at_byte(at as u64).skipping(rest.len() as u64, 0))?;
+    }
+    Ok(())
+}
+
+/// Appends the content of the packet that `bytes` start with, and returns the packet's size.
+fn append(bytes: &[u8], first: &Header, limits: &Limits, joined: &mut Vec<u8>) -> Result<usize> {
+    let header = Header::read(bytes)?;
+    header.check_identity(first.byte_order, first.session)?;
+    let stored = bytes.get(HEADER..header.content_size as usize).ok_or_else(|| {
+        let cause = format!("a metadata packet needs {} bytes, {} remain", header.content_size, bytes.len());
+        Error::invalid("truncated", cause)
+    })?;
+    header.open(stored, limits, joined)?;
+    limits.check(Limit::MetadataSize, joined.len() as u64, "the metadata's size")?;
+    Ok(header.packet_size as usize)
+}
+
+/// The file for `text`, with an entry for each paragraph. Its packets are like `header`.
+pub(super) fn pack(text: &str, mut header: Header) -> Result<Vec<u8>> {
+    let (mut file, mut content) = (Vec::new(), Vec::new());
+    let mut entries = text.split_inclusive("\n\n").peekable();
+    while let Some(entry) = entries.next() {
+        content.extend(entry.bytes().chain([0]));
+        if entries.peek().is_none_or(|next| content.len() + next.len() >= PACKET_TEXT) {
+            file.extend(header.pack(&content, PAGE)?);
+            header.count = header.count.wrapping_add(1);
+            content.clear();
+        }
+    }
+    Ok(file)
+}
