@@ -35,6 +35,8 @@ pub struct Capacity {
     ///
     /// If not, a class is only a payload of bools, integers, floats and texts.
     pub nested: bool,
+    /// Whether a sink that nests takes variants. If not, each is a text of JSON.
+    pub variants: bool,
     /// Whether time must never fall. It then gets a single sorted stream, and each class starts
     /// with the same `Stream` scope: one text that names the original stream.
     pub sorted: bool,
@@ -58,6 +60,7 @@ impl Default for Capacity {
     fn default() -> Self {
         Self {
             nested: false,
+            variants: true,
             sorted: false,
             ends: false,
             nanoseconds: false,

@@ -30,6 +30,7 @@ pub(super) enum Mode {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Lowered {
     pub(super) nested: bool,
+    pub(super) variants: bool,
     pub(super) ends: bool,
     /// What the stored times count.
     pub(super) clock: Clock,

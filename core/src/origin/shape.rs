@@ -70,13 +70,13 @@ impl Shape {
     /// The leaf for the length of a span, where the sink has no ends.
     pub(super) const DURATION: Leaf = 0;
 
-    pub(super) fn of(class: &Class, nested: bool) -> Self {
+    pub(super) fn of(class: &Class, nested: bool, variants: bool) -> Self {
         let mut builder =
             Builder { leaves: vec![Field::new("duration", Type::signed(64))], paths: vec![String::new()] };
         let mut steps = Vec::new();
         for (role, field) in class.fields() {
             if nested {
-                nest(&field.ty, 0, &mut steps);
+                nest(&field.ty, 0, variants, &mut steps);
             } else {
                 let clashes = role != Role::Payload && class.payload().iter().any(|it| it.name == field.name);
                 let name = if clashes { format!("context.{}", field.name) } else { field.name.clone() };
@@ -111,20 +111,20 @@ fn gaps(steps: &[Step]) -> Option<Vec<usize>> {
 }
 
 /// Whether a sink that nests gets a value of this type as JSON.
-pub(super) fn nests_as_json(ty: &Type, depth: usize) -> bool {
+pub(super) fn nests_as_json(ty: &Type, depth: usize, variants: bool) -> bool {
     match ty {
         Type::Bool | Type::Integer(_) | Type::Float(_) | Type::Text | Type::Blob => false,
         Type::Dynamic => true,
-        Type::Variant(options) if options.is_empty() => true,
+        Type::Variant(options) if options.is_empty() || !variants => true,
         _ => depth >= DEEPEST,
     }
 }
 
 /// Nested fields keep their own names, so these steps need no leaves.
-fn nest(ty: &Type, depth: usize, steps: &mut Vec<Step>) {
+fn nest(ty: &Type, depth: usize, variants: bool, steps: &mut Vec<Step>) {
     let inner = |ty| {
         let mut steps = Vec::new();
-        nest(ty, depth + 1, &mut steps);
+        nest(ty, depth + 1, variants, &mut steps);
         steps
     };
     let repeat = |count, most, element: &Type, steps| Step::Repeat {
@@ -134,7 +134,7 @@ fn nest(ty: &Type, depth: usize, steps: &mut Vec<Step>) {
         element: steps,
     };
     match ty {
-        _ if nests_as_json(ty, depth) => steps.push(Step::Json(0, ty.clone())),
+        _ if nests_as_json(ty, depth, variants) => steps.push(Step::Json(0, ty.clone())),
         Type::Text => steps.push(Step::Text(0)),
         Type::Blob => steps.push(Step::Hex(0)),
         Type::Struct(fields) => steps.extend(fields.iter().flat_map(|field| inner(&field.ty))),
@@ -219,12 +219,13 @@ fn join(outer: &str, inner: &str) -> String {
 /// The shape of each class, made when its first event comes.
 pub(super) struct Shapes {
     nested: bool,
+    variants: bool,
     by_class: Vec<Option<Box<Shape>>>,
 }
 
 impl Shapes {
-    pub(super) fn new(nested: bool) -> Self {
-        Self { nested, by_class: Vec::new() }
+    pub(super) fn new(nested: bool, variants: bool) -> Self {
+        Self { nested, variants, by_class: Vec::new() }
     }
 
     #[inline]
@@ -232,6 +233,7 @@ impl Shapes {
         if self.by_class.len() <= id.index() {
             self.by_class.resize_with(id.index() + 1, || None);
         }
-        self.by_class[id.index()].get_or_insert_with(|| Box::new(Shape::of(&schema[id], self.nested)))
+        self.by_class[id.index()]
+            .get_or_insert_with(|| Box::new(Shape::of(&schema[id], self.nested, self.variants)))
     }
 }

@@ -30,6 +30,7 @@ pub(super) struct Classes {
     schema: Arc<Schema>,
     by_layout: FxHashMap<Layout, ClassId>,
     nested: bool,
+    variants: bool,
     sorted: bool,
     /// By original stream.
     stream_names: Vec<String>,
@@ -51,6 +52,7 @@ impl Classes {
             schema: Arc::new(schema),
             by_layout: FxHashMap::default(),
             nested,
+            variants: capacity.variants,
             sorted,
             stream_names: Vec::new(),
         };
@@ -93,8 +95,11 @@ impl Classes {
             LONGEST_NAME - 12,
         );
         let mut class = Class::new(if continues { name + " (continued)" } else { name }, Vec::new());
-        class.scopes =
-            if self.nested { nested_scopes(original, shape, leaves) } else { flat_scopes(shape, leaves) };
+        class.scopes = if self.nested {
+            nested_scopes(original, shape, leaves, self.variants)
+        } else {
+            flat_scopes(shape, leaves)
+        };
         if self.sorted {
             class.scopes.insert(0, Scope::new(Role::Stream, vec![Field::new("stream", Type::Text)]));
         }
@@ -118,30 +123,40 @@ fn flat_scopes(shape: &Shape, leaves: &[Leaf]) -> Vec<Scope> {
 }
 
 /// The only leaf of a nested class is the duration, if it has one.
-fn nested_scopes(original: &Class, shape: &Shape, leaves: &[Leaf]) -> Vec<Scope> {
+fn nested_scopes(original: &Class, shape: &Shape, leaves: &[Leaf], variants: bool) -> Vec<Scope> {
     let (mut context, mut payload) = (leaf_fields(shape, leaves), Vec::new());
     for (role, field) in original.fields() {
-        nest(&field.name, &field.ty, 0, if role == Role::Payload { &mut payload } else { &mut context });
+        nest(
+            &field.name,
+            &field.ty,
+            0,
+            variants,
+            if role == Role::Payload { &mut payload } else { &mut context },
+        );
     }
     let context = (!context.is_empty()).then(|| Scope::new(Role::Class, context));
     context.into_iter().chain([Scope::new(Role::Payload, payload)]).collect()
 }
 
 /// Appends the stored form of one field: itself, after its length or tag if it needs one.
-fn nest(name: &str, ty: &Type, depth: usize, fields: &mut Vec<Field>) {
+fn nest(name: &str, ty: &Type, depth: usize, variants: bool, fields: &mut Vec<Field>) {
     let stored = match ty {
-        _ if nests_as_json(ty, depth) => Type::Text,
+        _ if nests_as_json(ty, depth, variants) => Type::Text,
         Type::Text | Type::Blob | Type::Dynamic => Type::Text,
         Type::Bool | Type::Integer(_) | Type::Float(_) => word_type(ty),
         Type::Struct(members) => {
             let mut stored = Vec::new();
-            members.iter().for_each(|member| nest(&member.name, &member.ty, depth + 1, &mut stored));
+            members
+                .iter()
+                .for_each(|member| nest(&member.name, &member.ty, depth + 1, variants, &mut stored));
             Type::Struct(stored)
         }
-        Type::Array(element, count) => Type::Array(Box::new(nest_alone(element, depth + 1)), *count),
+        Type::Array(element, count) => {
+            Type::Array(Box::new(nest_alone(element, depth + 1, variants)), *count)
+        }
         Type::List(element) | Type::Optional(element) => {
             fields.push(Field::new(format!("{name}_length"), Type::unsigned(32)));
-            Type::list(nest_alone(element, depth + 1))
+            Type::list(nest_alone(element, depth + 1, variants))
         }
         Type::Variant(options) => {
             let labels =
@@ -149,7 +164,10 @@ fn nest(name: &str, ty: &Type, depth: usize, fields: &mut Vec<Field>) {
             let tag = Integer { meaning: Meaning::Enumeration(labels.collect()), ..Integer::new(32, false) };
             fields.push(Field::new(format!("{name}_tag"), Type::Integer(tag)));
             Type::Variant(
-                options.iter().map(|it| Field::new(&it.name, nest_alone(&it.ty, depth + 1))).collect(),
+                options
+                    .iter()
+                    .map(|it| Field::new(&it.name, nest_alone(&it.ty, depth + 1, variants)))
+                    .collect(),
             )
         }
     };
@@ -157,8 +175,8 @@ fn nest(name: &str, ty: &Type, depth: usize, fields: &mut Vec<Field>) {
 }
 
 /// The stored type of an element or option, which has no siblings to hold its length or tag.
-fn nest_alone(ty: &Type, depth: usize) -> Type {
+fn nest_alone(ty: &Type, depth: usize, variants: bool) -> Type {
     let mut fields = Vec::new();
-    nest("value", ty, depth, &mut fields);
+    nest("value", ty, depth, variants, &mut fields);
     if fields.len() == 1 { fields.remove(0).ty } else { Type::Struct(fields) }
 }

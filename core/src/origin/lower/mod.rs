@@ -67,13 +67,18 @@ impl Lowering {
         let (times, latest) = (TimeMap::new(&clock), time::latest_raw(&shown, capacity));
         let classes = Classes::new(schema, shown, capacity);
         let mut sink = create(classes.schema())?;
-        let mode = Mode::Lowered(Lowered { nested: capacity.nested, ends: capacity.ends, clock });
+        let mode = Mode::Lowered(Lowered {
+            nested: capacity.nested,
+            variants: capacity.variants,
+            ends: capacity.ends,
+            clock,
+        });
         let recorder = context.has_origin.then(|| Recorder::open(&mut *sink, mode, schema)).transpose()?;
         Ok(Self {
             sink,
             recorder,
             sorter: capacity.sorted.then(|| Sorter::new(&context.temp_dir)),
-            shapes: Shapes::new(capacity.nested),
+            shapes: Shapes::new(capacity.nested, capacity.variants),
             lowerer: Lowerer::new(classes, capacity),
             times,
             latest,

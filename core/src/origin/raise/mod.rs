@@ -50,7 +50,7 @@ impl Raising {
             carrier,
             schema,
             stored: StoredEvents::default(),
-            shapes: Shapes::new(lowered.nested),
+            shapes: Shapes::new(lowered.nested, lowered.variants),
             times: TimeMap::new(&lowered.clock),
             has_ends: lowered.ends,
             positions: Vec::new(),
