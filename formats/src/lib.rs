@@ -41,6 +41,8 @@ pub fn registry() -> Registry {
     registry.add(ctf::Ctf);
     #[cfg(feature = "ctf")]
     registry.add(ctf::Ctf2);
+    #[cfg(feature = "ctf")]
+    registry.add(ctf::CtfDraft);
     #[cfg(feature = "ctrace")]
     registry.add(ctrace::Ctrace);
     #[cfg(feature = "cdt")]

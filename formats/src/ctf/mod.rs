@@ -3,7 +3,6 @@
 //! Each dialect is a format of its own, but they differ only in their metadata: they share one type
 //! tree, one decoder and one encoder. So each reads a folder with traces of any dialects.
 
-#[allow(dead_code)]
 mod draft;
 #[allow(dead_code)]
 mod hints;
@@ -31,6 +30,9 @@ pub struct Ctf;
 /// CTF 2, as current versions of LTTng write it.
 pub struct Ctf2;
 
+/// The proposal of 2010 from which CTF grew.
+pub struct CtfDraft;
+
 /// Implements [`Format`] for a dialect.
 macro_rules! dialect_format {
     ($format:ty, $dialect:expr, $extension:literal, $summary:literal) => {
@@ -40,7 +42,7 @@ macro_rules! dialect_format {
                 info.holds = "typed nested events in streams of packets, with clocks and losses";
                 (info.extensions, info.storage) = (&[$extension], Storage::Folder);
                 (info.reads, info.read_options) = (true, read::OPTIONS);
-                (info.writes, info.write_options) = (true, write::OPTIONS);
+                (info.writes, info.write_options) = (true, write::options($dialect));
                 info
             }
 
@@ -75,3 +77,4 @@ macro_rules! dialect_format {
 
 dialect_format!(Ctf, Dialect::V1, "ctf", "Common Trace Format 1.8 (LTTng, barectf, Zephyr, perf)");
 dialect_format!(Ctf2, Dialect::V2, "ctf2", "Common Trace Format 2 (current LTTng)");
+dialect_format!(CtfDraft, Dialect::Draft, "ctf-draft", "Common Trace Format as proposed in 2010");

@@ -13,6 +13,11 @@ pub(crate) fn session_of(uuid: [u8; 16]) -> u32 {
     u128::from_be_bytes(uuid) as u32
 }
 
+/// The UUID that stands for `session`.
+pub(crate) fn uuid_of(session: u32) -> [u8; 16] {
+    u128::from(session).to_be_bytes()
+}
+
 /// The text in `file`, in which each entry ends a line.
 pub(crate) fn unpack(file: &[u8], limits: &Limits) -> Result<MetadataText> {
     let first = Header::read(file).map_err(|error| error.at_byte(0))?;
@@ -26,7 +31,7 @@ pub(crate) fn unpack(file: &[u8], limits: &Limits) -> Result<MetadataText> {
         text += &text_of(entry);
         text.extend((!entry.ends_with(b"\n")).then_some('\n'));
     }
-    let packets = Packetized { byte_order: first.byte_order, uuid: u128::from(first.session).to_be_bytes() };
+    let packets = Packetized { byte_order: first.byte_order, uuid: uuid_of(first.session) };
     Ok(MetadataText { dialect: Dialect::Draft, text, packets: Some(packets), damage })
 }
 
@@ -55,7 +60,7 @@ fn append(bytes: &[u8], first: &Header, limits: &Limits, joined: &mut Vec<u8>) -
 }
 
 /// The file for `text`, with an entry for each paragraph. Its packets are like `header`.
-pub(super) fn pack(text: &str, mut header: Header) -> Result<Vec<u8>> {
+pub(crate) fn pack(text: &str, mut header: Header) -> Result<Vec<u8>> {
     let (mut file, mut content) = (Vec::new(), Vec::new());
     let mut entries = text.split_inclusive("\n\n").peekable();
     while let Some(entry) = entries.next() {

@@ -7,7 +7,7 @@ use crate::ctf::metadata::tree::{
 };
 
 /// The entry of the environment that holds the session id.
-pub(super) const SESSION_KEY: &str = "session_id";
+pub(crate) const SESSION_KEY: &str = "session_id";
 
 /// The session id of a draft trace.
 pub(crate) fn session(tree: &TraceClass) -> u32 {

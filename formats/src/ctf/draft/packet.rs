@@ -46,7 +46,7 @@ impl Checksum {
         [("none", Self::None), ("md5", Self::Md5), ("sha1", Self::Sha1)];
 
     /// The field has 32 bits, so it holds the number that the digest's first eight hex digits spell.
-    fn of(self, content: &[u8]) -> u32 {
+    pub(crate) fn of(self, content: &[u8]) -> u32 {
         let start = |digest: &[u8]| u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]);
         match self {
             Self::None => 0,
@@ -142,6 +142,15 @@ impl Header {
         Ok(())
     }
 
+    pub(crate) fn is_compressed(&self) -> bool {
+        self.compression != Compression::None
+    }
+
+    /// The significant bits of the packet counter, if it has any.
+    pub(crate) fn significant_count(&self) -> Option<u32> {
+        u32::MAX.checked_shr(32 - u32::from(self.count_bits)).map(|mask| self.count & mask)
+    }
+
     /// Whether the stored content is the events as they are, with nothing to verify.
     pub(crate) fn is_plain(&self) -> bool {
         (self.compression, self.is_encrypted, self.checksum) == (Compression::None, false, Checksum::None)
@@ -177,7 +186,7 @@ impl Header {
 
     /// The packet that holds `events`, padded to a multiple of `padding` bytes. Fills in the sizes
     /// and the sum.
-    pub(crate) fn pack(mut self, events: &[u8], padding: usize) -> Result<Vec<u8>> {
+    pub(crate) fn pack(&mut self, events: &[u8], padding: usize) -> Result<Vec<u8>> {
         let mut packet = Vec::with_capacity(HEADER + events.len() + padding);
         packet.resize(HEADER, 0);
         match self.compression {

@@ -9,6 +9,7 @@ use tracebridge_core::{
 };
 
 use super::{
+    draft::{self, Opened},
     fields::{Counter, Decoder, Fault, Registers},
     file::{Buffer, DataFile},
     packet::Packet,
@@ -74,6 +75,8 @@ pub(super) struct Job {
     remaining: Option<Range<u64>>,
     /// Where the unused end of that packet starts, in bits.
     zeros: Option<u64>,
+    /// That packet in memory, if it had to be verified or decompressed.
+    opened: Option<Arc<Opened>>,
     registers: Registers,
 }
 
@@ -86,7 +89,16 @@ impl Job {
         clock: Counter,
     ) -> Self {
         let registers = program.registers(clock);
-        Self { program: Arc::clone(program), stream, rules, steps, remaining: None, zeros: None, registers }
+        Self {
+            program: Arc::clone(program),
+            stream,
+            rules,
+            steps,
+            remaining: None,
+            zeros: None,
+            opened: None,
+            registers,
+        }
     }
 
     pub(super) fn is_done(&self) -> bool {
@@ -131,11 +143,12 @@ impl Job {
 
     /// Goes on with a packet until it is done, or the batch is.
     fn packet(&mut self, placed: &Placed, buffer: &mut Buffer, out: &mut Output) -> Result<()> {
-        let packet = &placed.packet;
         let mut events = match self.remaining.take() {
             Some(events) => events,
             None => self.begin(placed, buffer, out)?,
         };
+        let opened = self.opened.clone();
+        let packet = opened.as_ref().map_or(&placed.packet, |opened| &opened.packet);
         let (start, mut least) = (events.start, 1);
         let fault = loop {
             if events.start >= self.zeros.unwrap_or(events.end) {
@@ -148,7 +161,10 @@ impl Job {
             }
             let (share, before) = (self.rules.batch_bytes - out.cost, events.start);
             let offset = packet.offset + events.start / 8;
-            let bytes = buffer.padded(&packet.file, offset, least, share as usize + OVERHANG)?;
+            let bytes = match &opened {
+                Some(opened) => &opened.bytes[(events.start / 8) as usize..],
+                None => buffer.padded(&packet.file, offset, least, share as usize + OVERHANG)?,
+            };
             let stop = (events.start / 8 + share).saturating_mul(8).min(self.zeros.unwrap_or(events.end));
             let fault = self.events(packet, bytes, &mut events, stop, out);
             out.cost = out.cost.saturating_add(events.start / 8 - before / 8);
@@ -187,8 +203,10 @@ impl Job {
             (mark.time, mark.end, mark.count) = (time, end, count);
             mark
         };
+        // The 2010 proposal counts the events that were lost before a packet, not up to its end.
+        let counted_until = if packet.draft.is_some() { begin } else { end };
         let losses = [
-            (MarkKind::LostEvents, placed.lost_events, end),
+            (MarkKind::LostEvents, placed.lost_events, counted_until),
             (MarkKind::LostPackets, placed.lost_packets, begin),
         ];
         for (kind, count, until) in losses.into_iter().filter(|&(_, count, _)| count > 0) {
@@ -202,6 +220,14 @@ impl Job {
         if self.rules.seals {
             out.seal += seal(packet, buffer)?;
         }
+        self.opened = match draft::open(packet, buffer, &self.program.limits)? {
+            Ok(opened) => opened.map(Arc::new),
+            Err(damage) => {
+                self.note(Note::Damage(damage), out);
+                Some(Arc::new(Opened::empty(packet)))
+            }
+        };
+        let packet = self.opened.as_ref().map_or(packet, |opened| &opened.packet);
         self.zeros = self.find_zeros(packet, buffer)?;
         let start = if placed.is_wanted { packet.events.start } else { packet.events.end };
         out.bytes_done += start / 8;
@@ -210,6 +236,10 @@ impl Job {
 
     /// Where a stream with times but no sizes turns to zeros. They would pass for events at time 0.
     fn find_zeros(&self, packet: &Packet, buffer: &mut Buffer) -> Result<Option<u64>> {
+        if packet.draft.is_some() {
+            // Its content is counted in bytes, so up to seven bits of it are unused.
+            return Ok(Some(packet.events.end - 7));
+        }
         if packet.is_sized || !self.program.streams[packet.class].is_stamped {
             return Ok(None);
         }
@@ -311,7 +341,8 @@ fn hint(Placed { packet, file, copies, .. }: &Placed) -> PacketHint {
     PacketHint {
         file: *file,
         copies: copies.clone(),
-        size: packet.size,
+        // Padding and compression are no part of a draft trace.
+        size: if packet.draft.is_some() { 0 } else { packet.size },
         sequence: packet.sequence.map(|sequence| sequence.value),
         discarded: packet.discarded.map(|discarded| discarded.value),
         header: packet.header.clone(),

@@ -7,6 +7,7 @@
 //! 3. [`lanes`] runs jobs on threads, and the [`source`] merges their batches.
 
 mod catalog;
+mod draft;
 mod fields;
 mod file;
 mod folders;

@@ -9,7 +9,11 @@ use super::{
     file::{Buffer, DataFile},
     program::Program,
 };
-use crate::ctf::{metadata::tree::Role, model::uuid_text};
+use crate::ctf::{
+    draft,
+    metadata::tree::{Dialect, Role},
+    model::uuid_text,
+};
 
 /// The first field of a packet, in traces that have it.
 pub(super) const MAGIC: u32 = 0xC1FC_1FC1;
@@ -51,6 +55,8 @@ pub(super) struct Packet {
     pub(super) slots: Vec<u64>,
     /// Why `size` and `events` are less than its head says.
     pub(super) cut: Option<Error>,
+    /// Its header, if it is a packet of the 2010 proposal.
+    pub(super) draft: Option<draft::packet::Header>,
 }
 
 /// What lies where a packet should start.
@@ -71,6 +77,9 @@ pub(super) fn read_head(
     offset: u64,
     ahead: usize,
 ) -> Result<Head> {
+    if program.tree.dialect == Dialect::Draft {
+        return super::draft::read_head(program, buffer, file, offset, ahead);
+    }
     let rest = (file.size - offset).saturating_mul(8);
     let mut least = HEAD_BYTES;
     loop {
@@ -132,6 +141,7 @@ fn decode_head(
         context,
         slots: registers.slots[..program.slots.of_packet()].to_vec(),
         cut: None,
+        draft: None,
     };
     if let Some(begin) = packet.begin.filter(|begin| begin.is_whole() && !packet.events.is_empty()) {
         decoder.registers.clock = Counter::default().at(begin);
@@ -188,7 +198,9 @@ impl Packet {
 
     /// Says that `error` is at the bit `position` of this packet.
     pub(super) fn blame(&self, position: u64, error: Error) -> Error {
-        self.file.blame(self.offset + position / 8, error)
+        // What lies in compressed content has no place of its own in the file.
+        let is_compressed = self.draft.is_some_and(|header| header.is_compressed());
+        self.file.blame(self.offset + if is_compressed { 0 } else { position / 8 }, error)
     }
 
     /// Ends it at the byte `end` of its file, because the file ends or another packet starts there.

@@ -49,6 +49,9 @@ pub(crate) fn probe(probe: Probe<'_>, dialect: Dialect) -> Confidence {
 fn guess_dialect(metadata: &Path) -> Option<Dialect> {
     let mut start = Vec::new();
     File::open(metadata).ok()?.take(START_BYTES).read_to_end(&mut start).ok()?;
+    if starts_with_magic(&start) {
+        return Some(Dialect::Draft);
+    }
     let is_json =
         start.contains(&RECORD_SEPARATOR) && memchr::memmem::find(&start, b"\"preamble\"").is_some();
     Some(if is_json { Dialect::V2 } else { Dialect::V1 })

@@ -6,7 +6,7 @@ use tracebridge_core::{Error, Limits, Result, model::ClassId};
 
 use super::fields::{Counter, Decoded, Decoder, Plan, Registers, Slots, compile};
 use crate::ctf::{
-    metadata::tree::{FieldClass, Role, Scope, StreamClass, TraceClass},
+    metadata::tree::{Dialect, FieldClass, Role, Scope, StreamClass, TraceClass},
     model,
 };
 
@@ -84,7 +84,7 @@ impl Program {
 
     /// Whether packets start with a magic number.
     pub(super) fn has_magic(&self) -> bool {
-        has_role(&self.tree.packet_header, Role::PacketMagic)
+        self.tree.dialect == Dialect::Draft || has_role(&self.tree.packet_header, Role::PacketMagic)
     }
 
     /// Decodes an event, and appends its values with those of its packet's `context` to `out`.

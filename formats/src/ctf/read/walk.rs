@@ -137,7 +137,7 @@ impl FileWalk {
     }
 
     fn excuses(&self, error: &Error) -> bool {
-        self.borrows_metadata && error.finding().code == "bad-uuid"
+        self.borrows_metadata && matches!(error.finding().code, "bad-uuid" | "bad-session")
     }
 
     fn starts_packet(&self, offset: u64, scanner: &mut Scanner) -> Result<bool> {

@@ -71,6 +71,21 @@ impl LazyFile {
         Ok(bytes)
     }
 
+    /// Removes the bytes from `offset` on, and returns them.
+    pub(super) fn take_from(&mut self, offset: u64) -> io::Result<Vec<u8>> {
+        if offset >= self.stored {
+            return Ok(self.waiting.split_off((offset - self.stored) as usize));
+        }
+        let taken = self.read(offset, (self.len() - offset) as usize)?;
+        if offset == 0 {
+            fs::remove_file(&self.path)?
+        } else {
+            self.open()?.set_len(offset)?
+        }
+        self.stored = offset;
+        Ok(taken)
+    }
+
     pub(super) fn overwrite(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         self.open_at(offset)?.write_all(bytes)
     }

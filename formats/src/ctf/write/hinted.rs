@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracebridge_core::{
-    Limits, Report,
+    Limits, Report, Result,
     model::{Clock, Schema, Stream, Trace, TraceId},
 };
 
@@ -15,7 +15,7 @@ use super::paths;
 use crate::ctf::{
     hints::{Hint, Metadata, StreamHint, TraceHint},
     metadata::{
-        self, MetadataText,
+        self, MetadataText, Packetized,
         tree::{ClockClass, ClockOrigin, TraceClass},
     },
     model,
@@ -104,9 +104,14 @@ fn described(trace: &Trace) -> Option<Described> {
 
 /// The tree that a reader gets from `metadata`.
 pub(super) fn parse(metadata: &Metadata) -> Option<TraceClass> {
-    let text =
-        MetadataText { dialect: metadata.dialect, text: metadata.text.clone(), packets: None, damage: None };
-    metadata::parse(&text, &Limits::default(), &Report::default()).ok()
+    parse_text(metadata, metadata.text.clone()).ok()
+}
+
+/// The tree that a reader would get if `metadata` held `text`.
+pub(super) fn parse_text(metadata: &Metadata, text: String) -> Result<TraceClass> {
+    let packets = metadata.packets.as_ref().map(|it| Packetized { byte_order: it.byte_order, uuid: it.uuid });
+    let text = MetadataText { dialect: metadata.dialect, text, packets, damage: None };
+    metadata::parse(&text, &Limits::default(), &Report::default())
 }
 
 /// The hint of `stream`, if its files can be made in the folders of `trace`.

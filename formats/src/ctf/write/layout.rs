@@ -6,6 +6,7 @@ use tracebridge_core::{
 };
 
 use super::{
+    draft,
     framing::Framer,
     hinted::{self, Described},
     lowered, mend,
@@ -69,11 +70,14 @@ impl Layout {
     /// The layout of a foreign trace: one folder, and a file for each stream.
     pub(super) fn lowered(schema: &Schema, dialect: Dialect, settings: Settings) -> Result<Self> {
         let framer = Framer { settings: &settings, order: settings.byte_order.unwrap_or_default() };
-        let tree = lowered::tree(schema, dialect, &framer)?;
-        let hint = TraceHint { metadata: Vec::new(), pieces: vec![Piece::default()] };
+        let (tree, metadata) = match dialect {
+            Dialect::Draft => draft::preamble(schema, &settings).map(|(tree, file)| (tree, vec![file]))?,
+            _ => (lowered::tree(schema, dialect, &framer)?, Vec::new()),
+        };
+        let hint = TraceHint { metadata, pieces: vec![Piece::default()] };
         let size = framer.states_sizes().then_some(settings.packet_size.unwrap_or(PACKET_SIZE));
         let cutting = Cutting { size, pads: settings.packet_size.is_some(), recounts: true };
-        let (fit, traces) = (Fit::Lowered(lowered::capacity()), vec![Described { tree, hint }]);
+        let (fit, traces) = (Fit::Lowered(lowered::capacity(dialect)), vec![Described { tree, hint }]);
         Ok(Self { fit, settings, cutting, traces, places: Vec::new() })
     }
 
@@ -90,15 +94,18 @@ impl Layout {
         if !self.is_lowered() {
             return Err(stale_hints());
         }
+        self.places.extend(added.map(|index| (0, index)));
+        if self.traces[0].tree.dialect == Dialect::Draft {
+            return draft::add_classes(&mut self.traces[0], schema, &self.settings);
+        }
         let tree = &mut self.traces[0].tree;
         let framer = Framer { settings: &self.settings, order: tree.byte_order.unwrap_or_default() };
-        self.places.extend(added.map(|index| (0, index)));
         lowered::add_classes(&mut tree.streams[0], schema, tree.dialect, &framer)
     }
 
     /// Makes the metadata of a foreign trace, whose classes are all known by now.
     pub(super) fn describe_classes(&mut self) -> Result<()> {
-        if self.is_lowered() {
+        if self.is_lowered() && self.traces[0].hint.metadata.is_empty() {
             let Described { tree, hint } = &mut self.traces[0];
             mend::label_selectors(tree);
             let metadata = print::describe(tree, self.settings.packetized.unwrap_or(false));

@@ -23,9 +23,12 @@ pub(super) const LATEST: u64 = i64::MAX as u64 - (1 << 20);
 const SHOWN_TEXTS: [&str; 4] = ["hostname", "procname", "domain", "trace_name"];
 
 /// What CTF holds of a foreign trace.
-pub(super) fn capacity() -> Capacity {
+pub(super) fn capacity(dialect: Dialect) -> Capacity {
     let mut capacity = Capacity::default();
     (capacity.nested, capacity.sorted, capacity.latest) = (true, true, Some(LATEST));
+    if dialect == Dialect::Draft {
+        (capacity.variants, capacity.nanoseconds, capacity.latest) = (false, true, None);
+    }
     capacity
 }
 

@@ -5,6 +5,7 @@
 //! compiles the tree, the [`sink`] hands events to each [`stream`], [`packet`] frames them, and
 //! [`print`] writes the metadata.
 
+mod draft;
 mod encode;
 mod file;
 mod framing;
@@ -28,7 +29,7 @@ mod walk;
 
 use tracebridge_core::{Fit, Order, Output, Result, Sink, WriteContext, model::Schema};
 
-pub(super) use self::options::OPTIONS;
+pub(super) use self::options::options;
 use self::{layout::Layout, options::Settings, sink::CtfSink};
 use super::metadata::tree::Dialect;
 
@@ -36,7 +37,7 @@ use super::metadata::tree::Dialect;
 pub(super) fn fit(dialect: Dialect, schema: &Schema, context: &WriteContext) -> Result<Fit> {
     let settings = Settings::parse(&context.options)?;
     let layout = Layout::from_hints(schema, dialect, &settings, context.thinned);
-    Ok(layout.map_or_else(|| Fit::Lowered(lowered::capacity()), |layout| layout.fit))
+    Ok(layout.map_or_else(|| Fit::Lowered(lowered::capacity(dialect)), |layout| layout.fit))
 }
 
 /// Streams that stay apart need no merge.

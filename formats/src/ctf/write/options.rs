@@ -2,29 +2,35 @@
 
 use tracebridge_core::{Error, OptionInfo, Options, Result, did_you_mean};
 
-use crate::ctf::metadata::tree::{ByteOrder, Role};
+use crate::ctf::{
+    draft::packet::{Checksum, Compression},
+    metadata::tree::{ByteOrder, Dialect, Role},
+};
 
-/// What `tracebridge formats` lists.
-pub(crate) const OPTIONS: &[OptionInfo] = &[
-    OptionInfo::new(
-        "header",
-        "type1|type2|auto",
-        "event headers: 5 bits of id and 27 of time, or 16 and 32; auto takes type1 for up to 31 classes",
-    ),
-    OptionInfo::new("byte-order", "le|be", "the byte order of every field; le for a trace that is not CTF"),
-    OptionInfo::new("packet-size", "SIZE", "cut and pad packets to this size, from 256 bytes to 64M"),
+/// What `tracebridge formats` lists for `dialect`.
+pub(crate) fn options(dialect: Dialect) -> &'static [OptionInfo] {
+    if dialect == Dialect::Draft { DRAFT_OPTIONS } else { OPTIONS }
+}
+
+/// The options that the 2010 proposal has room for, and two of its own.
+const DRAFT_OPTIONS: &[OptionInfo] = &[
+    HEADER,
+    BYTE_ORDER,
+    PACKET_SIZE,
+    ALIGNMENT,
+    EXTENDED_HEADERS,
+    OptionInfo::new("compression", "none|gzip|bzip2", "compress each packet's content; none by default"),
+    OptionInfo::new("checksum", "none|md5|sha1", "sum each packet's content; none by default"),
+];
+
+const OPTIONS: &[OptionInfo] = &[
+    HEADER,
+    BYTE_ORDER,
+    PACKET_SIZE,
     OptionInfo::new("metadata", "text|packetized", "the form of the metadata file; text if it is new"),
     OptionInfo::new("index", "true|false", "write LTTng's index/ files; false by default"),
-    OptionInfo::new(
-        "alignment",
-        "byte|natural|packed",
-        "start each number on a byte, on a multiple of its size, or on any bit; byte for a trace that is not CTF",
-    ),
-    OptionInfo::new(
-        "extended-headers",
-        "needed|always",
-        "when an event header takes its form with a full id and time; needed by default",
-    ),
+    ALIGNMENT,
+    EXTENDED_HEADERS,
     OptionInfo::new(
         "omit",
         "FIELD,...",
@@ -32,6 +38,26 @@ pub(crate) const OPTIONS: &[OptionInfo] = &[
          packet-size, sequence, discarded",
     ),
 ];
+
+const HEADER: OptionInfo = OptionInfo::new(
+    "header",
+    "type1|type2|auto",
+    "event headers: 5 bits of id and 27 of time, or 16 and 32; auto takes type1 for up to 31 classes",
+);
+const BYTE_ORDER: OptionInfo =
+    OptionInfo::new("byte-order", "le|be", "the byte order of every field; le for a trace that is not CTF");
+const PACKET_SIZE: OptionInfo =
+    OptionInfo::new("packet-size", "SIZE", "cut and pad packets to this size, from 256 bytes to 64M");
+const ALIGNMENT: OptionInfo = OptionInfo::new(
+    "alignment",
+    "byte|natural|packed",
+    "start each number on a byte, on a multiple of its size, or on any bit; byte for a trace that is not CTF",
+);
+const EXTENDED_HEADERS: OptionInfo = OptionInfo::new(
+    "extended-headers",
+    "needed|always",
+    "when an event header takes its form with a full id and time; needed by default",
+);
 
 const OPTIONAL_FIELDS: [(&str, &[Role]); 10] = [
     ("magic", &[Role::PacketMagic]),
@@ -75,6 +101,8 @@ pub(super) struct Settings {
     pub(super) always_extended: bool,
     /// The roles that no field of a packet's header or context has.
     pub(super) omitted: Vec<Role>,
+    pub(super) compression: Compression,
+    pub(super) checksum: Checksum,
 }
 
 impl Settings {
@@ -95,13 +123,21 @@ impl Settings {
             alignment: options
                 .choice("alignment", &[("byte", Byte), ("natural", Natural), ("packed", Packed)])?,
             always_extended: extended.unwrap_or(false),
+            compression: options.choice("compression", &Compression::ALL)?.unwrap_or_default(),
+            checksum: options.choice("checksum", &Checksum::ALL)?.unwrap_or_default(),
             omitted: omitted_roles(options.text("omit").unwrap_or_default())?,
         })
     }
 
     /// Whether a CTF trace is written as it was read.
     pub(super) fn keeps_layout(&self) -> bool {
-        *self == Self { index: self.index, ..Self::default() }
+        *self
+            == Self {
+                index: self.index,
+                compression: self.compression,
+                checksum: self.checksum,
+                ..Self::default()
+            }
     }
 
     /// Whether events take other bits than they did, or lie in other packets.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use tracebridge_core::{Result, Seal, values::Cursor};
 
 use super::{
+    draft::Envelope,
     encode::{
         Encoded, Misfit,
         buffer::{Buffer, SLACK},
@@ -17,6 +18,7 @@ use super::{
     program::{EventPlan, HeadPlan},
 };
 use crate::ctf::{
+    draft::packet::HEADER,
     hints::PacketHint,
     metadata::tree::Role,
     origin::{SEAL_CHUNK, seal_chunk, seal_packet},
@@ -43,12 +45,20 @@ pub(super) struct PacketWriter {
     /// The file of the open or last packet, and the packet's offset there.
     place: (usize, u64),
     head_bytes: usize,
+    /// What frames its packets, if they are the 2010 proposal's.
+    envelope: Option<Envelope>,
     /// The seal of the packets so far, if anybody wants it.
     pub(super) seal: Option<Seal>,
 }
 
 impl PacketWriter {
-    pub(super) fn new(head: Arc<HeadPlan>, instance: u64, files: Vec<PacketFile>, sealed: bool) -> Self {
+    pub(super) fn new(
+        head: Arc<HeadPlan>,
+        instance: u64,
+        files: Vec<PacketFile>,
+        envelope: Option<Envelope>,
+        sealed: bool,
+    ) -> Self {
         let mut frame = Frame::default();
         frame.uuid = head.uuid;
         frame.set(Role::PacketMagic, Some(MAGIC));
@@ -64,6 +74,7 @@ impl PacketWriter {
             slots,
             place: (0, 0),
             head_bytes: 0,
+            envelope,
             seal,
         }
     }
@@ -86,6 +97,11 @@ impl PacketWriter {
             self.files[self.place.0].release()?;
         }
         self.place = (*file, self.files[*file].data.len());
+        if self.envelope.is_some() {
+            self.frame.clock = packet.begin.unwrap_or(self.frame.clock);
+            self.out.bytes(8, HEADER as u64)?;
+            return Ok(Envelope::MOST_BITS);
+        }
         if self.place.1 > 0 && !self.head.has_content_size && !self.head.has_packet_size {
             return Err(Misfit::SecondPacket.into());
         }
@@ -136,6 +152,9 @@ impl PacketWriter {
 
     /// Ends the open packet.
     pub(super) fn end(&mut self, packet: &Packet) -> Result<()> {
+        if let Some(envelope) = self.envelope {
+            return self.end_in(envelope, packet);
+        }
         let content_bits = self.out.position();
         let content = content_bits.div_ceil(8);
         let can_pad = self.head.has_content_size && self.head.has_packet_size;
@@ -163,6 +182,20 @@ impl PacketWriter {
             self.files[copy].release()?;
         }
         Ok(())
+    }
+
+    /// Ends a packet of the 2010 proposal, which is compressed and summed as a whole.
+    fn end_in(&mut self, envelope: Envelope, packet: &Packet) -> Result<()> {
+        let file = &mut self.files[self.place.0];
+        let mut content = file.data.take_from(self.place.1)?;
+        content.extend_from_slice(self.out.filled());
+        self.out.clear();
+        let (stored, content_size) = envelope.wrap(packet, self.frame.clock, &content[HEADER..])?;
+        if let Some(seal) = &mut self.seal {
+            *seal += seal_packet(file.packets, &stored[..content_size]);
+        }
+        file.packets += 1;
+        Ok(file.data.append(&stored, 0)?)
     }
 
     /// Fills in the blanks, stores the rest of the packet with its `padding`, and seals it.

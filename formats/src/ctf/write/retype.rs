@@ -36,7 +36,9 @@ pub(super) fn retype(
     settings: &Settings,
     thinned: bool,
 ) -> Option<Change> {
-    if !model::clocks(&trace.tree).iter().all(has_usable_offset) {
+    // The 2010 proposal shares too little framing with the others.
+    let involves_draft = [dialect, trace.tree.dialect].contains(&Dialect::Draft);
+    if involves_draft || !model::clocks(&trace.tree).iter().all(has_usable_offset) {
         return None;
     }
     let order = settings.byte_order.unwrap_or_else(|| usual_order(&trace.tree));

@@ -15,8 +15,10 @@ use tracebridge_core::{
 };
 
 use super::{
+    draft::Envelope,
     encode::Misfit,
     file::PacketFile,
+    hinted::Described,
     layout::Layout,
     packet::PacketWriter,
     paths, print,
@@ -74,7 +76,8 @@ impl CtfSink {
             });
             let files = files.collect::<Result<_>>()?;
             let (head, instance) = (self.head(trace, hint.class)?, hint.instance.unwrap_or(0));
-            let writer = PacketWriter::new(head, instance, files, self.origin.is_some());
+            let envelope = Envelope::of(&self.layout.traces[trace.index()].tree, &self.layout.settings);
+            let writer = PacketWriter::new(head, instance, files, envelope, self.origin.is_some());
             self.streams.push(Stream::new(writer, self.layout.cutting));
         }
         Ok(())
@@ -154,8 +157,12 @@ impl CtfSink {
             seal += stream.writer.seal.unwrap_or_default();
         }
         self.layout.describe_classes()?;
-        for hint in self.layout.traces.iter().map(|trace| &trace.hint) {
-            let files: Vec<_> = hint.metadata.iter().map(print::file).collect();
+        for Described { tree, hint } in &self.layout.traces {
+            let envelope = Envelope::of(tree, &self.layout.settings);
+            let file = |metadata| {
+                envelope.map_or_else(|| Ok(print::file(metadata)), |it| it.metadata_file(metadata))
+            };
+            let files = hint.metadata.iter().map(file).collect::<Result<Vec<_>>>()?;
             for piece in &hint.pieces {
                 let path = self.folder.join(paths::folder(&piece.folder)?).join(paths::METADATA);
                 File::create_new(path)?.write_all(&files[piece.metadata])?;

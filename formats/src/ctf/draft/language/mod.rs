@@ -22,8 +22,8 @@ use crate::ctf::metadata::{
     assembly::Assembly,
     document::Document,
     tree::{
-        ClockClass, Dialect, EnvValue, EventClass, FieldClass, Identity, Integer, Kind, Member, Scope,
-        StreamClass, Struct, TraceClass,
+        ClockClass, ClockOrigin, Dialect, EnvValue, EventClass, FieldClass, Identity, Integer, Kind, Member,
+        Scope, StreamClass, Struct, TraceClass,
     },
 };
 
@@ -49,10 +49,16 @@ pub(crate) fn parse<'a>(document: &'a Document<'a>, packets: Option<Packetized>)
         assembly: Assembly::new(document, trace),
         sections: FxHashMap::default(),
     };
-    builder.assembly.add_clock(0, ClockClass::named("default"))?;
+    builder.assembly.add_clock(0, clock(&found))?;
     found.sections.iter().try_for_each(|section| builder.section(section))?;
     found.events.iter().try_for_each(|event| builder.event(event))?;
     Ok(builder.assembly.trace)
+}
+
+/// The proposal has no clocks, so its times count nanoseconds.
+fn clock(found: &Declarations) -> ClockClass {
+    let origin = if found.clock_is_absolute { ClockOrigin::UnixEpoch } else { ClockOrigin::Unknown };
+    ClockClass { offset_cycles: found.clock_offset, origin, ..ClockClass::named("default") }
 }
 
 /// The metadata doesn't name its architecture, but shows it in the types that headers are made of.

@@ -26,6 +26,9 @@ pub(super) struct Declarations<'a> {
     pub(super) sections: Vec<Section>,
     pub(super) events: Vec<Event>,
     pub(super) has_trace: bool,
+    /// Nanoseconds from the clock's origin to the time 0.
+    pub(super) clock_offset: u64,
+    pub(super) clock_is_absolute: bool,
 }
 
 /// A `section` block.
@@ -118,6 +121,8 @@ impl<'a> Parser<'a> {
             let attribute = parser.attribute(at, name)?;
             match name {
                 "major" | "minor" => _ = attribute.unsigned()?,
+                "clock_offset" => parser.found.clock_offset = attribute.unsigned()?,
+                "clock_absolute" => parser.found.clock_is_absolute = attribute.boolean()?,
                 _ => attribute.ignore("trace"),
             }
             Ok(())

@@ -102,7 +102,7 @@ impl Buffer {
 
     /// Steps over `length` zero bytes on a byte boundary, and lends them with some slack after.
     #[inline(always)]
-    pub(super) fn bytes(&mut self, alignment: u64, length: u64) -> Encoded<&mut [u8]> {
+    pub(crate) fn bytes(&mut self, alignment: u64, length: u64) -> Encoded<&mut [u8]> {
         let start = self.claim(alignment, length.saturating_mul(8))?;
         Ok(&mut self.bytes[(start / 8) as usize..])
     }

@@ -1,5 +1,6 @@
 //! From a type tree to a `metadata` file.
 
+pub(super) mod draft;
 mod json;
 #[cfg(test)]
 mod tests;
