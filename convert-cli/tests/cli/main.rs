@@ -1,4 +1,5 @@
 //! Runs the command as a user would. One binary holds all these tests, to link only once.
 
 mod support;
+mod text_flags;
 mod usage;
