@@ -42,7 +42,7 @@ pub struct ReadFlags {
 }
 
 /// More threads than this only cost memory.
-const MOST_THREADS: usize = 8;
+pub const MOST_THREADS: usize = 8;
 
 impl ReadFlags {
     /// The settings that the flags stand for, with a report that nobody listens to yet.

@@ -135,7 +135,8 @@ pub fn list_dropped(written: &Written) {
     }
 }
 
-fn summarise(written: &Written, started: Instant) {
+/// Says what was written, and how long that took.
+pub fn summarise(written: &Written, started: Instant) {
     let size = if written.bytes == 0 { String::new() } else { format!(", {}", HumanBytes(written.bytes)) };
     say(format_args!(
         "wrote {} to {} ({}{size}{}) in {:.2} s",

@@ -5,6 +5,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
+    fmt,
     fs::File,
     io::{self, Read, Seek, SeekFrom, Write},
     ops::Range,
@@ -40,6 +41,38 @@ pub struct Harm {
     pub lost: u64,
     /// The events that are not intact, by their position in a stream or else in the whole trace.
     pub(super) casualties: HashMap<Option<StreamId>, Vec<Range<u64>>>,
+}
+
+impl Harm {
+    /// The first line of the answers.
+    pub fn to_json(&self) -> serde_json::Value {
+        let file = Some(&self.file).filter(|file| **file != Path::new("")).map(|file| file.to_string_lossy());
+        serde_json::json!({
+            "kind": "damage",
+            "damage": self.kind,
+            "file": file,
+            "byte": self.byte,
+            "description": self.description,
+            "intact": self.intact,
+            "doubtful": self.doubtful,
+            "lost": self.lost,
+        })
+    }
+
+    pub(super) fn hits(&self, stream: Option<StreamId>, position: u64) -> bool {
+        self.casualties.get(&stream).is_some_and(|runs| runs.iter().any(|run| run.contains(&position)))
+    }
+}
+
+impl fmt::Display for Harm {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { file, byte, description, intact, doubtful, lost, .. } = self;
+        let file = if file == Path::new("") { String::new() } else { format!("{}: ", file.display()) };
+        write!(
+            out,
+            "{file}byte {byte}: {description}; events: {intact} intact, {doubtful} doubtful, {lost} lost"
+        )
+    }
 }
 
 /// A stored trace.

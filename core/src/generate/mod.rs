@@ -4,7 +4,7 @@
 //! its keys. Its events come out of a [`crate::Source`], so every sink and stage works with them.
 //!
 //! ```
-//! use tracebridge_core::{Batch, generate::{Recipe, Spec}};
+//! use tracebridge_core::{Batch, Source, generate::{Recipe, Spec}};
 //!
 //! let fd = Spec::of("i32").set("range", [3, 9]);
 //! let recipe = Recipe::new()
@@ -27,6 +27,7 @@ mod classes;
 mod damage;
 mod edges;
 mod fields;
+mod fixture;
 mod harm;
 mod listed;
 mod literal;
@@ -46,6 +47,7 @@ mod toml_text;
 mod types;
 
 pub use damage::Damage;
+pub use fixture::Fixture;
 pub use harm::Harm;
 pub use lookalike::Lookalike;
 pub use part::{Part, Purpose};

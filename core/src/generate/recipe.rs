@@ -74,8 +74,8 @@ impl Recipe {
     }
 
     /// Checks the recipe, and starts making its trace.
-    pub fn source(&self) -> Result<Box<dyn Source>> {
-        Ok(Box::new(Generator::new(&self.0)?))
+    pub fn source(&self) -> Result<impl Source + use<>> {
+        Generator::new(&self.0)
     }
 
     fn with_item(mut self, key: &str, item: Spec) -> Self {

@@ -2,7 +2,7 @@
 
 use super::{Lookalike, Recipe, Spec};
 use crate::{
-    Batch, Entry,
+    Batch, Entry, Recording,
     json::{self, Style},
     model::MarkKind,
 };
@@ -12,12 +12,7 @@ fn parse(body: &str) -> Recipe {
 }
 
 fn whole(recipe: &Recipe) -> Batch {
-    let (mut source, mut whole, mut batch) = (recipe.source().unwrap(), Batch::default(), Batch::default());
-    while source.read(&mut batch).unwrap() {
-        batch.entries().for_each(|entry| whole.push_entry(entry));
-    }
-    whole.set_schema(source.schema());
-    whole
+    Recording::of(&mut recipe.source().unwrap()).unwrap().batch().clone()
 }
 
 /// Each entry as `stream time[-end] class values...`.

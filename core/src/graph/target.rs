@@ -22,7 +22,7 @@ pub struct Target {
     pub force: bool,
     /// Whether to read the output back and compare it before it is moved into place.
     pub verify: bool,
-    pub(super) format: Arc<dyn Format>,
+    pub(crate) format: Arc<dyn Format>,
     pub(super) registry: Registry,
 }
 

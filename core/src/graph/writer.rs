@@ -65,7 +65,7 @@ impl Target {
         if self.verify { Order::Trace } else { self.format.order(fit) }
     }
 
-    pub(super) fn check_place(&self, inputs: &[PathBuf]) -> Result<()> {
+    pub(crate) fn check_place(&self, inputs: &[PathBuf]) -> Result<()> {
         if self.is_stdout() || is_device(&self.path) {
             return Ok(());
         }

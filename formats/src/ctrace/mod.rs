@@ -1,5 +1,6 @@
 //! The binary traces of the Chronon simulator. Specified in `spec/ctrace.md`.
 
+mod fixture;
 mod flat;
 mod index;
 mod layout;
@@ -10,11 +11,11 @@ mod tables;
 mod tests;
 mod write;
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use tracebridge_core::{
     Confidence, Fit, Format, FormatInfo, Input, Output, Probe, ReadContext, Result, Sink, Source,
-    WriteContext, model::Schema,
+    WriteContext, generate::Part, model::Schema,
 };
 
 const NAME: &str = "ctrace";
@@ -60,5 +61,9 @@ impl Format for Ctrace {
         context: &WriteContext,
     ) -> Result<Box<dyn Sink>> {
         Ok(Box::new(write::Writer::new(output.into_stream()?, schema, fit, context)?))
+    }
+
+    fn parts(&self, path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {
+        fixture::parts(path, visit)
     }
 }

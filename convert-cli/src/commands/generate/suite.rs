@@ -1,0 +1,206 @@
+//! Conformance suites: for one format, a small fixture for each combination of features.
+//!
+//! What a suite holds is data, in `suites/`. A case there is a recipe, crossed with the values of
+//! some sink options and with kinds of damage.
+
+use std::{collections::BTreeMap, fs, io, path::Path};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tracebridge::{
+    Error, Registry, Result, Staged, Target, WriteContext,
+    generate::{Fixture, Recipe},
+};
+
+use super::{answers_path, answers_target, presets};
+
+const CTF: &str = include_str!("../../../suites/ctf.toml");
+const SUITES: [(&str, &str); 7] = [
+    ("ctf", CTF),
+    ("ctf2", CTF),
+    ("ctf-draft", CTF),
+    ("ctrace", include_str!("../../../suites/ctrace.toml")),
+    ("cdt", include_str!("../../../suites/cdt.toml")),
+    ("heph", include_str!("../../../suites/heph.toml")),
+    ("jsonl", include_str!("../../../suites/jsonl.toml")),
+];
+const INDEX: &str = "index.json";
+const INDEX_VERSION: u32 = 1;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Suite {
+    cases: Vec<Case>,
+    /// By name, beside the presets.
+    #[serde(default)]
+    recipes: BTreeMap<String, String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Case {
+    name: String,
+    shows: String,
+    recipe: String,
+    events: Option<u64>,
+    /// The dialects that have this case, if not all do.
+    only: Vec<String>,
+    options: BTreeMap<String, String>,
+    /// Options with the values to go through.
+    vary: BTreeMap<String, Vec<String>>,
+    damage: Vec<String>,
+}
+
+/// One fixture of a case.
+#[derive(Clone)]
+struct Variant<'a> {
+    name: String,
+    options: BTreeMap<String, String>,
+    damage: Option<&'a str>,
+}
+
+/// Writes the suite of `format`, whole or not at all. Returns how many are valid and damaged.
+pub fn write(
+    registry: &Registry,
+    folder: &Path,
+    format: &str,
+    force: bool,
+    context: &WriteContext,
+) -> Result<(u64, u64)> {
+    let format = registry.by_name(format)?.info().name;
+    let suite = Suite::of(format)?;
+    check_place(folder, force)?;
+    let staged = Staged::new(folder)?;
+    let writer = Writer { registry, format, context, folder: &staged.path() };
+    fs::create_dir_all(writer.folder.join("recipes"))?;
+    let mut entries = Vec::new();
+    for case in
+        suite.cases.iter().filter(|case| case.only.is_empty() || case.only.iter().any(|it| it == format))
+    {
+        let text =
+            suite.recipes.get(&case.recipe).map_or_else(|| presets::text(&case.recipe), |text| Ok(text))?;
+        fs::write(writer.folder.join(case.recipe_path()), text)?;
+        let recipe = case.events.into_iter().fold(text.parse()?, Recipe::draw);
+        for variant in case.variants() {
+            entries.push(writer.write(case, &recipe, &variant)?);
+        }
+    }
+    let damaged = entries.iter().filter(|entry| entry["valid"] == false).count() as u64;
+    let valid = entries.len() as u64 - damaged;
+    let index = json!({ "suite_version": INDEX_VERSION, "format": format, "fixtures": entries });
+    fs::write(
+        writer.folder.join(INDEX),
+        serde_json::to_string_pretty(&index).map_err(io::Error::from)? + "\n",
+    )?;
+    staged.commit().map(|()| (valid, damaged))
+}
+
+/// Only an empty folder is replaced, or with `force` an earlier suite.
+fn check_place(folder: &Path, force: bool) -> Result<()> {
+    if folder.symlink_metadata().is_err()
+        || folder.read_dir().is_ok_and(|mut entries| entries.next().is_none())
+    {
+        return Ok(());
+    }
+    let index =
+        fs::read(folder.join(INDEX)).ok().and_then(|text| serde_json::from_slice::<Value>(&text).ok());
+    let ours = [INDEX, "recipes", "valid", "damaged"];
+    let is_ours = |entry: io::Result<fs::DirEntry>| {
+        entry.is_ok_and(|it| ours.iter().any(|name| it.file_name() == *name))
+    };
+    let is_suite =
+        index.is_some_and(|index| index.get("suite_version").is_some()) && folder.read_dir()?.all(is_ours);
+    let (cause, remedy) = match (is_suite, force) {
+        (true, true) => return Ok(()),
+        (true, false) => ("a suite is there already", "pass --force to replace it"),
+        (false, _) => ("something other than a suite is there", "choose a new or empty folder"),
+    };
+    Err(Error::invalid("output-exists", cause).in_file(folder).remedy(remedy))
+}
+
+impl Suite {
+    fn of(format: &str) -> Result<Self> {
+        let (_, text) = SUITES.iter().find(|(name, _)| *name == format).ok_or_else(|| {
+            let names = SUITES.map(|(name, _)| name).join(", ");
+            Error::usage(format!("there is no suite for `{format}`")).remedy(format!("choose from: {names}"))
+        })?;
+        Ok(toml::from_str(text).expect("the tests read every built-in suite"))
+    }
+}
+
+impl Case {
+    fn recipe_path(&self) -> String {
+        format!("recipes/{}.toml", self.recipe)
+    }
+
+    fn variants(&self) -> Vec<Variant<'_>> {
+        let mut variants =
+            vec![Variant { name: self.name.clone(), options: self.options.clone(), damage: None }];
+        for (key, values) in &self.vary {
+            variants = cross(&variants, values, |variant, value| {
+                _ = variant.options.insert(key.clone(), value.into())
+            });
+        }
+        if !self.damage.is_empty() {
+            variants = cross(&variants, &self.damage, |variant, damage| variant.damage = Some(damage));
+        }
+        variants
+    }
+}
+
+/// Each of `variants` once for each of `values`, which goes into its name and into `set`.
+fn cross<'a>(
+    variants: &[Variant<'a>],
+    values: &'a [String],
+    set: impl Fn(&mut Variant<'a>, &'a str),
+) -> Vec<Variant<'a>> {
+    let with = |variant: &Variant<'a>, value: &'a String| {
+        let name =
+            format!("{}-{}", variant.name, value.replace(|letter: char| !letter.is_alphanumeric(), "-"));
+        let mut variant = Variant { name, ..variant.clone() };
+        set(&mut variant, value);
+        variant
+    };
+    variants.iter().flat_map(|variant| values.iter().map(|value| with(variant, value))).collect()
+}
+
+struct Writer<'a> {
+    registry: &'a Registry,
+    format: &'static str,
+    context: &'a WriteContext,
+    folder: &'a Path,
+}
+
+impl Writer<'_> {
+    /// Writes a fixture and its answers, and returns its entry in the index.
+    fn write(&self, case: &Case, recipe: &Recipe, variant: &Variant<'_>) -> Result<Value> {
+        let info = self.registry.by_name(self.format)?.info();
+        let extension = info.extensions.first().filter(|_| info.storage == tracebridge::Storage::File);
+        let extension = extension.map(|extension| format!(".{extension}")).unwrap_or_default();
+        let group = if variant.damage.is_some() { "damaged" } else { "valid" };
+        let path = format!("{group}/{}{extension}", variant.name);
+        let answers = answers_path(Path::new(&path));
+
+        let mut target = Target::new(self.registry, self.folder.join(&path), Some(self.format))?;
+        (target.plain, target.context) = (true, self.context.clone());
+        target.context.options = variant.options.clone().into_iter().collect();
+        let mut fixture = Fixture::new(recipe.clone(), target);
+        fixture.damage = variant.damage.map(str::parse).transpose()?;
+        fixture.answers = Some(answers_target(self.registry, self.folder.join(&answers))?);
+        let (written, harm) = fixture.write()?;
+
+        let flags = case.events.map(|events| format!(" --events {events}")).into_iter();
+        let flags = flags.chain(variant.options.iter().map(|(key, value)| format!(" -O {key}={value}")));
+        let flags: String = flags.chain(variant.damage.map(|damage| format!(" --damage {damage}"))).collect();
+        Ok(json!({
+            "path": path,
+            "valid": harm.is_none(),
+            "shows": case.shows,
+            "options": variant.options,
+            "events": written.events,
+            "damage": harm.map(|harm| harm.to_json()),
+            "answers": answers,
+            "command": format!("tracebridge generate {} -o {path} --to {}{flags}", case.recipe_path(), self.format),
+        }))
+    }
+}

@@ -1,0 +1,218 @@
+//! Writes a recipe's trace through the graph, damages it on request, and states the answers.
+//!
+//! Both extras work by standing in for the target's format. So the damage is done before the
+//! output is moved into place, and the answers are just what that format's sink is given.
+
+use std::{
+    collections::HashMap,
+    fs::File,
+    io::{self, Write},
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
+
+use super::{Damage, Harm, Recipe};
+use crate::{
+    Batch, Confidence, Error, Fit, Format, FormatInfo, Graph, Input, Order, Output, Plan, Probe, ReadContext,
+    Reader, Result, Scratch, Sink, Source, Storage, Target, WriteContext, Written,
+    model::{Schema, StreamId},
+};
+
+/// A trace to be made for somebody's tests.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Fixture {
+    /// Its events.
+    pub recipe: Recipe,
+    /// Where and how it is written.
+    pub target: Target,
+    /// How it is broken afterwards.
+    pub damage: Option<Damage>,
+    /// Where its intact events are listed, after a line of JSON about any damage.
+    pub answers: Option<Target>,
+}
+
+impl Fixture {
+    /// An undamaged fixture without answers.
+    pub fn new(recipe: Recipe, target: Target) -> Self {
+        Self { recipe, target, damage: None, answers: None }
+    }
+
+    /// The steps that write it, before any damage.
+    pub fn plan(&self) -> Result<Plan> {
+        self.graph_to(self.target.clone())?.plan()
+    }
+
+    /// Writes the trace, and then its answers.
+    pub fn write(&self) -> Result<(Written, Option<Harm>)> {
+        self.answers.iter().try_for_each(|answers| answers.check_place(&[]))?;
+        let (mut target, harm) = (self.target.clone(), Arc::new(OnceLock::new()));
+        if let Some(damage) = &self.damage {
+            if target.verify {
+                return Err(Error::usage("a damaged trace cannot be verified").remedy("leave out --verify"));
+            }
+            target.format = self.stand_in(Role::Saboteur(damage.clone(), Arc::clone(&harm)));
+        }
+        let written = self.graph_to(target)?.run()?.remove(0);
+        if let Some(answers) = &self.answers {
+            let mut target = self.target.clone();
+            (target.path, target.force, target.verify) = (answers.path.clone(), answers.force, false);
+            // The first pass has given every warning.
+            target.context.report = Default::default();
+            target.format = self.stand_in(Role::Witness(answers.clone(), harm.get().cloned()));
+            self.graph_to(target)?.run()?;
+        }
+        Ok((written, harm.get().cloned()))
+    }
+
+    fn graph_to(&self, target: Target) -> Result<Graph> {
+        Ok(Graph::new(Reader::from_source("generate events from the recipe", self.recipe.source()?))
+            .to(target))
+    }
+
+    fn stand_in(&self, role: Role) -> Arc<dyn Format> {
+        Arc::new(StandIn { format: Arc::clone(&self.target.format), role })
+    }
+}
+
+/// Asks for a trace in just the shape that `format` asks for, and has another sink.
+struct StandIn {
+    format: Arc<dyn Format>,
+    role: Role,
+}
+
+enum Role {
+    Saboteur(Damage, Arc<OnceLock<Harm>>),
+    Witness(Target, Option<Harm>),
+}
+
+impl Format for StandIn {
+    fn info(&self) -> FormatInfo {
+        let info = self.format.info();
+        let storage = if matches!(self.role, Role::Witness(..)) { Storage::File } else { info.storage };
+        FormatInfo { storage, ..info }
+    }
+
+    fn probe(&self, probe: Probe<'_>) -> Confidence {
+        self.format.probe(probe)
+    }
+
+    fn open(&self, input: &Input, context: &ReadContext) -> Result<Box<dyn Source>> {
+        self.format.open(input, context)
+    }
+
+    fn fit(&self, schema: &Schema, context: &WriteContext) -> Result<Fit> {
+        self.format.fit(schema, context)
+    }
+
+    fn order(&self, fit: &Fit) -> Order {
+        self.format.order(fit)
+    }
+
+    fn create(
+        &self,
+        output: Output,
+        schema: &Arc<Schema>,
+        fit: &Fit,
+        context: &WriteContext,
+    ) -> Result<Box<dyn Sink>> {
+        match &self.role {
+            Role::Saboteur(damage, harm) => {
+                let (output, path, relay) = match output {
+                    Output::Folder(folder) => (Output::Folder(folder.clone()), folder, None),
+                    Output::Stream(out) => {
+                        let scratch = Scratch::new(&context.temp_dir)?;
+                        let path = scratch.path().join("whole");
+                        (Output::Stream(Box::new(File::create(&path)?)), path, Some((out, scratch)))
+                    }
+                };
+                let sink = self.format.create(output, schema, fit, context)?;
+                let (format, damage, harm) = (Arc::clone(&self.format), damage.clone(), Arc::clone(harm));
+                Ok(Box::new(Saboteur { sink, format, damage, harm, path, relay }))
+            }
+            Role::Witness(answers, harm) => {
+                let mut out = output.into_stream()?;
+                harm.iter().try_for_each(|harm| writeln!(out, "{}", harm.to_json()))?;
+                let sink =
+                    answers.format.create(Output::Stream(out), schema, &Fit::View, &answers.context)?;
+                Ok(Box::new(Witness {
+                    sink,
+                    harm: harm.clone(),
+                    positions: HashMap::new(),
+                    kept: Batch::default(),
+                }))
+            }
+        }
+    }
+}
+
+/// The format's own sink, which damages what it wrote when it has finished.
+struct Saboteur {
+    sink: Box<dyn Sink>,
+    format: Arc<dyn Format>,
+    damage: Damage,
+    harm: Arc<OnceLock<Harm>>,
+    path: PathBuf,
+    /// A stream cannot be changed afterwards, so it gets a copy of the file at `path`.
+    relay: Option<(Box<dyn Write + Send>, Scratch)>,
+}
+
+impl Sink for Saboteur {
+    fn write(&mut self, batch: &mut Batch) -> Result<()> {
+        self.sink.write(batch)
+    }
+
+    fn write_origin(&mut self, record: &[u8]) -> Result<()> {
+        self.sink.write_origin(record)
+    }
+
+    fn seal(&mut self, schema: &Arc<Schema>) -> Result<crate::Seal> {
+        self.sink.seal(schema)
+    }
+
+    fn finish(self: Box<Self>, schema: &Arc<Schema>) -> Result<()> {
+        self.sink.finish(schema)?;
+        _ = self.harm.set(self.damage.apply(&*self.format, &self.path)?);
+        if let Some((mut out, _scratch)) = self.relay {
+            io::copy(&mut File::open(&self.path)?, &mut out)?;
+            out.flush()?;
+        }
+        Ok(())
+    }
+}
+
+/// Lists the events that any damage left intact.
+struct Witness {
+    sink: Box<dyn Sink>,
+    harm: Option<Harm>,
+    /// How many events each stream has had, and the whole trace.
+    positions: HashMap<Option<StreamId>, u64>,
+    kept: Batch,
+}
+
+impl Sink for Witness {
+    fn write(&mut self, batch: &mut Batch) -> Result<()> {
+        let Some(harm) = &self.harm else { return self.sink.write(batch) };
+        self.kept.clear();
+        self.kept.set_schema(batch.schema());
+        for event in batch.events() {
+            let is_hit = [None, Some(event.head.stream)].map(|stream| {
+                let position = self.positions.entry(stream).or_default();
+                *position += 1;
+                harm.hits(stream, *position - 1)
+            });
+            if is_hit == [false; 2] {
+                self.kept.push(event.head, event.values);
+            }
+        }
+        self.sink.write(&mut self.kept)
+    }
+
+    fn write_origin(&mut self, _record: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, schema: &Arc<Schema>) -> Result<()> {
+        self.sink.finish(schema)
+    }
+}
