@@ -165,6 +165,9 @@ pub struct WriteContext {
     pub thinned: bool,
     /// Whether [`crate::Sink::write_origin`] will be called, first before any event.
     pub has_origin: bool,
+    /// Whether a recipe made the trace for this very format. The sink then supplies the hints that
+    /// its source would have, so what is read back has the same events but not the same schema.
+    pub made_up: bool,
     /// Where large temporary files go.
     pub temp_dir: PathBuf,
 }
@@ -177,6 +180,7 @@ impl Default for WriteContext {
             threads: 1,
             thinned: false,
             has_origin: false,
+            made_up: false,
             temp_dir: std::env::temp_dir(),
         }
     }

@@ -140,12 +140,13 @@ impl Generate {
     fn write_fixture(&self, registry: &Registry, output: &Path) -> Result<()> {
         let started = Instant::now();
         let mut target = Target::new(registry, output, self.to.as_deref())?;
-        (target.plain, target.force, target.verify) = (!self.origin, self.force, self.verify);
+        (target.force, target.verify) = (self.force, self.verify);
         target.context = self.context();
         terminal::show_findings(&target.context.report);
         let answers = self.expect.as_ref().map(|path| self.answers(registry, path.as_deref(), &target));
         let mut fixture = Fixture::new(self.load()?, target);
         (fixture.damage, fixture.answers) = (self.damage.clone(), answers.transpose()?);
+        fixture.target.plain = !self.origin;
         self.protect_recipe(&fixture)?;
         if self.explain {
             return print(fixture.plan()?.to_string());

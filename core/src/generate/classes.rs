@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
-    fields::{Compiler, Member, Setting},
+    fields::{Compiler, Member, Owner, Setting},
     literal,
     numbers::Numbers,
     random::{Picker, Random},
@@ -150,7 +150,9 @@ pub(super) fn shared_scopes(
     let keys = &keys[..keys.len() - 1];
     context.check_keys("the shared context", keys)?;
     keys.iter()
-        .map(|key| context.read(key, |fields| compiler.members(fields, setting.branch(key), true)))
+        .map(|key| {
+            context.read(key, |fields| compiler.members(fields, setting.branch(key), Owner::SharedScope))
+        })
         .collect()
 }
 
@@ -173,7 +175,7 @@ pub(super) fn compile(
         |role, members: &[Member]| Scope::new(role, members.iter().map(|it| it.field.clone()).collect());
     for (index, (key, role, own)) in contexts.chain([payload]).enumerate() {
         if let Some(own) = own {
-            let members = compiler.members(own, setting.branch(key), false)?;
+            let members = compiler.members(own, setting.branch(key), Owner::Record)?;
             class.scopes.push(scope(role, &members));
             scopes.push(ScopeValues::Own(members));
         } else if let Some(Some(members)) = shared.get(index) {

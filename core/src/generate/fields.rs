@@ -29,22 +29,43 @@ pub(super) struct Member {
     pub(super) is_kept: bool,
 }
 
+impl Member {
+    fn highest(&self) -> Option<u64> {
+        match (&self.field.ty, &self.maker) {
+            (Type::Integer(integer), Maker::Word(numbers)) if !integer.signed => Some(numbers.highest()),
+            _ => None,
+        }
+    }
+}
+
+/// What some fields belong to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Owner {
+    /// A scope of the recipe's `context`. Only its fields can be kept.
+    SharedScope,
+    /// Any other scope, or a struct.
+    Record,
+    Variant,
+}
+
 /// What a field takes from those around it.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Setting {
     pub(super) random: Random,
     at_edges: bool,
     depth: usize,
+    /// The highest value of the field right before, if that is an unsigned integer.
+    previous: Option<u64>,
 }
 
 impl Setting {
     pub(super) fn new(random: Random) -> Self {
-        Self { random, at_edges: false, depth: 0 }
+        Self { random, at_edges: false, depth: 0, previous: None }
     }
 
     /// The setting for the part called `name`.
     pub(super) fn branch(self, name: &str) -> Self {
-        Self { random: self.random.branch(name), ..self }
+        Self { random: self.random.branch(name), previous: None, ..self }
     }
 
     /// The setting inside `table`, which may have the key `edges`.
@@ -70,15 +91,16 @@ impl<'a> Compiler<'a> {
         Ok(Self { named, nodes: 0 })
     }
 
-    /// The fields of a scope, a struct or a variant. Only those that `can_keep` may say `keep`.
-    pub(super) fn members(&mut self, fields: &Spec, setting: Setting, can_keep: bool) -> Result<Vec<Member>> {
+    /// The fields of a scope, a struct or a variant.
+    pub(super) fn members(&mut self, fields: &Spec, setting: Setting, owner: Owner) -> Result<Vec<Member>> {
         let (mut members, mut repeats, mut size) = (Vec::new(), HashMap::new(), 0u64);
         for (name, spec) in fields.pairs()? {
             let name = name.text()?;
             let repeat = repeats.entry(name).and_modify(|count| *count += 1).or_insert(0u32);
             let table = self.resolve(spec)?;
-            let setting = setting.branch(name).branch(&repeat.to_string());
-            let (ty, maker) = self.compile(&table, setting, can_keep)?;
+            let previous = members.last().and_then(Member::highest).filter(|_| owner != Owner::Variant);
+            let setting = Setting { previous, ..setting.branch(name).branch(&repeat.to_string()) };
+            let (ty, maker) = self.compile(&table, setting, owner == Owner::SharedScope)?;
             size = size.saturating_add(maker.largest());
             if size > LARGEST_EVENT {
                 let cause =
@@ -86,6 +108,9 @@ impl<'a> Compiler<'a> {
                 return Err(spec.error(cause).remedy("give its lengths a lower `range`"));
             }
             let is_kept = table.read("keep", Spec::flag)?.unwrap_or(false);
+            if is_kept && matches!(maker, Maker::Sequence { .. }) {
+                return Err(spec.error("a list that takes its length from the previous field cannot be kept"));
+            }
             members.push(Member { field: Field::new(name, ty), maker, is_kept });
         }
         Ok(members)
@@ -164,7 +189,8 @@ impl<'a> Compiler<'a> {
         let Setting { random, at_edges, .. } = setting;
         if kind == "struct" || kind == "variant" {
             let given = table.need(if kind == "struct" { "fields" } else { "options" })?;
-            let members = self.members(given, setting, false)?;
+            let members =
+                self.members(given, setting, if kind == "struct" { Owner::Record } else { Owner::Variant })?;
             let (fields, makers): (_, Vec<_>) =
                 members.into_iter().map(|member| (member.field, member.maker)).unzip();
             if kind == "struct" {
@@ -180,6 +206,11 @@ impl<'a> Compiler<'a> {
             ("array", _) => {
                 let length = table.need("length")?.unsigned()?;
                 (Type::Array(ty, length), Numbers::Constant(length))
+            }
+            ("list", Some(length)) if length.is("previous") => {
+                let lacks = || length.error("the field right before this list is no unsigned integer");
+                let longest = setting.previous.ok_or_else(lacks)?;
+                return Ok((Type::List(ty), Maker::Sequence { longest, element }));
             }
             ("list", Some(length)) => (Type::List(ty), Numbers::amount(length, random)?),
             ("list", None) if at_edges => (Type::List(ty), Numbers::cycle(edges::LENGTHS.into())),

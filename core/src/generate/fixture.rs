@@ -33,8 +33,9 @@ pub struct Fixture {
 }
 
 impl Fixture {
-    /// An undamaged fixture without answers.
-    pub fn new(recipe: Recipe, target: Target) -> Self {
+    /// An undamaged fixture without answers. Its target is made plain: it gets no origin record.
+    pub fn new(recipe: Recipe, mut target: Target) -> Self {
+        target.plain = true;
         Self { recipe, target, damage: None, answers: None }
     }
 
@@ -65,9 +66,12 @@ impl Fixture {
         Ok((written, harm.get().cloned()))
     }
 
-    fn graph_to(&self, target: Target) -> Result<Graph> {
-        Ok(Graph::new(Reader::from_source("generate events from the recipe", self.recipe.source()?))
-            .to(target))
+    fn graph_to(&self, mut target: Target) -> Result<Graph> {
+        let format = target.format.info().name;
+        // A native file would not give back the recipe's own schema, as an origin record promises.
+        target.context.made_up = target.plain && self.recipe.is_native_to(format);
+        let source = self.recipe.source_as(if target.context.made_up { format } else { "" })?;
+        Ok(Graph::new(Reader::from_source("generate events from the recipe", source)).to(target))
     }
 
     fn stand_in(&self, role: Role) -> Arc<dyn Format> {

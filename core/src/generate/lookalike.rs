@@ -142,12 +142,16 @@ impl ClassTally {
 
         let mut echoes = self.echoes.iter().copied();
         for scope in &class.scopes {
-            let fields = scope.fields.iter().map(|field| {
-                (
-                    field.name.as_str(),
-                    self.describe_field(&field.ty, scope.role, echoes.next().unwrap_or_default()),
-                )
-            });
+            let fields = types::spell_fields(&scope.fields).into_iter().zip(&scope.fields).map(
+                |((name, spelled), field)| {
+                    let fact = self.echoed_fact(&field.ty, scope.role, echoes.next().unwrap_or_default());
+                    (
+                        name,
+                        fact.into_iter()
+                            .fold(spelled, |spelled, fact| types::with_key(spelled, "from", fact.into())),
+                    )
+                },
+            );
             *match CONTEXTS.iter().find(|(_, role)| *role == scope.role) {
                 Some((key, _)) => spec.slot("context").slot(key),
                 None => spec.slot("fields"),
@@ -157,15 +161,13 @@ impl ClassTally {
     }
 
     /// Formats rely on fields that repeat a time or a count, so those are made to do the same.
-    fn describe_field(&self, ty: &Type, role: Role, [times, sequences]: [u64; 2]) -> Spec {
-        let spelled = types::spell(ty);
-        let fact = match ty {
-            Type::Integer(_) if times > self.events / 2 => "time",
-            Type::Integer(_) if sequences > self.events / 2 => "sequence",
-            Type::Integer(_) if role == Role::Packet => "stream",
-            _ => return spelled,
-        };
-        (if spelled.is_table() { spelled } else { Spec::table().set("type", spelled) }).set("from", fact)
+    fn echoed_fact(&self, ty: &Type, role: Role, [times, sequences]: [u64; 2]) -> Option<&'static str> {
+        match ty {
+            Type::Integer(_) if times > self.events / 2 => Some("time"),
+            Type::Integer(_) if sequences > self.events / 2 => Some("sequence"),
+            Type::Integer(_) if role == Role::Packet => Some("stream"),
+            _ => None,
+        }
     }
 }
 

@@ -35,6 +35,11 @@ pub(super) enum Maker {
         counted: bool,
         element: Box<Maker>,
     },
+    /// A list whose length is the word before it, which is at most `longest`.
+    Sequence {
+        longest: u64,
+        element: Box<Maker>,
+    },
     Variant(Vec<Maker>, Picker),
     /// A value of the type, as MessagePack. The buffer holds it in between.
     Dynamic(Type, Box<Maker>, Vec<u8>),
@@ -75,7 +80,12 @@ impl Maker {
                 if *counted {
                     out.put_word(count);
                 }
-                (0..count).for_each(|index| element.make(&Facts { element: index, ..*facts }, out));
+                element.repeat(count, facts, out);
+            }
+            Self::Sequence { longest, element } => {
+                let count = out.last_chunk().map_or(0, |word| u64::from_le_bytes(*word)).min(*longest);
+                out.put_word(count);
+                element.repeat(count, facts, out);
             }
             Self::Variant(options, picker) => {
                 let index = picker.pick(facts.stream);
@@ -94,6 +104,10 @@ impl Maker {
         }
     }
 
+    fn repeat(&mut self, count: u64, facts: &Facts, out: &mut Vec<u8>) {
+        (0..count).for_each(|element| self.make(&Facts { element, ..*facts }, out));
+    }
+
     /// About the most bytes of one value. Nothing counts as empty, so this bounds the work too.
     pub(super) fn largest(&self) -> u64 {
         let content = match self {
@@ -103,6 +117,7 @@ impl Maker {
             Self::Noise { length, .. } => length.highest(),
             Self::Struct(members) => members.iter().map(Self::largest).fold(0, u64::saturating_add),
             Self::Repeat { count, element, .. } => count.highest().saturating_mul(element.largest()),
+            Self::Sequence { longest, element } => longest.saturating_mul(element.largest()),
             Self::Variant(options, _) => options.iter().map(Self::largest).max().unwrap_or(0),
             Self::Dynamic(_, inner, _) => inner.largest().saturating_mul(2),
         };

@@ -2,7 +2,11 @@
 
 use std::{fmt, str::FromStr};
 
-use super::{source::Generator, spec::Spec, toml_text};
+use super::{
+    source::{Generator, native_formats},
+    spec::Spec,
+    toml_text,
+};
 use crate::{Error, Result, Source};
 
 /// The only version of the recipe language so far.
@@ -75,7 +79,17 @@ impl Recipe {
 
     /// Checks the recipe, and starts making its trace.
     pub fn source(&self) -> Result<impl Source + use<>> {
-        Generator::new(&self.0)
+        Generator::new(&self.0, "")
+    }
+
+    /// Whether its trace has the shape that the format called `format` gives its own.
+    pub(super) fn is_native_to(&self, format: &str) -> bool {
+        native_formats(&self.0).is_ok_and(|names| names.contains(&format))
+    }
+
+    /// Like [`Recipe::source`], for a trace that passes for one of `format`.
+    pub(super) fn source_as(&self, format: &str) -> Result<Generator> {
+        Generator::new(&self.0, format)
     }
 
     fn with_item(mut self, key: &str, item: Spec) -> Self {

@@ -60,10 +60,11 @@ struct SharedField {
 }
 
 impl Generator {
-    pub(super) fn new(recipe: &Spec) -> Result<Self> {
+    pub(super) fn new(recipe: &Spec, format: &str) -> Result<Self> {
         check_version(recipe)?;
         recipe.check_keys("a recipe", &RECIPE_KEYS)?;
         recipe.read("about", Spec::text)?;
+        native_formats(recipe)?;
         let empty = Spec { place: recipe.place, ..Spec::table() };
         let draw = recipe.get("draw").unwrap_or(&empty);
         draw.check_keys("`draw`", &[&["events", "order", "depth", "edges"][..], &PACE_KEYS].concat())?;
@@ -71,7 +72,7 @@ impl Generator {
         let random = Random::new(recipe.read("seed", Spec::unsigned)?.unwrap_or(0));
         let setting = Setting::new(random).inside(draw)?;
 
-        let (mut schema, tables) = streams::compile(recipe, &empty)?;
+        let (mut schema, tables) = streams::compile(recipe, format, &empty)?;
         let (mut compiler, specs) = (Compiler::new(recipe)?, recipe.items("classes")?);
         let catalogue = Catalogue::new(specs)?;
         let shared = classes::shared_scopes(recipe, &mut compiler, setting)?;
@@ -257,6 +258,12 @@ impl Source for Generator {
         }
         Ok(!batch.is_empty())
     }
+}
+
+/// The names under `native`: none, one, or an array of them.
+pub(super) fn native_formats(recipe: &Spec) -> Result<Vec<&str>> {
+    let names = recipe.get("native").map(|names| names.list().unwrap_or(std::slice::from_ref(names)));
+    names.unwrap_or_default().iter().map(Spec::text).collect()
 }
 
 /// Checked before all else, since another version may have other keys.

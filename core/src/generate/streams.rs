@@ -13,10 +13,13 @@ use crate::{
 const MOST_STREAMS: usize = 1 << 16;
 
 /// A schema without classes, and for each of its streams the table that describes it.
-pub(super) fn compile<'a>(recipe: &'a Spec, empty: &'a Spec) -> Result<(Schema, Vec<&'a Spec>)> {
+pub(super) fn compile<'a>(
+    recipe: &'a Spec,
+    format: &str,
+    empty: &'a Spec,
+) -> Result<(Schema, Vec<&'a Spec>)> {
     let mut schema = Schema::default();
-    let format = recipe.read("native", Spec::string)?.unwrap_or_default();
-    schema.add_trace(Trace { format, ..trace(recipe.get("trace").unwrap_or(empty))? });
+    schema.add_trace(Trace { format: format.to_owned(), ..trace(recipe.get("trace").unwrap_or(empty))? });
 
     match recipe.get("clocks") {
         None => _ = schema.add_clock(Clock::new("default", Some(1_000_000_000))),

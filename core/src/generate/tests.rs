@@ -58,6 +58,10 @@ fn fields_follow_their_rules() {
         ("{ type = 'bool', choice = [true, false], weights = [0, 1] }", "false false false false"),
         ("{ type = 'u8?', cycle = [1, { none = true }] }", "1 null 1 null"),
         ("{ type = 'array', length = 2, of = { type = 'u8', from = 'element' } }", "[0,1] [0,1] [0,1] [0,1]"),
+        (
+            "{ type = 'struct', fields = { n = { type = 'u1', counter = 0 }, a = { type = 'u1[]', length = 'previous', edges = true } } }",
+            r#"{"n":0,"a":[]} {"n":1,"a":[0]} {"n":0,"a":[]} {"n":1,"a":[1]}"#,
+        ),
         ("{ type = 'dynamic', of = { type = 'i8', counter = -1 } }", "-1 0 1 2"),
         (
             "{ type = 'dynamic', cycle = [{ a = [1.5] }, { none = true }] }",

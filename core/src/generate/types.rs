@@ -104,8 +104,11 @@ pub(super) fn spell(ty: &Type) -> Spec {
         Type::Text => "text".into(),
         Type::Blob => "blob".into(),
         Type::Dynamic => "dynamic".into(),
-        Type::Struct(fields) => Spec::of("struct").set("fields", spell_fields(fields)),
-        Type::Variant(options) => Spec::of("variant").set("options", spell_fields(options)),
+        Type::Struct(fields) => Spec::of("struct").set("fields", Spec::from_pairs(spell_fields(fields))),
+        Type::Variant(options) => {
+            let options = options.iter().map(|option| (option.name.as_str(), spell(&option.ty)));
+            Spec::of("variant").set("options", Spec::from_pairs(options))
+        }
         Type::List(element) => around("list", element, "[]"),
         Type::Optional(element) => around("optional", element, "?"),
         Type::Array(element, length) => match around("array", element, &format!("[{length}]")) {
@@ -115,8 +118,28 @@ pub(super) fn spell(ty: &Type) -> Spec {
     }
 }
 
-fn spell_fields(fields: &[Field]) -> Spec {
-    Spec::from_pairs(fields.iter().map(|field| (field.name.as_str(), spell(&field.ty))))
+/// The names and types of `fields`. A list that follows its own length keeps to it.
+pub(super) fn spell_fields(fields: &[Field]) -> Vec<(&str, Spec)> {
+    let is_sequence = |index: usize| {
+        matches!(fields.get(index), Some(Field { ty: Type::List(_), .. }))
+            && index > 0
+            && fields[index - 1].names_a_length()
+    };
+    let spelled = fields.iter().enumerate().map(|(index, field)| match spell(&field.ty) {
+        length if is_sequence(index + 1) => with_key(
+            length,
+            "range",
+            [0, if matches!(&field.ty, Type::Integer(it) if it.bits > 2) { 4 } else { 1 }].into(),
+        ),
+        list if is_sequence(index) => with_key(list, "length", "previous".into()),
+        other => other,
+    });
+    fields.iter().map(|field| field.name.as_str()).zip(spelled).collect()
+}
+
+/// A spelled type with one more key.
+pub(super) fn with_key(spelled: Spec, key: &str, value: Spec) -> Spec {
+    (if spelled.is_table() { spelled } else { Spec::table().set("type", spelled) }).set(key, value)
 }
 
 fn spell_integer(integer: &Integer) -> Spec {

@@ -170,7 +170,7 @@ fn verify(
         Ok((events, digester.finish(reader.schema())))
     };
     let (events, found) = read_back().map_err(|error| error.finding().cause.clone())?;
-    if target.plain && *fit != Fit::Exact {
+    if target.plain && (*fit != Fit::Exact || target.context.made_up) {
         let same = events == stored_events;
         return if same { Ok(()) } else { Err(format!("it has {events} events, not {stored_events}")) };
     }

@@ -72,6 +72,13 @@ impl Field {
     pub fn new(name: impl Into<String>, ty: Type) -> Self {
         Self { name: name.into(), ty }
     }
+
+    /// Whether it looks like the length of a list that follows it, as tracers name those: an
+    /// unsigned integer whose name ends in `len` or `length`.
+    pub fn names_a_length(&self) -> bool {
+        matches!(&self.ty, Type::Integer(integer) if !integer.signed)
+            && (self.name.ends_with("len") || self.name.ends_with("length"))
+    }
 }
 
 /// The width, sign and presentation of an integer.

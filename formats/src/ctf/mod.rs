@@ -4,6 +4,7 @@
 //! tree, one decoder and one encoder. So each reads a folder with traces of any dialects.
 
 mod draft;
+mod fixture;
 #[allow(dead_code)]
 mod hints;
 #[allow(dead_code)]
@@ -15,11 +16,11 @@ mod origin;
 mod read;
 mod write;
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use tracebridge_core::{
     Confidence, Fit, Format, FormatInfo, Input, Order, Output, Probe, ReadContext, Result, Sink, Source,
-    Storage, WriteContext, model::Schema,
+    Storage, WriteContext, generate::Part, model::Schema,
 };
 
 use self::metadata::tree::Dialect;
@@ -70,6 +71,10 @@ macro_rules! dialect_format {
                 context: &WriteContext,
             ) -> Result<Box<dyn Sink>> {
                 write::create($dialect, output, schema, fit, context)
+            }
+
+            fn parts(&self, path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {
+                fixture::parts(path, visit)
             }
         }
     };

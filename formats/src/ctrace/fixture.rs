@@ -1,6 +1,7 @@
 //! What made-up traces need: the ids that no file gave, and the parts of a file to damage.
 
 use std::{
+    borrow::Cow,
     fs::File,
     io::{Read, Seek, SeekFrom},
     path::Path,
@@ -8,7 +9,7 @@ use std::{
 
 use serde_json::json;
 use tracebridge_core::{
-    Error, Result,
+    Error, Result, WriteContext,
     generate::{Part, Purpose},
     model::{Class, Hints, Schema, Stream, Trace},
 };
@@ -22,12 +23,14 @@ use super::{
 /// Where a block's header has its stored size.
 const STORED_SIZE_AT: u64 = 24;
 
-/// `schema` with the hints that a file would give it, if it is a trace that has none.
-pub fn with_hints(schema: &Schema) -> Option<Schema> {
-    let mut trace: Trace = schema.traces().first().filter(|trace| trace.hints.is_empty())?.as_ref().clone();
+/// `schema`, with the hints that a file would give it wherever a made-up trace has none.
+pub fn with_hints<'a>(schema: &'a Schema, context: &WriteContext) -> Cow<'a, Schema> {
+    let ([trace], true) = (schema.traces(), context.made_up) else { return Cow::Borrowed(schema) };
     let numbered = |id: usize| Hints::of(NAME, &json!({ "id": id }));
-    let mut hinted = Schema::default();
-    trace.hints = Hints::of(NAME, &json!({}));
+    let (mut hinted, mut trace) = (Schema::default(), Trace::clone(trace));
+    if trace.hints.is_empty() {
+        trace.hints = Hints::of(NAME, &json!({}));
+    }
     hinted.add_trace(trace);
     schema.clocks().iter().for_each(|clock| _ = hinted.add_clock(clock.clone()));
     for (id, stream) in (1..).zip(schema.streams()) {
@@ -44,7 +47,7 @@ pub fn with_hints(schema: &Schema) -> Option<Schema> {
         }
         hinted.add_class(class);
     }
-    Some(hinted)
+    Cow::Owned(hinted)
 }
 
 pub fn parts(path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {

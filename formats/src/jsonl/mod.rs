@@ -2,6 +2,7 @@
 
 mod declared;
 mod event;
+mod fixture;
 mod layout;
 mod lines;
 mod plain;
@@ -11,11 +12,11 @@ mod tests;
 mod validate;
 mod write;
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use tracebridge_core::{
     Confidence, Fit, Format, FormatInfo, Input, Limits, OptionInfo, Output, Probe, ReadContext, Result, Sink,
-    Source, WriteContext, json::Reader, model::Schema,
+    Source, WriteContext, generate::Part, json::Reader, model::Schema,
 };
 
 const NAME: &str = "jsonl";
@@ -87,6 +88,10 @@ impl Format for Jsonl {
             Fit::View => Box::new(write::EventSink::new(out, context.threads)),
             _ => Box::new(write::TraceSink::new(out, schema, context.threads)?),
         })
+    }
+
+    fn parts(&self, path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {
+        fixture::parts(path, visit)
     }
 }
 

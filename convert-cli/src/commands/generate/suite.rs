@@ -182,7 +182,7 @@ impl Writer<'_> {
         let answers = answers_path(Path::new(&path));
 
         let mut target = Target::new(self.registry, self.folder.join(&path), Some(self.format))?;
-        (target.plain, target.context) = (true, self.context.clone());
+        target.context = self.context.clone();
         target.context.options = variant.options.clone().into_iter().collect();
         let mut fixture = Fixture::new(recipe.clone(), target);
         fixture.damage = variant.damage.map(str::parse).transpose()?;

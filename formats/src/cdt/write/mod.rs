@@ -55,7 +55,7 @@ impl Settings {
 }
 
 pub fn fit(schema: &Schema, context: &WriteContext) -> Result<Fit> {
-    let meta = native_meta(schema);
+    let meta = native_meta(schema, context);
     Settings::new(context, meta.as_ref())?;
     if meta.is_some() {
         return Ok(Fit::Exact);
@@ -71,7 +71,7 @@ pub fn create(
     fit: &Fit,
     context: &WriteContext,
 ) -> Result<Box<dyn Sink>> {
-    let meta = native_meta(schema).filter(|_| *fit == Fit::Exact);
+    let meta = native_meta(schema, context).filter(|_| *fit == Fit::Exact);
     let settings = Settings::new(context, meta.as_ref())?;
     Ok(match meta {
         Some(meta) => Box::new(rows::RowSink::new(out, meta, settings, context)),
@@ -82,10 +82,11 @@ pub fn create(
 /// The META of a trace that its rows and that META hold exactly.
 ///
 /// A trace whose environment, clock or stream was edited is carried as a foreign one instead.
-fn native_meta(schema: &Schema) -> Option<Meta> {
-    let Some(meta) = Meta::of(schema.traces().first()?).filter(|_| schema.is_native_to(NAME)) else {
+fn native_meta(schema: &Schema, context: &WriteContext) -> Option<Meta> {
+    if context.made_up {
         return fixture::made_up_meta(schema);
-    };
+    }
+    let meta = Meta::of(schema.traces().first()?).filter(|_| schema.is_native_to(NAME))?;
     let own = meta.schema();
     // A source may name a clock or a stream only with the first event that needs it.
     let is_same = own.traces() == schema.traces()

@@ -32,6 +32,8 @@ pub(super) struct Layout {
     pub(super) traces: Vec<Described>,
     /// For each class of the schema, the index of its stream class and its index there.
     pub(super) places: Vec<(usize, usize)>,
+    /// Whether streams have no hints, and are stored under their names.
+    pub(super) is_made_up: bool,
 }
 
 impl Layout {
@@ -64,7 +66,7 @@ impl Layout {
         let recounts = thinned || fit == Fit::Retyped { keeps_boundaries: false };
         let cutting = Cutting { size: settings.packet_size, pads: true, recounts };
         let places = traces.iter().flat_map(|trace| places(&trace.tree)).collect();
-        Some(Self { fit, settings: settings.clone(), cutting, traces, places })
+        Some(Self { fit, settings: settings.clone(), cutting, traces, places, is_made_up: false })
     }
 
     /// The layout of a foreign trace: one folder, and a file for each stream.
@@ -78,7 +80,7 @@ impl Layout {
         let size = framer.states_sizes().then_some(settings.packet_size.unwrap_or(PACKET_SIZE));
         let cutting = Cutting { size, pads: settings.packet_size.is_some(), recounts: true };
         let (fit, traces) = (Fit::Lowered(lowered::capacity(dialect)), vec![Described { tree, hint }]);
-        Ok(Self { fit, settings, cutting, traces, places: Vec::new() })
+        Ok(Self { fit, settings, cutting, traces, places: Vec::new(), is_made_up: false })
     }
 
     fn is_lowered(&self) -> bool {
@@ -116,8 +118,9 @@ impl Layout {
 
     /// The class and the files of a stream. Its pieces exist.
     pub(super) fn stream_hint(&self, schema: &Schema, id: StreamId) -> Result<StreamHint> {
-        if self.is_lowered() {
-            let file = StreamFile { piece: 0, name: format!("stream_{}", id.0).as_str().into() };
+        if self.is_lowered() || self.is_made_up {
+            let name = if self.is_made_up { schema[id].name.clone() } else { format!("stream_{}", id.0) };
+            let file = StreamFile { piece: 0, name: name.as_str().into() };
             return Ok(StreamHint { class: 0, instance: Some(id.0.into()), files: vec![file] });
         }
         let trace = self.traces.get(schema[id].trace.index());

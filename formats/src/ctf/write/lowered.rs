@@ -93,15 +93,28 @@ pub(super) fn add_classes(
     framer: &Framer<'_>,
 ) -> Result<()> {
     for class in schema.classes().iter().skip(stream.events.len()) {
-        let event = event_class(class, dialect, framer).ok_or_else(|| {
-            Error::unsupported(format!("the class `{}` was not lowered to what CTF holds", class.name))
-        })?;
+        let event =
+            own_scopes(class).and_then(|own| event_class(class, own, dialect, framer)).ok_or_else(|| {
+                Error::unsupported(format!("the class `{}` was not lowered to what CTF holds", class.name))
+            })?;
         stream.events.push(EventClass { id: stream.events.len() as u64, ..event });
     }
     Ok(())
 }
 
-fn event_class(class: &Class, dialect: Dialect, framer: &Framer<'_>) -> Option<EventClass> {
+/// The scopes after the one that names the original stream.
+fn own_scopes(class: &Class) -> Option<&[model::Scope]> {
+    let (first, others) = class.scopes.split_first()?;
+    matches!((first.role, &first.fields[..]), (Role::Stream, [Field { ty: Type::Text, .. }]))
+        .then_some(others)
+}
+
+pub(super) fn event_class(
+    class: &Class,
+    own: &[model::Scope],
+    dialect: Dialect,
+    framer: &Framer<'_>,
+) -> Option<EventClass> {
     let mut event = EventClass::default();
     event.identity.name = Some(one_line(&class.name));
     (event.log_level, event.emf_uri) = (class.level.map(|level| level as i64), class.uri.clone());
@@ -110,21 +123,26 @@ fn event_class(class: &Class, dialect: Dialect, framer: &Framer<'_>) -> Option<E
         line: Some(place.line),
         ..Callsite::default()
     }));
-    let (first, others) = class.scopes.split_first()?;
-    if !matches!((first.role, &first.fields[..]), (Role::Stream, [Field { ty: Type::Text, .. }])) {
-        return None;
-    }
-    for model::Scope { role, fields, .. } in others {
+    for model::Scope { role, fields, .. } in own {
         let (scope, place) = match role {
             Role::Class => (Scope::SpecificContext, &mut event.specific_context),
             Role::Payload => (Scope::Payload, &mut event.payload),
             _ => return None,
         };
-        let mut built = Builder { framer, here: Location { scope, path: Vec::new() } }.structure(fields)?;
-        mend::mend_types(&mut built, dialect, framer.order);
-        *place = Some(built);
+        *place = Some(scope_class(scope, fields, dialect, framer)?);
     }
     Some(event)
+}
+
+pub(super) fn scope_class(
+    scope: Scope,
+    fields: &[Field],
+    dialect: Dialect,
+    framer: &Framer<'_>,
+) -> Option<FieldClass> {
+    let mut built = Builder { framer, here: Location { scope, path: Vec::new() } }.structure(fields)?;
+    mend::mend_types(&mut built, dialect, framer.order);
+    Some(built)
 }
 
 struct Builder<'a> {

@@ -12,6 +12,7 @@ mod framing;
 mod hinted;
 mod layout;
 mod lowered;
+mod made_up;
 mod mend;
 mod names;
 mod options;
@@ -36,7 +37,7 @@ use super::metadata::tree::Dialect;
 /// How well `dialect` holds the trace of `schema`.
 pub(super) fn fit(dialect: Dialect, schema: &Schema, context: &WriteContext) -> Result<Fit> {
     let settings = Settings::parse(&context.options)?;
-    let layout = Layout::from_hints(schema, dialect, &settings, context.thinned);
+    let layout = native_layout(schema, dialect, &settings, context);
     Ok(layout.map_or_else(|| Fit::Lowered(lowered::capacity(dialect)), |layout| layout.fit))
 }
 
@@ -56,9 +57,19 @@ pub(super) fn create(
     let settings = Settings::parse(&context.options)?;
     let layout = match fit {
         Fit::Lowered(_) => Layout::lowered(schema, dialect, settings)?,
-        _ => {
-            Layout::from_hints(schema, dialect, &settings, context.thinned).ok_or_else(layout::stale_hints)?
-        }
+        _ => native_layout(schema, dialect, &settings, context).ok_or_else(layout::stale_hints)?,
     };
     Ok(Box::new(CtfSink::new(output.into_folder()?, layout, context)?))
+}
+
+fn native_layout(
+    schema: &Schema,
+    dialect: Dialect,
+    settings: &Settings,
+    context: &WriteContext,
+) -> Option<Layout> {
+    match context.made_up {
+        true => made_up::layout(schema, dialect, settings),
+        false => Layout::from_hints(schema, dialect, settings, context.thinned),
+    }
 }

@@ -123,7 +123,7 @@ fn suits_babeltrace(stream: &StreamClass) -> bool {
 }
 
 /// The metadata of `tree`, if a reader takes it and finds the same roles and clocks in it.
-fn describe(tree: &TraceClass, in_packets: bool) -> Option<Metadata> {
+pub(super) fn describe(tree: &TraceClass, in_packets: bool) -> Option<Metadata> {
     let metadata = print::describe(tree, in_packets)?;
     let parsed = hinted::parse(&metadata)?;
     let is_same = |(ours, theirs): (&StreamClass, &StreamClass)| {

@@ -18,7 +18,7 @@ use self::{
     spool::{Block, Queue, Spool},
 };
 use super::{
-    NAME,
+    NAME, fixture,
     layout::{
         COMPRESSED, HAS_INDEX, HAS_SCHEMA, Header, MOST_ARGUMENT_BYTES, Record, VERSION_1_0, cannot_hold,
     },
@@ -31,7 +31,7 @@ const ROOM_FOR_ORIGIN: usize = 16 << 10;
 
 pub fn fit(schema: &Schema, context: &WriteContext) -> Result<Fit> {
     let settings = Settings::new(&context.options)?;
-    if schema.is_native_to(NAME) && Plans::new(schema, true).is_ok() {
+    if schema.is_native_to(NAME) && Plans::new(&fixture::with_hints(schema, context), true).is_ok() {
         // After a filter, the blocks are not the original ones anyway.
         let moves_blocks = settings.block_size.is_some() && !context.thinned;
         return Ok(if moves_blocks { Fit::Retyped { keeps_boundaries: false } } else { Fit::Exact });
@@ -70,7 +70,7 @@ impl Writer {
             settings,
             hint: native.map(|trace| mapping::tables_of(trace)).transpose()?.unwrap_or_default().1,
             report: context.report.clone(),
-            plans: Plans::new(schema, is_native)?,
+            plans: Plans::new(&fixture::with_hints(schema, context), is_native)?,
             block: Block::default(),
             block_size: settings.block_size.unwrap_or(BLOCK_SIZE),
             spool: Spool::new(settings.level, context.threads, &context.temp_dir),
