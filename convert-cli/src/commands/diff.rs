@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use tracebridge::{Comparison, Result};
+use tracebridge_formats::cdt::diff_by_tick;
 
 use super::{print, print_json};
 use crate::{
@@ -15,6 +16,7 @@ const EXAMPLES: &str = "\
 Examples:
   tracebridge diff run/ run.heph
   tracebridge diff a.jsonl b.jsonl --ignore-metadata --ignore-times --ignore-field pid
+  tracebridge diff expected.cdt actual.cdt --by-tick
 
 Exit status: 0 if the traces are equal, 1 if they differ, 2 if they cannot be compared.";
 
@@ -29,6 +31,9 @@ pub struct Diff {
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
+    /// Find the first tick at which two CDT recordings diverge, as the game's `dbg diff` does
+    #[arg(long, conflicts_with_all = ["ignore_metadata", "ignore_times", "ignore_field"])]
+    by_tick: bool,
     /// Compare only the events' names, times and values: no types, streams, marks or hints
     #[arg(long)]
     ignore_metadata: bool,
@@ -46,6 +51,12 @@ impl Diff {
     pub fn run(self) -> Result<Status> {
         let session = Session::new(&self.read)?;
         let (mut a, mut b) = (session.open(&self.a)?, session.open(&self.b)?);
+        if self.by_tick {
+            let report = session.with_progress(a.size() + b.size(), || diff_by_tick(&mut a, &mut b))?;
+            session.conclude();
+            if self.json { print_json(&report) } else { print(format!("{report}\n")) }?;
+            return Ok(if report.is_equal() { Status::Done } else { Status::Failed });
+        }
         let mut comparison = Comparison::default();
         (comparison.ignore_metadata, comparison.ignore_times) = (self.ignore_metadata, self.ignore_times);
         comparison.ignore_fields = self.ignore_field;

@@ -1,5 +1,6 @@
 //! Runs the command as a user would. One binary holds all these tests, to link only once.
 
+mod cdt;
 mod support;
 mod text_flags;
 mod usage;
