@@ -6,6 +6,8 @@
 pub enum Fit {
     /// Its source will give back an equal trace. No origin record is stored.
     Exact,
+    /// Like [`Fit::Exact`], but the user asked for other packet boundaries.
+    Repacked,
     /// It takes the trace as it is, and nothing reads it back.
     View,
     /// It takes the trace as it is. Its source will give back the same streams, classes, events

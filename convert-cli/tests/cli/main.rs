@@ -1,6 +1,8 @@
 //! Runs the command as a user would. One binary holds all these tests, to link only once.
 
 mod cdt;
+mod ctrace;
+mod heph;
 mod support;
 mod text_flags;
 mod usage;

@@ -179,6 +179,7 @@ fn verify(
     let (same_marks, same_schema) = match fit {
         Fit::Lowered(_) => (true, true),
         Fit::Retyped { keeps_boundaries } => (whole && *keeps_boundaries, true),
+        Fit::Repacked => (false, whole),
         Fit::Exact | Fit::View => (whole, whole),
     };
     let parts = [

@@ -65,7 +65,7 @@ pub(crate) fn describe(fit: &Fit, plain: bool) -> Vec<String> {
     let (mut steps, record) = match fit {
         Fit::Lowered(capacity) => (lower::describe(capacity), "store the origin record"),
         Fit::Retyped { .. } => (Vec::new(), "store the original schema in an origin record"),
-        Fit::Exact | Fit::View => return Vec::new(),
+        Fit::Exact | Fit::Repacked | Fit::View => return Vec::new(),
     };
     steps.push(if plain { "drop what the format cannot hold (--plain)" } else { record }.to_owned());
     steps

@@ -131,7 +131,8 @@ impl Packets {
 
     fn refill(&mut self, wanted: usize) -> Result<()> {
         let held = self.buffer.len() - self.start;
-        let target = (self.length - self.offset).min(wanted.max(READ_SIZE) as u64) as usize;
+        // With some to spare, a search through many false, huge packets does not refill for each.
+        let target = (self.length - self.offset).min(READ_SIZE.max(wanted + wanted / 4) as u64) as usize;
         if target > held {
             self.buffer.copy_within(self.start.., 0);
             self.buffer.resize(target, 0);

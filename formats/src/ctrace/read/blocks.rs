@@ -51,6 +51,8 @@ pub struct Blocks {
     number: u64,
     /// Tries out the blocks that may not be any.
     decoder: Decoder,
+    /// How many more bytes it may try in vain, so that a file full of false headers cannot stall us.
+    patience: u64,
 }
 
 impl Blocks {
@@ -61,7 +63,8 @@ impl Blocks {
         limits: Limits,
         decoder: Decoder,
     ) -> Self {
-        Self { storage, window: None, limits, index, rest: place, number: 0, decoder }
+        let patience = storage.length.saturating_mul(16).max(1 << 30);
+        Self { storage, window: None, limits, index, rest: place, number: 0, decoder, patience }
     }
 
     pub fn is_done(&self) -> bool {
@@ -159,9 +162,16 @@ impl Blocks {
 
     fn is_sound(&mut self, offset: u64, header: BlockHeader) -> Result<bool> {
         let size = header.stored_size.into();
-        Ok(offset + header.span() <= self.rest.end
-            && size <= self.limits.get(Limit::BlockSize)
-            && self.decoder.is_sound(header, &self.storage.load(offset + HEADER, size)?))
+        if offset + header.span() > self.rest.end
+            || size > self.limits.get(Limit::BlockSize).min(self.patience)
+        {
+            return Ok(false);
+        }
+        let is_sound = self.decoder.is_sound(header, &self.storage.load(offset + HEADER, size)?);
+        if !is_sound {
+            self.patience -= size;
+        }
+        Ok(is_sound)
     }
 }
 

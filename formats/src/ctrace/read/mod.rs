@@ -154,9 +154,8 @@ impl Reader {
                 Found::Oddity(warning) => self.context.report.warn(warning.in_file(&self.name)),
                 Found::Damage(damage) => {
                     // One cut is one finding.
-                    self.ending.take_if(|ending| {
-                        ending.finding().code == damage.finding().code && damage.finding().code == "truncated"
-                    });
+                    let is_cut = |error: &Error| error.finding().code == "truncated";
+                    self.ending.take_if(|ending| is_cut(ending) && is_cut(&damage));
                     self.context.report.damage(damage.in_file(&self.name))?;
                 }
             }

@@ -32,9 +32,7 @@ const ROOM_FOR_ORIGIN: usize = 16 << 10;
 pub fn fit(schema: &Schema, context: &WriteContext) -> Result<Fit> {
     let settings = Settings::new(&context.options)?;
     if schema.is_native_to(NAME) && Plans::new(&fixture::with_hints(schema, context), true).is_ok() {
-        // After a filter, the blocks are not the original ones anyway.
-        let moves_blocks = settings.block_size.is_some() && !context.thinned;
-        return Ok(if moves_blocks { Fit::Retyped { keeps_boundaries: false } } else { Fit::Exact });
+        return Ok(if settings.block_size.is_some() { Fit::Repacked } else { Fit::Exact });
     }
     let mut capacity = Capacity::default();
     (capacity.fields, capacity.event_bytes) = (u8::MAX.into(), MOST_ARGUMENT_BYTES - ROOM_FOR_ORIGIN);
@@ -94,12 +92,12 @@ impl Writer {
         } else {
             let size_at = out.len();
             out.extend_from_slice(&[0; 2]);
-            let is_delimited = self.plans.encode(event, cycle, out)?;
+            self.plans.encode(event, cycle, out)?;
             let args_at = size_at + 2 + Record::SIZE;
             let Some(room) = MOST_ARGUMENT_BYTES.checked_sub(out.len() - args_at) else {
                 return cannot_hold(&format!("arguments of {} bytes", out.len() - args_at));
             };
-            if self.record.len() > 0 && is_delimited {
+            if self.record.len() > 0 {
                 self.record.pop(room as u64, out)?;
             }
             let size = (out.len() - args_at) as u16;
@@ -175,7 +173,6 @@ impl Sink for Writer {
     }
 
     fn write_origin(&mut self, record: &[u8]) -> Result<()> {
-        self.has_origin |= !record.is_empty();
         Ok(self.record.push(record)?)
     }
 

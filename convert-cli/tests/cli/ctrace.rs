@@ -1,0 +1,41 @@
+//! `.ctrace` files and the `log` listing, against what Chronon's own tools wrote.
+
+use crate::support::{Sandbox, testdata};
+
+#[test]
+fn the_log_is_that_of_trace_reader_also_through_another_format() {
+    for name in ["all_types", "args_not_printed", "cycle_extremes", "format_specs", "log_levels"] {
+        let (sandbox, trace) = (Sandbox::new(), testdata(&format!("ctrace/{name}.ctrace")));
+        let wanted = std::fs::read(testdata(&format!("ctrace/{name}.txt"))).unwrap();
+        sandbox.ok(&["convert", &trace, "-o", "there.heph"]);
+        sandbox.ok(&["convert", "there.heph", "-o", "back.ctrace"]);
+        for input in [&trace, "there.heph", "back.ctrace"] {
+            assert!(
+                sandbox.run(&["cat", input, "--format", "log"]).expect(0).stdout == wanted,
+                "{name}: {input}"
+            );
+        }
+    }
+}
+
+#[test]
+fn other_blocks_keep_events_that_the_schema_lacks() {
+    let (sandbox, trace) = (Sandbox::new(), testdata("ctrace/late_formats.ctrace"));
+    sandbox.ok(&["convert", &trace, "-o", "out.ctrace", "-O", "block-size=1", "--verify"]);
+    assert!(
+        sandbox
+            .ok(&["info", "out.ctrace"])
+            .lines()
+            .any(|line| line.split_whitespace().eq(["blocks:", "600"]))
+    );
+    assert_eq!(sandbox.ok(&["cat", "out.ctrace"]), sandbox.ok(&["cat", &trace]));
+}
+
+#[test]
+fn a_killed_run_needs_salvage_and_then_becomes_a_sound_file() {
+    let (sandbox, trace) = (Sandbox::new(), testdata("ctrace/killed_before_close.ctrace"));
+    sandbox.run(&["convert", &trace, "-o", "out.ctrace"]).expect(1).says("never closed").says("--salvage");
+    assert!(sandbox.names().is_empty());
+    sandbox.run(&["convert", &trace, "-o", "out.ctrace", "--salvage"]).expect(3);
+    assert_eq!(sandbox.ok(&["cat", "out.ctrace", "--format", "log"]).lines().count(), 1000);
+}
