@@ -6,17 +6,32 @@ use std::{
 };
 
 use clap::Args;
-use tracebridge::{Error, ReadContext, Reader, Registry, Report, Result, WriteContext, parse_size};
+use tracebridge::{
+    Align, Error, Filter, ReadContext, Reader, Registry, Report, Result, Retiming, WriteContext, parse_size,
+};
 
 use crate::{
     Status,
     cli::key_value,
+    clock_flags::ClockFlags,
+    filter_flags::FilterFlags,
     terminal::{self, counted},
 };
 
 #[derive(Args, Clone)]
-#[command(next_help_heading = "Reading")]
 pub struct ReadFlags {
+    #[command(flatten)]
+    pub source: SourceFlags,
+    #[command(flatten)]
+    filters: FilterFlags,
+    #[command(flatten)]
+    clocks: ClockFlags,
+}
+
+/// How to get at a whole trace, as it is.
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Reading")]
+pub struct SourceFlags {
     /// The input's format [default: recognised by its content]
     #[arg(long, value_name = "FORMAT")]
     from: Option<String>,
@@ -44,7 +59,7 @@ pub struct ReadFlags {
 /// More threads than this only cost memory.
 pub const MOST_THREADS: usize = 8;
 
-impl ReadFlags {
+impl SourceFlags {
     /// The settings that the flags stand for, with a report that nobody listens to yet.
     pub fn context(&self, registry: &Registry) -> Result<ReadContext> {
         let mut context = ReadContext::default();
@@ -72,6 +87,8 @@ impl ReadFlags {
 pub struct Session {
     pub registry: Registry,
     pub context: ReadContext,
+    pub filter: Filter,
+    clocks: ClockFlags,
 }
 
 impl Session {
@@ -84,19 +101,29 @@ impl Session {
 
     pub fn quiet(flags: &ReadFlags) -> Result<Self> {
         let registry = tracebridge::registry();
-        Ok(Self { context: flags.context(&registry)?, registry })
+        let context = flags.source.context(&registry)?;
+        Ok(Self { registry, context, filter: flags.filters.filter(), clocks: flags.clocks.clone() })
     }
 
-    pub fn open(&self, path: &Path) -> Result<Reader> {
-        Reader::open(&self.registry, path, &self.context)
+    /// Opens `paths` as one trace, merged and filtered.
+    pub fn open(&self, paths: &[PathBuf]) -> Result<Reader> {
+        let align = self.clocks.align(self.context.options.flag("force-correlate")? == Some(true));
+        Reader::merge(self.open_whole(paths)?, align)?.filter(&self.filter, &self.context.report)
     }
 
-    /// Opens `paths` as one trace.
-    pub fn open_all(&self, paths: &[PathBuf]) -> Result<Reader> {
-        match paths {
-            [path] => self.open(path),
-            _ => Err(Error::usage("give one input")),
+    /// Opens each of `paths` as a trace of its own, filtered.
+    pub fn open_each(&self, paths: &[PathBuf]) -> Result<Vec<Reader>> {
+        let retimed =
+            self.open_whole(paths)?.into_iter().map(|input| Reader::merge(vec![input], Align::Clocks));
+        retimed.map(|reader| reader?.filter(&self.filter, &self.context.report)).collect()
+    }
+
+    fn open_whole(&self, paths: &[PathBuf]) -> Result<Vec<(Reader, Retiming)>> {
+        if paths.iter().filter(|path| *path == Path::new("-")).count() > 1 {
+            return Err(Error::usage("stdin can be read only once"));
         }
+        let open = |(path, retiming)| Ok((Reader::open(&self.registry, path, &self.context)?, retiming));
+        paths.iter().zip(self.clocks.retimings(paths)?).map(open).collect()
     }
 
     /// The settings for a sink of this session.

@@ -1,7 +1,9 @@
 //! The `tracebridge` command.
 
 mod cli;
+mod clock_flags;
 mod commands;
+mod filter_flags;
 mod input;
 mod signals;
 mod terminal;

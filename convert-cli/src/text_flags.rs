@@ -20,7 +20,7 @@ pub struct TextFlags {
     clock_date: bool,
     /// Show the time of day in UTC, not in the local zone
     #[arg(long)]
-    clock_gmt: bool,
+    pub clock_gmt: bool,
     /// Leave out the time since the previous line
     #[arg(long)]
     no_delta: bool,

@@ -93,6 +93,11 @@ impl Window {
         Self(ranges)
     }
 
+    /// The window for a source whose clocks have the ids `clocks` here.
+    pub(crate) fn of_clocks(&self, clocks: &[ClockId]) -> Self {
+        Self(clocks.iter().map(|clock| self.0.get(clock.index()).cloned().unwrap_or(0..=u64::MAX)).collect())
+    }
+
     /// Whether an event of `clock` with a time from `first` to `last` can be inside.
     pub fn touches(&self, clock: ClockId, first: u64, last: u64) -> bool {
         let range = self.0.get(clock.index());
@@ -140,6 +145,12 @@ impl Default for ReadContext {
 }
 
 impl ReadContext {
+    /// The same settings for a second look at the input, which the user does not hear of.
+    pub(crate) fn aside(&self) -> Self {
+        let report = Report::new(self.report.is_salvaging());
+        Self { report, threads: 1, bytes_read: Arc::default(), ..self.clone() }
+    }
+
     /// Counts `bytes` more of the input as done, for the progress bar.
     pub fn advance(&self, bytes: u64) {
         self.bytes_read.fetch_add(bytes, Ordering::Relaxed);

@@ -211,12 +211,6 @@ pub trait Stage: Send {
         true
     }
 
-    /// Whether a later filter's [`Window`] may reach the source through it: it changes no time or
-    /// clock id, and does not care about events outside the window.
-    fn keeps_times(&self) -> bool {
-        false
-    }
-
     /// Changes a batch, which still has the schema from before this stage.
     fn process(&mut self, batch: &mut Batch) -> Result<Flow>;
 

@@ -12,6 +12,7 @@ mod diff;
 mod digest;
 pub mod digits;
 mod files;
+mod filter;
 mod format;
 pub mod generate;
 mod graph;
@@ -25,6 +26,7 @@ mod recording;
 mod registry;
 mod seal;
 mod sort;
+mod spool;
 pub mod values;
 mod workers;
 
@@ -36,8 +38,9 @@ pub use diagnostics::{Error, ErrorKind, Finding, Position, Report, Result, Sever
 pub use diff::{Comparison, DiffReport, Difference};
 pub use digest::{Digest, Digester};
 pub use files::{Scratch, Staged, remove_scratch_folders};
+pub use filter::{Condition, Filter, Moment, parse_duration};
 pub use format::{Confidence, Flow, Format, FormatInfo, Probe, Sink, Source, Stage, Storage};
-pub use graph::{Graph, Plan, Reader, Target, Writer, Written};
+pub use graph::{Align, Graph, Plan, Reader, Retiming, Split, Target, Writer, Written};
 pub use limits::{Limit, Limits};
 pub use merge::{Lane, Merger};
 pub use options::{OptionInfo, Options, did_you_mean, parse_size};

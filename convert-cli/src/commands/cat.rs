@@ -35,12 +35,13 @@ pub struct Cat {
 
 impl Cat {
     pub fn run(mut self) -> Result<Status> {
-        self.read.options.extend(self.text.read_options());
-        let session = Session::new(&self.read)?;
+        self.read.source.options.extend(self.text.read_options());
+        let mut session = Session::new(&self.read)?;
+        session.filter.utc = self.text.clock_gmt;
         let mut target = Target::new(&session.registry, "-", Some(&self.format))?;
         let options = (self.format == "jsonl").then(|| ("events-only".to_owned(), "true".to_owned()));
         target.context = session.write_context(self.text.write_options(self.format == "text").chain(options));
-        Graph::new(session.open_all(&self.inputs)?).to(target).run()?;
+        Graph::new(session.open(&self.inputs)?).to(target).run()?;
         Ok(session.conclude())
     }
 }

@@ -48,7 +48,9 @@ impl Check {
         findings.extend(fatal.iter().map(|error| error.finding().clone()));
         let (verdict, status) = match (&fatal, report.is_damaged()) {
             (Some(_), _) => ("unreadable", Status::Failed),
-            (None, true) => ("damaged", if self.read.salvage { Status::Salvaged } else { Status::Failed }),
+            (None, true) => {
+                ("damaged", if self.read.source.salvage { Status::Salvaged } else { Status::Failed })
+            }
             (None, false) => ("ok", Status::Done),
         };
         if self.json {
@@ -66,7 +68,7 @@ impl Check {
     }
 
     fn decode(&self, session: &Session, events: &mut u64) -> Result<()> {
-        let (mut reader, mut batch) = (session.open(&self.input)?, Batch::default());
+        let (mut reader, mut batch) = (session.open(std::slice::from_ref(&self.input))?, Batch::default());
         reader.set_order(Order::PerStream);
         session.with_progress(reader.size(), || {
             while reader.read(&mut batch)? {

@@ -1,10 +1,10 @@
 //! `tracebridge convert`
 
-use std::{path::PathBuf, time::Instant};
+use std::{num::NonZeroU64, path::PathBuf, time::Instant};
 
 use clap::{Args, ValueEnum};
 use indicatif::{HumanBytes, HumanCount};
-use tracebridge::{Error, Graph, Result, Target, Written};
+use tracebridge::{Error, Graph, Result, Split, Target, Written, parse_duration, parse_size};
 
 use super::print;
 use crate::{
@@ -54,7 +54,40 @@ pub struct Convert {
     #[arg(short, long)]
     quiet: bool,
     #[command(flatten)]
+    split: SplitFlags,
+    #[command(flatten)]
     read: ReadFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Splitting into OUTPUT-0001, OUTPUT-0002, ...")]
+#[group(multiple = false)]
+struct SplitFlags {
+    /// Start a new part after so many events
+    #[arg(long, value_name = "N", alias = "split-count")]
+    split_events: Option<NonZeroU64>,
+    /// Start a new part at each multiple of a span such as 10s
+    #[arg(long, value_name = "SPAN", value_parser = span)]
+    split_time: Option<u64>,
+    /// Keep each part within a size such as 100M
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    split_size: Option<u64>,
+}
+
+impl SplitFlags {
+    fn split(&self) -> Option<Split> {
+        let by_events = self.split_events.map(|count| Split::Events(count.get()));
+        by_events.or(self.split_time.map(Split::Nanos)).or(self.split_size.map(Split::Bytes))
+    }
+}
+
+fn span(text: &str) -> Result<u64, &'static str> {
+    let nanos = parse_duration(text).and_then(|nanos| nanos.try_into().ok());
+    nanos.filter(|&nanos| nanos > 0).ok_or("write it like 10s or 250ms")
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    parse_size(text).filter(|&bytes| bytes > 0).ok_or("write it like 4096, 64K or 100M")
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -70,7 +103,7 @@ impl Convert {
     pub fn run(self) -> Result<Status> {
         let (started, session) = (Instant::now(), Session::new(&self.read)?);
         let targets = self.targets(&session)?;
-        let reader = session.open_all(&self.inputs)?;
+        let reader = session.open(&self.inputs)?;
         let size = reader.size();
         let graph = targets.into_iter().fold(Graph::new(reader), Graph::to);
         match self.explain {
@@ -104,6 +137,7 @@ impl Convert {
             let format = self.to.get(index).or(self.to.first());
             let mut target = Target::new(&session.registry, path, format.map(String::as_str))?;
             (target.plain, target.force, target.verify) = (self.plain, self.force, self.verify);
+            target.split = self.split.split();
             targets.push(target);
         }
         let takes =

@@ -50,7 +50,8 @@ pub struct Diff {
 impl Diff {
     pub fn run(self) -> Result<Status> {
         let session = Session::new(&self.read)?;
-        let (mut a, mut b) = (session.open(&self.a)?, session.open(&self.b)?);
+        let mut readers = session.open_each(&[self.a.clone(), self.b.clone()])?;
+        let (mut a, mut b) = (readers.remove(0), readers.remove(0));
         if self.by_tick {
             let report = session.with_progress(a.size() + b.size(), || diff_by_tick(&mut a, &mut b))?;
             session.conclude();

@@ -47,7 +47,7 @@ pub struct Info {
 impl Info {
     pub fn run(self) -> Result<Status> {
         let session = Session::new(&self.read)?;
-        let mut reader = session.open(&self.input)?;
+        let mut reader = session.open(std::slice::from_ref(&self.input))?;
         if self.metadata {
             let none = || Error::unsupported(format!("a `{}` trace has no metadata text", reader.format()));
             print(

@@ -1,15 +1,21 @@
 //! The conversion graph: `sources → merge → stages → adapters → sinks`.
 
+mod combine;
+mod compose;
 mod losses;
 mod plan;
 mod pump;
 mod reader;
+mod split;
 mod staging;
 mod target;
 mod writer;
 
+pub use combine::Retiming;
+pub use compose::Align;
 pub use plan::Plan;
 pub use pump::Graph;
 pub use reader::Reader;
+pub use split::Split;
 pub use target::Target;
 pub use writer::{Writer, Written};

@@ -23,6 +23,15 @@ impl Plan {
         self.0.push(Step { label: label.into(), inputs: inputs.into_iter().collect() });
     }
 
+    /// Adds the steps of another plan beside these.
+    pub(crate) fn append(&mut self, other: Plan) {
+        let base = self.0.len();
+        other
+            .0
+            .into_iter()
+            .for_each(|step| self.after(step.inputs.into_iter().map(|it| base + it), step.label));
+    }
+
     pub(crate) fn last(&self) -> Option<usize> {
         self.0.len().checked_sub(1)
     }

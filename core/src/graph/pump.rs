@@ -5,8 +5,8 @@ use std::{
     thread,
 };
 
-use super::{Plan, Reader, Target, Writer, Written};
-use crate::{Batch, Order, Result, Source, origin};
+use super::{Plan, Reader, Split, Target, Writer, Written, split::Splitter, writer::Finished};
+use crate::{Batch, Order, Result, Source, model::Schema, origin};
 
 /// Batches that the reading thread may be ahead.
 const READ_AHEAD: usize = 4;
@@ -39,7 +39,8 @@ impl Graph {
         }
         let trunk = plan.last();
         for target in &self.targets {
-            let mut steps = origin::describe(&target.fit(schema)?, target.plain);
+            let mut steps = Vec::from_iter(target.split.map(Split::describe));
+            steps.extend(origin::describe(&target.fit(schema)?, target.plain));
             steps.push(format!("write {} as {}", target.name().display(), target.format.info().name));
             steps.extend(target.verify.then(|| "read it back and compare".to_owned()));
             let mut steps = steps.into_iter();
@@ -56,8 +57,13 @@ impl Graph {
         self.reader.set_order(order);
         let in_parallel = self.targets.iter().any(|target| target.context.threads > 1);
         let schema = Arc::clone(self.reader.schema());
-        let mut writers: Vec<_> =
-            self.targets.into_iter().map(|target| Writer::create(target, &schema)).collect::<Result<_>>()?;
+        let open = |target: Target| match target.split {
+            Some(split) => {
+                Splitter::new(target, split, &self.reader.about().paths).map(|it| Outlet::Parts(Box::new(it)))
+            }
+            None => Writer::create(target, &schema).map(|it| Outlet::Whole(Box::new(it))),
+        };
+        let mut writers: Vec<_> = self.targets.into_iter().map(open).collect::<Result<_>>()?;
         let mut copy = Batch::default();
         let write = |batch: &mut Batch| {
             let Some((last, others)) = writers.split_last_mut() else { return Ok(()) };
@@ -72,12 +78,12 @@ impl Graph {
         let schema = self.reader.schema();
         if let Err(failure) = read {
             // A listing shows everything up to the damage.
-            writers.into_iter().filter(Writer::is_direct).for_each(|writer| _ = writer.finish(schema));
+            writers.into_iter().filter(Outlet::is_direct).for_each(|writer| _ = writer.complete(schema));
             return Err(failure);
         }
         let finished: Vec<_> =
             writers.into_iter().map(|writer| writer.complete(schema)).collect::<Result<_>>()?;
-        finished.into_iter().map(|output| output.commit()).collect()
+        finished.into_iter().flatten().map(Finished::commit).collect()
     }
 
     fn order(&self) -> Result<Order> {
@@ -88,6 +94,32 @@ impl Graph {
             }
         }
         Ok(order)
+    }
+}
+
+/// Where the batches for one target go.
+enum Outlet {
+    Whole(Box<Writer>),
+    Parts(Box<Splitter>),
+}
+
+impl Outlet {
+    fn write(&mut self, batch: &mut Batch) -> Result<()> {
+        match self {
+            Self::Whole(writer) => writer.write(batch),
+            Self::Parts(splitter) => splitter.write(batch),
+        }
+    }
+
+    fn is_direct(&self) -> bool {
+        matches!(self, Self::Whole(writer) if writer.is_direct())
+    }
+
+    fn complete(self, schema: &Arc<Schema>) -> Result<Vec<Finished>> {
+        match self {
+            Self::Whole(writer) => Ok(vec![writer.complete(schema)?]),
+            Self::Parts(splitter) => splitter.complete(schema),
+        }
     }
 }
 

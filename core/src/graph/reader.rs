@@ -1,6 +1,7 @@
 //! The input side of the graph: from a path to the trace that the user means.
 
 use std::{
+    collections::VecDeque,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -13,9 +14,14 @@ use crate::{
     origin,
 };
 
+/// Opens the same trace once more, without a word to the user.
+pub(super) type Reopen = Arc<dyn Fn() -> Result<Box<dyn Source>> + Send + Sync>;
+
 /// A trace that is open for reading: unpacked, recognised, raised and filtered.
 pub struct Reader {
     source: Box<dyn Source>,
+    /// Batches that were read early, to see how the trace starts.
+    peeked: VecDeque<Batch>,
     about: About,
 }
 
@@ -23,13 +29,30 @@ pub struct Reader {
 #[derive(Default)]
 pub(super) struct About {
     pub(super) format: &'static str,
-    pub(super) facts: Vec<(&'static str, String)>,
+    /// What the user calls it, unless it is made of several inputs.
+    name: Option<PathBuf>,
+    facts: Vec<(&'static str, String)>,
     pub(super) plan: Plan,
     pub(super) paths: Vec<PathBuf>,
-    pub(super) size: u64,
+    size: u64,
     pub(super) thinned: bool,
-    pub(super) report: Option<Report>,
-    pub(super) scratch: Vec<Scratch>,
+    /// Where to warn of the tracer's losses.
+    report: Option<Report>,
+    pub(super) reopen: Option<Reopen>,
+    scratch: Vec<Scratch>,
+}
+
+impl About {
+    /// Takes in what is known of one more input.
+    pub(super) fn absorb(&mut self, other: About) {
+        self.name = other.name.filter(|_| self.plan.last().is_none());
+        (self.format, self.facts, self.report) = (other.format, other.facts, other.report);
+        self.plan.append(other.plan);
+        self.paths.extend(other.paths);
+        self.size += other.size;
+        self.thinned |= other.thinned;
+        self.scratch.extend(other.scratch);
+    }
 }
 
 impl Reader {
@@ -38,54 +61,55 @@ impl Reader {
         let path = path.as_ref();
         let chosen = context.format.as_deref().map(|name| registry.by_name(name)).transpose()?;
         let unpacked = unpack(path, context)?;
-        let input = &unpacked.input;
-        let format = chosen.map_or_else(|| recognise(registry, input), Ok)?;
-        let name = format.info().name;
+        let input = unpacked.input;
+        let format = chosen.map_or_else(|| recognise(registry, &input), Ok)?;
         let mut about = About {
-            format: name,
+            format: format.info().name,
+            name: Some(input.name.clone()),
             paths: vec![path.to_owned()],
             size: size_of_tree(&input.path),
             thinned: context.report.is_salvaging(),
             report: Some(context.report.clone()),
+            scratch: unpacked.scratch.into_iter().collect(),
             ..About::default()
         };
         if !unpacked.layers.is_empty() {
             about.plan.then(format!("unpack {} ({})", input.name.display(), unpacked.layers.join(", ")));
             about.facts.push(("packed", unpacked.layers.join(", ")));
         }
-        about.plan.then(format!("read {} as {name}", input.name.display()));
-        let mut source = format.open(input, context).map_err(|error| error.in_file(&input.name))?;
-        if source.has_origin() {
+        about.plan.then(format!("read {} as {}", input.name.display(), about.format));
+        let (source, has_origin) = open_raised(&*format, &input, context)?;
+        if has_origin {
             about
                 .facts
                 .push(("origin record", if context.as_stored { "ignored" } else { "used" }.to_owned()));
-            if !context.as_stored {
-                about.plan.then("raise to the original trace, by the origin record");
-                source = origin::raise(source, &input.name, context)
-                    .map_err(|error| error.in_file(&input.name))?;
-            }
         }
-        about.paths.push(input.name.clone());
-        about.scratch.extend(unpacked.scratch);
-        Ok(Self { source, about })
+        if has_origin && !context.as_stored {
+            about.plan.then("raise to the original trace, by the origin record");
+        }
+        let context = context.clone();
+        about.reopen =
+            Some(Arc::new(move || open_raised(&*format, &input, &context.aside()).map(|opened| opened.0)));
+        Ok(Self::assemble(source, about))
     }
 
     /// Reads from any source. `label` says what it is, for `--explain`.
     pub fn from_source(label: &str, source: impl Source + 'static) -> Self {
         let mut about = About::default();
         about.plan.then(label);
-        Self { source: Box::new(source), about }
+        Self::assemble(Box::new(source), about)
     }
 
     /// Passes the trace through `stage`.
-    pub fn then(mut self, stage: impl Stage + 'static) -> Result<Self> {
-        self.about.plan.then(stage.describe());
-        self.about.thinned = true;
-        self.about.facts.extend(self.source.facts());
-        Ok(Self { source: Box::new(Staging::new(self.source, Box::new(stage))?), about: self.about })
+    pub fn then(self, stage: impl Stage + 'static) -> Result<Self> {
+        let mut about = About::default();
+        let source = self.into_member(&mut about);
+        about.plan.then(stage.describe());
+        (about.thinned, about.reopen) = (true, None);
+        Ok(Self::assemble(Box::new(Staging::new(source, Box::new(stage))?), about))
     }
 
-    /// The name of the format that it is stored in.
+    /// The name of the format that it is stored in; empty if it is not one stored trace.
     pub fn format(&self) -> &'static str {
         self.about.format
     }
@@ -95,15 +119,41 @@ impl Reader {
         self.about.size
     }
 
+    pub(super) fn assemble(source: Box<dyn Source>, about: About) -> Self {
+        Self { source, peeked: VecDeque::new(), about }
+    }
+
+    /// Becomes the input of a further reader, which takes over what is known in `about`.
+    pub(super) fn into_member(mut self, about: &mut About) -> Box<dyn Source> {
+        std::mem::swap(&mut self.about, about);
+        self.about.name.clone_from(&about.name);
+        Box::new(self)
+    }
+
     pub(super) fn about(&self) -> &About {
         &self.about
     }
 
-    fn name_file(&self, error: Error) -> Error {
-        match self.about.paths.last() {
-            Some(name) if !self.about.format.is_empty() => error.in_file(name),
-            _ => error,
+    pub(super) fn name(&self) -> &Path {
+        self.about.name.as_deref().unwrap_or(Path::new("trace"))
+    }
+
+    /// Reads ahead until `find` finds something. The batches are still to come.
+    pub(super) fn peek<T>(&mut self, find: impl Fn(&Batch) -> Option<T>) -> Result<Option<T>> {
+        let mut found = self.peeked.iter().find_map(&find);
+        while found.is_none() {
+            let mut batch = Batch::default();
+            if !self.source.read(&mut batch)? {
+                break;
+            }
+            found = find(&batch);
+            self.peeked.push_back(batch);
         }
+        Ok(found)
+    }
+
+    fn name_file(&self, error: Error) -> Error {
+        self.about.name.iter().fold(error, Error::in_file)
     }
 }
 
@@ -113,7 +163,14 @@ impl Source for Reader {
     }
 
     fn read(&mut self, batch: &mut Batch) -> Result<bool> {
-        let outcome = self.source.read(batch);
+        let outcome = match self.peeked.pop_front() {
+            Some(peeked) => {
+                *batch = peeked;
+                batch.set_schema(self.source.schema());
+                Ok(true)
+            }
+            None => self.source.read(batch),
+        };
         if let Some(report) = &self.about.report {
             losses(batch).for_each(|loss| report.warn(self.name_file(loss)));
         }
@@ -121,11 +178,15 @@ impl Source for Reader {
     }
 
     fn set_order(&mut self, order: Order) {
-        self.source.set_order(order);
+        if self.peeked.is_empty() {
+            self.source.set_order(order);
+        }
     }
 
     fn narrow(&mut self, window: &Window) {
-        self.source.narrow(window);
+        if self.peeked.is_empty() {
+            self.source.narrow(window);
+        }
     }
 
     fn facts(&self) -> Vec<(&'static str, String)> {
@@ -137,15 +198,23 @@ impl Source for Reader {
     }
 }
 
+/// Also says whether the input has an origin record.
+fn open_raised(format: &dyn Format, input: &Input, context: &ReadContext) -> Result<(Box<dyn Source>, bool)> {
+    let open = || {
+        let source = format.open(input, context)?;
+        let has_origin = source.has_origin();
+        let raises = has_origin && !context.as_stored;
+        Ok((if raises { origin::raise(source, &input.name, context)? } else { source }, has_origin))
+    };
+    open().map_err(|error: Error| error.in_file(&input.name))
+}
+
 fn recognise(registry: &Registry, input: &Input) -> Result<Arc<dyn Format>> {
     if let Some((format, _)) = registry.recognise(input)? {
         return Ok(format);
     }
     let (cause, remedy) = if input.path.is_dir() {
-        (
-            "this folder holds no trace that is a folder",
-            "name a trace file in it, or convert all with `migrate`",
-        )
+        ("this folder is not a trace", "name one trace file in it, or convert them all with `migrate`")
     } else if size_of_tree(&input.path) == 0 {
         ("the file is empty", "if it is a trace without events, name its format with --from")
     } else {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Batch, Flow, Order, Result, Source, Stage, Window, model::Schema};
+use crate::{Batch, Flow, Order, Result, Source, Stage, model::Schema};
 
 /// A source whose batches have passed through a stage.
 pub(super) struct Staging {
@@ -70,9 +70,11 @@ impl Source for Staging {
         }
     }
 
-    fn narrow(&mut self, window: &Window) {
-        if self.stage.keeps_times() {
-            self.source.narrow(window);
-        }
+    fn facts(&self) -> Vec<(&'static str, String)> {
+        self.source.facts()
+    }
+
+    fn metadata_text(&self) -> Option<Vec<u8>> {
+        self.source.metadata_text()
     }
 }

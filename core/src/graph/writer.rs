@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Reader, Target};
+use super::{Reader, Target, split::part_path};
 use crate::{
     Batch, Digest, Digester, Error, ErrorKind, Fit, Order, Output, ReadContext, Result, Source, Storage,
     files::{Packer, Packing, Staged, check_replaceable, size_of_tree},
@@ -62,14 +62,17 @@ impl Target {
     }
 
     pub(super) fn order(&self, fit: &Fit) -> Order {
-        if self.verify { Order::Trace } else { self.format.order(fit) }
+        if self.verify || self.split.is_some() { Order::Trace } else { self.format.order(fit) }
     }
 
     pub(crate) fn check_place(&self, inputs: &[PathBuf]) -> Result<()> {
         if self.is_stdout() || is_device(&self.path) {
-            return Ok(());
+            return self
+                .split
+                .map_or(Ok(()), |_| Err(Error::usage("a pipe cannot be split").remedy("give a name to -o")));
         }
-        check_replaceable(&self.path, &self.format.info(), self.force, inputs, &self.registry)
+        let path = if self.split.is_some() { part_path(&self.path, 1) } else { self.path.clone() };
+        check_replaceable(&path, &self.format.info(), self.force, inputs, &self.registry)
     }
 }
 
@@ -142,6 +145,10 @@ impl Writer {
 }
 
 impl Finished {
+    pub(super) fn bytes(&self) -> u64 {
+        self.1.bytes
+    }
+
     pub(super) fn commit(self) -> Result<Written> {
         self.0.map_or(Ok(()), Staged::commit)?;
         Ok(self.1)

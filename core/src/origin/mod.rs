@@ -11,7 +11,6 @@ mod record;
 mod retype;
 mod segment;
 mod shape;
-mod spool;
 mod text;
 mod time;
 

@@ -13,13 +13,13 @@ use super::{
     record::{Lowered, Mode, Recorder, to_json},
     segment::Kind,
     shape::Shapes,
-    spool,
     time::{self, TimeMap},
 };
 use crate::{
     Batch, Capacity, Entry, Event, Head, Result, Sink, WriteContext,
     model::{ClassId, Schema, StreamId},
     sort::Sorter,
+    spool,
 };
 
 /// A run ends with its batch, or when marks have made its entries this large.

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use crate::{
     Batch, Result,
-    origin::spool,
     sort::{Sorted, Sorter},
+    spool,
 };
 
 /// Lets entries through for as long as they come in order, and sorts all from then on.

@@ -1,15 +1,14 @@
-//! Events and marks as records of a [`crate::sort::Sorter`].
+//! Events and marks as records of a temporary file.
 
-use super::record::{from_json, to_json};
 use crate::{
-    Batch, Entry, Head, Limits, Result,
+    Batch, Entry, Head, Result,
     model::{ClassId, StreamId},
     values::{Cursor, PutValues},
 };
 
 const MARK: u8 = 4;
 
-pub(super) fn put(entry: Entry<'_>, out: &mut Vec<u8>) {
+pub(crate) fn put(entry: Entry<'_>, out: &mut Vec<u8>) {
     match entry {
         Entry::Event(event) => {
             let head = event.head;
@@ -20,16 +19,16 @@ pub(super) fn put(entry: Entry<'_>, out: &mut Vec<u8>) {
         }
         Entry::Mark(mark) => {
             out.push(MARK);
-            out.extend(to_json(mark));
+            serde_json::to_writer(out, mark).expect("the model has a JSON form");
         }
     }
 }
 
 /// Adds the entry that [`put`] made `record` from to `batch`.
-pub(super) fn unpack(record: &[u8], batch: &mut Batch) -> Result<()> {
+pub(crate) fn unpack(record: &[u8], batch: &mut Batch) -> Result<()> {
     let mut cursor = Cursor::new(&record[1..]);
     if record[0] == MARK {
-        batch.push_mark(from_json(cursor.rest(), &Limits::none())?);
+        batch.push_mark(serde_json::from_slice(cursor.rest()).map_err(std::io::Error::from)?);
         return Ok(());
     }
     let ids = cursor.word();

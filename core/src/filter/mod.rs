@@ -1,0 +1,63 @@
+//! The stages that cut a trace down: by time, name, stream, level, condition, field and count.
+
+mod boundaries;
+mod condition;
+mod drop_fields;
+mod limit;
+mod names;
+mod select;
+mod time;
+
+use std::ops::RangeInclusive;
+
+pub(crate) use self::{boundaries::Boundaries, drop_fields::DropFields, limit::CountLimit, select::Select};
+pub use self::{
+    condition::Condition,
+    time::{Moment, parse_duration},
+};
+use crate::model::Level;
+
+/// Which events and fields to keep. An event has to pass every test that is set.
+///
+/// Apply it with [`crate::Reader::filter`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Filter {
+    /// The earliest time to keep.
+    pub begin: Option<Moment>,
+    /// The latest time to keep.
+    pub end: Option<Moment>,
+    /// Whether dates and times of day without a zone are in UTC, rather than local.
+    pub utc: bool,
+    /// The raw clock values to keep.
+    pub cycles: Option<RangeInclusive<u64>>,
+    /// Globs, of which an event's name has to match one.
+    pub names: Vec<String>,
+    /// Globs, of which its name must match none.
+    pub excluded_names: Vec<String>,
+    /// Globs, of which its stream's name has to match one.
+    pub streams: Vec<String>,
+    /// The least severe level to keep. Events without a level are dropped.
+    pub level: Option<Level>,
+    /// Conditions on its fields.
+    pub conditions: Vec<Condition>,
+    /// The names or dotted paths of fields to remove.
+    pub dropped_fields: Vec<String>,
+    /// The most events to keep.
+    pub limit: Option<u64>,
+}
+
+impl Filter {
+    fn has_window(&self) -> bool {
+        self.begin.is_some() || self.end.is_some() || self.cycles.is_some()
+    }
+
+    /// Whether it tests events at all.
+    pub(crate) fn selects(&self) -> bool {
+        let lists = [&self.names, &self.excluded_names, &self.streams];
+        self.has_window()
+            || self.level.is_some()
+            || !self.conditions.is_empty()
+            || lists.iter().any(|it| !it.is_empty())
+    }
+}
