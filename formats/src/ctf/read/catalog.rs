@@ -118,9 +118,8 @@ impl Builder<'_> {
         file: &Arc<DataFile>,
     ) -> Result<Option<(StreamKey, Peeked)>> {
         let (report, index) = (&self.context.report, piece.folder.indexes.get(name));
-        let walk =
-            FileWalk::new(program, file, self.settings.skip).borrowing_metadata(piece.borrows_metadata);
-        if index.is_none() && self.is_stray(program, &walk)? {
+        let walk = FileWalk::new(program, file, self.settings.skip);
+        if index.is_none() && (stray::has_stray_name(name, &piece.folder) || self.is_stray(program, &walk)?) {
             report.warn(stray::warning(file));
             return Ok(None);
         }
@@ -148,12 +147,10 @@ impl Builder<'_> {
     }
 
     fn is_stray(&mut self, program: &Program, walk: &FileWalk) -> Result<bool> {
-        Ok(stray::has_stray_name(&walk.file.path)
-            || if program.has_magic() {
-                !walk.resembles_stream(&mut self.scanner)?
-            } else {
-                stray::has_stray_content(&walk.file, &mut self.scanner.data)?
-            })
+        if program.has_magic() {
+            return Ok(!walk.resembles_stream(&mut self.scanner)?);
+        }
+        stray::has_stray_content(&walk.file, &mut self.scanner.data)
     }
 
     fn warn_of_missing_files(&self, Piece { folder, .. }: &Piece) {

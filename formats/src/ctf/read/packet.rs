@@ -12,7 +12,6 @@ use super::{
 use crate::ctf::{
     draft,
     metadata::tree::{Dialect, Role},
-    model::uuid_text,
 };
 
 /// The first field of a packet, in traces that have it.
@@ -39,6 +38,8 @@ pub(super) struct Packet {
     pub(super) is_sized: bool,
     /// The bits that hold its events, counted from its start.
     pub(super) events: std::ops::Range<u64>,
+    /// Its copy of the metadata's UUID.
+    pub(super) uuid: Option<[u8; 16]>,
     /// An index into [`Program::streams`].
     pub(super) class: usize,
     pub(super) instance: Option<u64>,
@@ -62,7 +63,7 @@ pub(super) struct Packet {
 /// What lies where a packet should start.
 pub(super) enum Head {
     Sound(Packet),
-    /// A packet whose magic number or UUID is wrong.
+    /// A packet that is sound but for its magic number or UUID.
     Foreign(Packet, Error),
     Broken(Error),
 }
@@ -101,7 +102,7 @@ pub(super) fn read_head(
                 }
             }
         };
-        return Ok(match (packet, check_identity(program, &registers)) {
+        return Ok(match (packet, check_magic(&registers)) {
             (Ok(packet), Ok(())) => Head::Sound(packet),
             (Ok(packet), Err(error)) => Head::Foreign(packet, file.blame(offset, error)),
             (Err(_), Err(error)) | (Err(error), Ok(())) => Head::Broken(file.blame(offset, error)),
@@ -130,6 +131,7 @@ fn decode_head(
         size,
         is_sized: sizes != (None, None),
         events: decoder.position..content,
+        uuid: registers.uuid,
         class,
         instance: value(Role::StreamId),
         begin: registers.role(Role::ClockTimestamp),
@@ -173,21 +175,14 @@ fn check_sizes(stated: (Option<u64>, Option<u64>), head_bits: u64, rest: u64) ->
     Ok((total.div_ceil(8), content))
 }
 
-fn check_identity(program: &Program, registers: &Registers) -> Result<()> {
+fn check_magic(registers: &Registers) -> Result<()> {
     if let Some(magic) = registers.role(Role::PacketMagic).filter(|magic| magic.value != u64::from(MAGIC)) {
         let swapped = magic.value == u64::from(MAGIC.swap_bytes());
         let aside = if swapped { ", so its byte order is not the metadata's" } else { "" };
         let cause = format!("the packet's magic number is {:#010X}, not {MAGIC:#X}{aside}", magic.value);
         return Err(Error::invalid("bad-magic", cause));
     }
-    match registers.uuid.zip(program.tree.uuid) {
-        Some((found, wanted)) if found != wanted => {
-            let (found, wanted) = (uuid_text(found), uuid_text(wanted));
-            let cause = format!("the packet's UUID is {found}, and the metadata's is {wanted}");
-            Err(Error::invalid("bad-uuid", cause))
-        }
-        _ => Ok(()),
-    }
+    Ok(())
 }
 
 impl Packet {

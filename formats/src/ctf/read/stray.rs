@@ -1,13 +1,16 @@
 //! Tells data streams from what editors, desktops, consoles and people leave among them.
 
-use std::{path::Path, sync::Arc};
+use std::{ffi::OsStr, sync::Arc};
 
 use tracebridge_core::{Error, Result};
 
-use super::file::{Buffer, DataFile};
+use super::{
+    file::{Buffer, DataFile},
+    folders::{Folder, METADATA},
+};
 
 /// What editors and patch tools add to the name of a copy.
-const COPY_SUFFIXES: &[&str] = &["~", ".bak", ".orig", ".swp", ".swo"];
+const COPY_SUFFIXES: &[&str] = &["~", ".bak", ".orig", ".old", ".swp", ".save", "#"];
 const DESKTOP_FILES: &[&str] = &["thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r"];
 /// The first bytes of pictures, documents, archives and programs.
 const SIGNATURES: &[&[u8]] = &[
@@ -26,13 +29,12 @@ const TEXT_EXTENSIONS: &[&str] =
 const TEXT_BY_CHANCE: u64 = 16;
 
 /// Whether the name alone shows that a file is no stream of its own. A copy would repeat events.
-pub(super) fn has_stray_name(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    COPY_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
-        || DESKTOP_FILES.contains(&name.as_str())
-        || (name.starts_with('#') && name.ends_with('#'))
-        || name.ends_with(":zone.identifier")
-        || name.starts_with("metadata.")
+pub(super) fn has_stray_name(name: &OsStr, folder: &Folder) -> bool {
+    let name = name.to_string_lossy();
+    let mut originals =
+        COPY_SUFFIXES.iter().filter_map(|suffix| name.trim_start_matches('#').strip_suffix(suffix));
+    originals.any(|original| original == METADATA || folder.files.contains_key(OsStr::new(original)))
+        || DESKTOP_FILES.contains(&name.to_lowercase().as_str())
 }
 
 /// Whether a file is text or of a well-known kind, for a trace with no magic number to go by.

@@ -11,6 +11,7 @@ use super::{
     program::Program,
     stray,
 };
+use crate::ctf::model::uuid_text;
 
 /// Packets up to this size are read along with their neighbours.
 const SMALL_PACKET: u64 = 4096;
@@ -53,8 +54,8 @@ pub(super) struct FileWalk {
     /// The stream class, instance and size of the last packet.
     last: Option<(usize, Option<u64>, u64)>,
     index: Option<IndexCheck>,
-    /// Whether the metadata is from another recording, so that its UUID is too.
-    borrows_metadata: bool,
+    /// The UUID of the first packet.
+    uuid: Option<[u8; 16]>,
 }
 
 impl FileWalk {
@@ -67,7 +68,7 @@ impl FileWalk {
             packets: 0,
             last: None,
             index: None,
-            borrows_metadata: false,
+            uuid: None,
         }
     }
 
@@ -75,19 +76,11 @@ impl FileWalk {
         Self { index, ..self }
     }
 
-    pub(super) fn borrowing_metadata(self, borrows_metadata: bool) -> Self {
-        Self { borrows_metadata, ..self }
-    }
-
     /// The next packet. What was noticed before it, or before the file's end, goes to `notes`.
     pub(super) fn next(&mut self, scanner: &mut Scanner, notes: &mut Vec<Note>) -> Result<Option<Packet>> {
         while self.offset < self.file.size {
             let error = match self.head_at(self.offset, scanner)? {
                 Head::Sound(packet) => return self.accept(packet, scanner, notes).map(Some),
-                Head::Foreign(packet, error) if self.excuses(&error) => {
-                    notes.extend((self.packets == 0).then_some(Note::Warning(error)));
-                    return self.accept(packet, scanner, notes).map(Some);
-                }
                 Head::Foreign(packet, error) if scanner.salvage && self.is_framed(&packet, scanner)? => {
                     notes.push(Note::Damage(error));
                     return self.accept(packet, scanner, notes).map(Some);
@@ -118,34 +111,46 @@ impl FileWalk {
         let ahead =
             self.last.map_or(0, |(.., size)| if size <= SMALL_PACKET { 16 * size as usize } else { 0 });
         let head = read_head(&self.program, &mut scanner.data, &self.file, offset, ahead)?;
-        Ok(match (&head, self.last) {
-            (Head::Sound(packet) | Head::Foreign(packet, _), Some((class, instance, _)))
-                if (packet.class, packet.instance) != (class, instance) =>
-            {
-                let (this, others) =
-                    (self.stream_name(packet.class, packet.instance), self.stream_name(class, instance));
-                let cause = format!("the packet is of {this}, and those before it are of {others}");
-                Head::Broken(packet.blame(0, Error::invalid("mixed-streams", cause)))
+        let (Head::Sound(packet) | Head::Foreign(packet, _)) = &head else { return Ok(head) };
+        if let Some(error) = self.other_stream(packet) {
+            return Ok(Head::Broken(error));
+        }
+        // Tools do change the UUID in the metadata alone, so that of the first packet counts too.
+        Ok(match (self.other_uuid(packet), head) {
+            (Some(error), Head::Sound(packet)) if self.uuid.is_some() && self.uuid != packet.uuid => {
+                Head::Foreign(packet, error)
             }
-            _ => head,
+            (_, head) => head,
         })
+    }
+
+    /// The error for a packet of another stream than those before it.
+    fn other_stream(&self, packet: &Packet) -> Option<Error> {
+        let (class, instance, _) =
+            self.last.filter(|last| (last.0, last.1) != (packet.class, packet.instance))?;
+        let (this, others) =
+            (self.stream_name(packet.class, packet.instance), self.stream_name(class, instance));
+        let cause = format!("the packet is of {this}, and those before it are of {others}");
+        Some(packet.blame(0, Error::invalid("mixed-streams", cause)))
+    }
+
+    /// The error for a packet whose UUID is not the metadata's.
+    fn other_uuid(&self, packet: &Packet) -> Option<Error> {
+        let (found, wanted) =
+            packet.uuid.zip(self.program.tree.uuid).filter(|(found, wanted)| found != wanted)?;
+        let cause =
+            format!("the packet's UUID is {}, and the metadata's is {}", uuid_text(found), uuid_text(wanted));
+        Some(
+            packet.blame(
+                0,
+                Error::invalid("bad-uuid", cause).remedy("make sure that both are of one recording"),
+            ),
+        )
     }
 
     fn stream_name(&self, class: usize, instance: Option<u64>) -> String {
         let instance = instance.map(|id| format!(", instance {id}")).unwrap_or_default();
         format!("stream class {}{instance}", self.program.streams[class].id)
-    }
-
-    fn excuses(&self, error: &Error) -> bool {
-        self.borrows_metadata && matches!(error.finding().code, "bad-uuid" | "bad-session")
-    }
-
-    fn starts_packet(&self, offset: u64, scanner: &mut Scanner) -> Result<bool> {
-        Ok(match self.head_at(offset, scanner)? {
-            Head::Sound(_) => true,
-            Head::Foreign(_, error) => self.excuses(&error),
-            Head::Broken(_) => false,
-        })
     }
 
     /// Whether a packet's size leads to the end of the file or to another head.
@@ -161,6 +166,10 @@ impl FileWalk {
             notes.extend(
                 index.check(self.packets, &packet, self.skipped, &mut scanner.index)?.map(Note::Warning),
             );
+        }
+        if self.packets == 0 {
+            self.uuid = packet.uuid;
+            notes.extend(self.other_uuid(&packet).map(Note::Warning));
         }
         let last_size = self.last.map_or(packet.size, |(.., size)| size);
         self.last = Some((packet.class, packet.instance, last_size));
@@ -213,7 +222,7 @@ impl FileWalk {
             memchr::memchr_iter(MAGIC as u8, bytes).find(|&at| starts_with_magic(&bytes[at..]))
         };
         while let Some(offset) = scanner.data.find(&self.file, from..to, 4, search)? {
-            if self.starts_packet(offset, scanner)? {
+            if let Head::Sound(_) = self.head_at(offset, scanner)? {
                 return Ok(Some(offset));
             }
             from = offset + 1;

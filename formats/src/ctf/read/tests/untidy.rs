@@ -70,6 +70,29 @@ fn streams_without_metadata_are_never_passed_over() {
 }
 
 #[test]
+fn another_uuid_is_odd_in_a_whole_file_and_damage_in_part_of_one() {
+    let metadata = metadata().replace("u32 magic;", "u32 magic; u8 uuid[16];");
+    let with_uuid = |packet: &Packet, last: u128| {
+        let mut bytes = packet.bytes();
+        for size in [6, 10] {
+            let longer = u16::from_le_bytes([bytes[size], bytes[size + 1]]) + 128;
+            bytes[size..size + 2].copy_from_slice(&longer.to_le_bytes());
+        }
+        [&bytes[..4], &last.to_be_bytes(), &bytes[4..]].concat()
+    };
+    let packets = packets(2, 1);
+    let read_with = |first, second| {
+        read(
+            trace(&metadata, &[with_uuid(&packets[0], first), with_uuid(&packets[1], second)].concat()),
+            &context(&[]),
+        )
+    };
+    let whole = read_with(2, 2);
+    assert_eq!((whole.times(), whole.codes), (vec![1, 2], vec!["bad-uuid"]));
+    assert_eq!(read_with(1, 2).failure().0, "bad-uuid");
+}
+
+#[test]
 fn an_index_without_its_stream_is_warned_of() {
     let outcome =
         read(folder(&[("metadata", metadata().as_bytes()), ("index/chan_1.idx", b"")]), &context(&[]));
