@@ -248,6 +248,7 @@ impl Job {
     }
 
     /// The hot loop. Decodes the `events` that start before `stop`, and takes them off the range.
+    #[inline(never)]
     fn events(
         &mut self,
         packet: &Packet,

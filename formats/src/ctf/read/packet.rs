@@ -147,8 +147,8 @@ fn decode_head(
     };
     if let Some(begin) = packet.begin.filter(|begin| begin.is_whole() && !packet.events.is_empty()) {
         decoder.registers.clock = Counter::default().at(begin);
-        let decoded = decoder.decode(&program.streams[class].event_header, &mut Vec::new());
-        packet.first_time = decoded.ok().map(|()| decoder.registers.clock.value());
+        let decoded = decoder.decode_header(&program.streams[class].event_header, 0, &mut Vec::new());
+        packet.first_time = decoded.ok().map(|_| decoder.registers.clock.value());
     }
     Ok(packet)
 }

@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use tracebridge_core::{Error, Limits, Result, model::ClassId};
+use tracebridge_core::{Error, Limits, Result, model::ClassId, values::PutValues};
 
-use super::fields::{Counter, Decoded, Decoder, Plan, Registers, Slots, compile};
+use super::fields::{Counter, Decoded, Decoder, HeaderPlan, Plan, Registers, Slots, compile};
 use crate::ctf::{
     metadata::tree::{Dialect, FieldClass, Role, Scope, StreamClass, TraceClass},
     model,
@@ -30,11 +30,12 @@ pub(super) struct StreamProgram {
     /// Whether its events have timestamps.
     pub(super) is_stamped: bool,
     pub(super) packet_context: Plan,
-    pub(super) event_header: Plan,
+    pub(super) event_header: HeaderPlan,
     /// Its index in the tree.
     index: usize,
     /// In the order of their ids.
     events: Vec<EventProgram>,
+    lowest_id: u64,
     /// The class of an event whose header gives none.
     default_id: u64,
 }
@@ -96,12 +97,12 @@ impl Program {
         context: &[u8],
         out: &mut Vec<u8>,
     ) -> Decoded<ClassId> {
-        (decoder.registers.class_id, decoder.registers.empty_elements) = (stream.default_id, 0);
-        decoder.decode(&stream.event_header, out)?;
-        let event = stream.find_event(decoder.registers.class_id)?;
-        match <&[u8; 8]>::try_from(context) {
+        decoder.registers.empty_elements = 0;
+        let event =
+            stream.find_event(decoder.decode_header(&stream.event_header, stream.default_id, out)?)?;
+        match context.try_into() {
             // LTTng's one word, the CPU, needs no call to copy it.
-            Ok(word) => out.extend_from_slice(word),
+            Ok(word) => out.put_word(u64::from_le_bytes(word)),
             Err(_) => out.extend_from_slice(context),
         }
         decoder.decode(event.body.get_or_init(|| self.compile_body(stream, event)), out)?;
@@ -131,8 +132,9 @@ impl StreamProgram {
             clock: class.clock,
             is_stamped: has_role(&class.event_header, Role::ClockTimestamp),
             packet_context: compile(&[(Scope::PacketContext, &class.packet_context)], slots),
-            event_header: compile(&[(Scope::EventHeader, &class.event_header)], slots),
+            event_header: compile(&[(Scope::EventHeader, &class.event_header)], slots).into(),
             index,
+            lowest_id: events.first().map_or(0, |first| first.id),
             default_id: if let [only] = &events[..] { only.id } else { 0 },
             events,
         }
@@ -141,7 +143,7 @@ impl StreamProgram {
     #[inline(always)]
     fn find_event(&self, id: u64) -> Result<&EventProgram> {
         // Most tracers number their classes without gaps.
-        let guess = self.events.first().and_then(|first| self.events.get(id.wrapping_sub(first.id) as usize));
+        let guess = self.events.get(id.wrapping_sub(self.lowest_id) as usize);
         guess.filter(|event| event.id == id).map_or_else(|| self.search_event(id), Ok)
     }
 

@@ -4,17 +4,20 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     bits::Word,
+    group::Group,
     plan::{Array, Case, Choice, Count, Number, Op, Plan, Run, Scalar, Use, Words},
 };
 use crate::ctf::{
-    metadata::tree::{self, Bits, FieldClass, Kind, Length, Location, Role, Scope, TraceClass},
+    metadata::tree::{self, Bits, Encoding, FieldClass, Kind, Length, Location, Role, Scope, TraceClass},
     model::is_framing,
 };
 
 /// An array of up to this many numbers joins the run around it.
 const UNROLLED: u64 = 16;
-/// Fields that are aligned further apart than this many bits don't share a run.
-const RUN_BITS: u64 = 1 << 24;
+/// So does a string of up to this many bytes.
+const INLINE_TEXT: u64 = 256;
+/// A field that starts this far into a run, or further, starts another: see [`Word`].
+const RUN_BITS: u64 = 256 * 8;
 
 /// A number for each location that some field of a trace refers to.
 #[derive(Debug)]
@@ -96,16 +99,13 @@ impl Compiler<'_> {
             return self.number(class, bits, number);
         }
         match &class.kind {
-            Kind::String(text) => {
-                let length = text.length.as_ref().map(|length| self.count(length));
-                self.ops.push(Op::Text(length, text.encoding));
-            }
+            Kind::String(text) => self.text(text),
             Kind::Blob(_) if class.roles.contains(&Role::MetadataUuid) => self.ops.push(Op::Uuid),
             Kind::Blob(blob) => self.ops.push(Op::Blob(self.count(&blob.length))),
             Kind::Array(array) => self.array(class, array),
             Kind::Optional(optional) => {
                 let on = optional.ranges.as_deref().unwrap_or(&[(1, 1)]);
-                let off = Case { low: 0, span: u64::MAX, option: 0 };
+                let off = Case::always(0);
                 let options = vec![Plan::default(), self.nested(&optional.content)];
                 self.choice(class, &optional.selector, cases(on, 1).chain([off]).collect(), options);
             }
@@ -134,12 +134,25 @@ impl Compiler<'_> {
             let run = self.run_aligned_to(bits.alignment);
             if let Some(word) = Word::new(run.size, bits, number == Number::Signed) {
                 run.size += u32::from(bits.size);
-                run.values.extend(has_value.then_some(word));
+                if has_value {
+                    Group::add_word(&mut run.values, word);
+                }
                 run.used.extend(uses.into_iter().map(|usage| (word, usage)));
                 return;
             }
         }
         self.ops.push(Op::Scalar(Scalar { bits, number, has_value, uses }));
+    }
+
+    fn text(&mut self, text: &tree::Text) {
+        let length = text.length.as_ref().map(|length| self.count(length));
+        let (Some(Count::Fixed(length @ ..=INLINE_TEXT)), Encoding::Utf8) = (length, text.encoding) else {
+            return self.ops.push(Op::Text(length, text.encoding));
+        };
+        let run = self.run_aligned_to(8);
+        let start = (run.size / 8) as u16;
+        Group::add_text(&mut run.values, start..start + length as u16);
+        run.size += 8 * length as u32;
     }
 
     fn uses(&self, class: &FieldClass) -> Vec<Use> {

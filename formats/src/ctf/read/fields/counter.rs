@@ -47,23 +47,28 @@ impl Counter {
         self.value
     }
 
-    /// The clock once it has moved on to a timestamp.
+    /// Moves on to a timestamp.
     #[inline(always)]
+    pub(in crate::ctf) fn advance(&mut self, stamp: Reading) {
+        if self.period == 0 { self.value = forward(self.value, stamp) } else { self.advance_by_period(stamp) }
+    }
+
+    /// The clock once it has moved on to a timestamp.
     #[must_use]
-    pub(in crate::ctf) fn at(self, stamp: Reading) -> Self {
-        if self.period != 0 {
-            return self.at_with_period(stamp);
-        }
-        Self { value: forward(self.value, stamp), ..self }
+    pub(in crate::ctf) fn at(mut self, stamp: Reading) -> Self {
+        self.advance(stamp);
+        self
     }
 
     #[inline(never)]
-    fn at_with_period(self, stamp: Reading) -> Self {
+    fn advance_by_period(&mut self, stamp: Reading) {
         let before = self.value.wrapping_sub(self.laps);
         let holds_period = stamp.mask() >= self.period - 1;
         let after = if holds_period { stamp.value } else { forward(before, stamp) };
-        let laps = if after < before { self.laps.wrapping_add(self.period) } else { self.laps };
-        Self { value: laps.wrapping_add(after), laps, ..self }
+        if after < before {
+            self.laps = self.laps.wrapping_add(self.period);
+        }
+        self.value = self.laps.wrapping_add(after);
     }
 }
 

@@ -6,8 +6,10 @@ use tracebridge_core::{
 };
 
 use super::{
-    Counter, Reading,
-    bits::{self, SLACK},
+    Counter, HeaderPlan, Reading,
+    bits::{self, SLACK, View},
+    group::Group,
+    header::Shortcut,
     plan::{Array, Choice, Count, Number, Op, Plan, Run, Scalar, Use, Words},
     text,
 };
@@ -43,12 +45,12 @@ fn short(needed: u64) -> Box<Fault> {
 #[derive(Clone, Debug, Default)]
 pub(in crate::ctf) struct Registers {
     pub(in crate::ctf) clock: Counter,
-    pub(in crate::ctf) class_id: u64,
     /// The lengths and selectors, by [`super::Slots`].
     pub(in crate::ctf) slots: Vec<u64>,
     pub(in crate::ctf) uuid: Option<[u8; 16]>,
     /// The elements of this event that took no room.
     pub(in crate::ctf) empty_elements: u64,
+    class_id: u64,
     roles: [Option<Reading>; Role::ALL.len()],
 }
 
@@ -63,7 +65,7 @@ impl Registers {
         match usage {
             Use::Slot(slot) => self.slots[slot as usize] = reading.value,
             Use::ClassId => self.class_id = reading.value,
-            Use::Time => self.clock = self.clock.at(reading),
+            Use::Time => self.clock.advance(reading),
             Use::Packet(role) => self.roles[role as usize] = Some(reading),
         }
     }
@@ -100,17 +102,69 @@ impl<'a> Decoder<'a> {
     #[inline(always)]
     pub(in crate::ctf) fn decode(&mut self, plan: &Plan, out: &mut Vec<u8>) -> Decoded {
         for op in &plan.0 {
-            match op {
-                Op::Run(run) => self.run(run, out)?,
-                Op::Scalar(scalar) => self.scalar(scalar, out)?,
-                Op::Text(Some(length), encoding) => self.sized_text(*length, *encoding, out)?,
-                Op::Text(None, encoding) => self.terminated_text(*encoding, out)?,
-                Op::Blob(length) => out.put_bytes(self.take_bytes(self.count(*length))?),
-                Op::Uuid => self.registers.uuid = self.take_bytes(16)?.try_into().ok(),
-                Op::Words(words) => self.words(words, out)?,
-                Op::Array(array) => self.array(array, out)?,
-                Op::Choice(choice) => self.choice(choice, out)?,
+            // Two tests are foreseen better than one jump through a table.
+            if let Op::Run(run) = op {
+                self.run(run, out)?;
+            } else if !matches!(op, Op::Text(length, Encoding::Utf8) if self.short_text(*length, out)) {
+                self.op(op, out)?;
             }
+        }
+        Ok(())
+    }
+
+    /// The same for an event header. Returns the id of the event's class, or else `default_id`.
+    #[inline(always)]
+    pub(in crate::ctf) fn decode_header(
+        &mut self,
+        plan: &HeaderPlan,
+        default_id: u64,
+        out: &mut Vec<u8>,
+    ) -> Decoded<u64> {
+        if let Some(id) = plan.shortcut.as_ref().and_then(|shortcut| self.take_shortcut(shortcut, default_id))
+        {
+            return Ok(id);
+        }
+        self.registers.class_id = default_id;
+        self.decode_nested(&plan.general, out)?;
+        Ok(self.registers.class_id)
+    }
+
+    #[inline(always)]
+    fn take_shortcut(&mut self, shortcut: &Shortcut, default_id: u64) -> Option<u64> {
+        let start = Some(align(self.position, shortcut.alignment)).filter(|&start| start < self.limit)?;
+        let (bytes, mut selector) = (self.view(start), 0);
+        if let Some((word, slot)) = &shortcut.selector {
+            selector = word.get(bytes);
+            self.registers.slots[*slot as usize] = selector;
+        }
+        let (_, form) = shortcut.forms.iter().find(|(case, _)| case.holds(selector))?;
+        self.position = Some(start + u64::from(form.size)).filter(|&end| end <= self.limit)?;
+        if let Some(time) = &form.time {
+            self.registers.clock.advance(Reading { value: time.get(bytes), size: time.size() });
+        }
+        Some(form.id.as_ref().map_or(default_id, |id| id.get(bytes)))
+    }
+
+    /// [`Self::decode`], out of the way of the hot loop.
+    #[inline(never)]
+    fn decode_nested(&mut self, plan: &Plan, out: &mut Vec<u8>) -> Decoded {
+        self.decode(plan, out)
+    }
+
+    #[inline(never)]
+    fn op(&mut self, op: &Op, out: &mut Vec<u8>) -> Decoded {
+        match op {
+            Op::Run(run) => self.run(run, out)?,
+            Op::Scalar(scalar) => self.scalar(scalar, out)?,
+            Op::Text(Some(length), encoding) => {
+                text::put_sized(self.take_bytes(self.count(*length))?, *encoding, out);
+            }
+            Op::Text(None, encoding) => self.terminated_text(*encoding, out)?,
+            Op::Blob(length) => out.put_bytes(self.take_bytes(self.count(*length))?),
+            Op::Uuid => self.registers.uuid = self.take_bytes(16)?.try_into().ok(),
+            Op::Words(words) => self.words(words, out)?,
+            Op::Array(array) => self.array(array, out)?,
+            Op::Choice(choice) => self.choice(choice, out)?,
         }
         Ok(())
     }
@@ -118,7 +172,7 @@ impl<'a> Decoder<'a> {
     /// Steps over padding and `size` bits, and returns where they start.
     #[inline(always)]
     fn advance(&mut self, alignment: u64, size: u64) -> Decoded<u64> {
-        let start = (self.position + (alignment - 1)) & !(alignment - 1);
+        let start = align(self.position, alignment);
         let end = start.saturating_add(size);
         if end > self.limit {
             return Err(short(end));
@@ -134,6 +188,10 @@ impl<'a> Decoder<'a> {
     }
 
     #[inline(always)]
+    fn view(&self, position: u64) -> &'a View {
+        bits::view(self.bytes, (position / 8 - self.base) as usize)
+    }
+
     fn take_bytes(&mut self, length: u64) -> Decoded<&'a [u8]> {
         self.check_length(length, 8)?;
         let start = self.advance(8, length * 8)?;
@@ -161,13 +219,13 @@ impl<'a> Decoder<'a> {
     #[inline(always)]
     fn run(&mut self, run: &Run, out: &mut Vec<u8>) -> Decoded {
         let start = self.advance(run.alignment, run.size.into())?;
-        let bytes = self.bytes_at(start);
+        let bytes = self.view(start);
         if start % 8 != 0 {
             self.shifted_run(run, bytes, start % 8, out);
             return Ok(());
         }
-        for word in &run.values {
-            out.put_word(word.get(bytes));
+        for group in &run.values {
+            group.put(bytes, self.bytes_at(start), out);
         }
         for (word, usage) in &run.used {
             self.registers.take(*usage, Reading { value: word.get(bytes), size: word.size() });
@@ -176,8 +234,8 @@ impl<'a> Decoder<'a> {
     }
 
     #[inline(never)]
-    fn shifted_run(&mut self, run: &Run, bytes: &[u8], phase: u64, out: &mut Vec<u8>) {
-        for word in &run.values {
+    fn shifted_run(&mut self, run: &Run, bytes: &View, phase: u64, out: &mut Vec<u8>) {
+        for word in run.values.iter().flat_map(Group::words) {
             out.put_word(word.get_shifted(bytes, phase));
         }
         for (word, usage) in &run.used {
@@ -185,7 +243,6 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    #[inline(never)]
     fn scalar(&mut self, scalar: &Scalar, out: &mut Vec<u8>) -> Decoded {
         let Reading { value, size } = match scalar.bits {
             Some(bits) => self.fixed(bits)?,
@@ -229,14 +286,20 @@ impl<'a> Decoder<'a> {
         Err(Error::invalid("bad-event", "a variable-length integer has more than 64 bits").into())
     }
 
+    /// Decodes a UTF-8 string if it is short, and says whether it did.
     #[inline(always)]
-    fn sized_text(&mut self, length: Count, encoding: Encoding, out: &mut Vec<u8>) -> Decoded {
-        let bytes = self.take_bytes(self.count(length))?;
-        text::put(&bytes[..text::find_end(bytes, encoding).unwrap_or(bytes.len())], encoding, out);
-        Ok(())
+    fn short_text(&mut self, length: Option<Count>, out: &mut Vec<u8>) -> bool {
+        let start = align(self.position, 8);
+        let room = self.limit.saturating_sub(start) / 8;
+        let length = length.map(|length| self.count(length));
+        if room == 0 || length.is_some_and(|length| length > room) {
+            return false;
+        }
+        let Some(end) = text::put_short(self.view(start), length.unwrap_or(room), out) else { return false };
+        self.position = start + 8 * length.unwrap_or(end + 1);
+        true
     }
 
-    #[inline(never)]
     fn terminated_text(&mut self, encoding: Encoding, out: &mut Vec<u8>) -> Decoded {
         let start = self.advance(8, 0)?;
         let bytes = &self.bytes_at(start)[..((self.limit - start) / 8) as usize];
@@ -259,7 +322,7 @@ impl<'a> Decoder<'a> {
         }
         let (bytes, stride) = (self.bytes_at(start), size as usize / 8);
         for index in 0..count as usize {
-            out.put_word(words.element.get(&bytes[index * stride..]));
+            out.put_word(words.element.get(bits::view(bytes, index * stride)));
         }
         Ok(())
     }
@@ -291,7 +354,6 @@ impl<'a> Decoder<'a> {
         Ok(self.limits.check(Limit::BlockSize, size, "the size of an event's values")?)
     }
 
-    #[inline(never)]
     fn choice(&mut self, choice: &Choice, out: &mut Vec<u8>) -> Decoded {
         let selector = self.registers.slots[choice.slot as usize];
         let Some(case) = choice.cases.iter().find(|case| case.holds(selector)) else {
@@ -300,8 +362,13 @@ impl<'a> Decoder<'a> {
         if choice.has_value {
             out.put_word(case.option as u64);
         }
-        self.decode(&choice.options[case.option], out)
+        self.decode_nested(&choice.options[case.option], out)
     }
+}
+
+#[inline(always)]
+fn align(position: u64, alignment: u64) -> u64 {
+    (position + (alignment - 1)) & !(alignment - 1)
 }
 
 #[cold]

@@ -6,6 +6,8 @@ mod bits;
 mod compile;
 mod counter;
 mod decode;
+mod group;
+mod header;
 mod plan;
 mod text;
 
@@ -13,4 +15,5 @@ pub(super) use bits::SLACK;
 pub(super) use compile::{Slots, compile};
 pub(super) use counter::{Counter, Reading};
 pub(super) use decode::{Decoded, Decoder, Fault, Registers};
+pub(super) use header::HeaderPlan;
 pub(super) use plan::Plan;

@@ -1,6 +1,6 @@
 //! The instructions that decode some scopes. Structs are gone from them, and names are slots.
 
-use super::bits::Word;
+use super::{bits::Word, group::Group};
 use crate::ctf::metadata::tree::{Bits, Encoding, Role};
 
 /// Instructions, in order.
@@ -22,14 +22,14 @@ pub(super) enum Op {
     Choice(Choice),
 }
 
-/// Plain integers and doubles at fixed distances, which one bounds check covers.
+/// Plain integers, doubles and short strings at fixed distances, which one bounds check covers.
 #[derive(Debug, Default)]
 pub(super) struct Run {
     pub(super) alignment: u64,
     /// In bits.
     pub(super) size: u32,
     /// The fields that have a value in the model.
-    pub(super) values: Vec<Word>,
+    pub(super) values: Vec<Group>,
     /// The fields that the decoder needs itself.
     pub(super) used: Vec<(Word, Use)>,
 }
@@ -55,7 +55,7 @@ pub(super) enum Number {
 }
 
 /// What the decoder does with a number.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Use {
     /// Keeps it as a later field's length or selector.
     Slot(u32),
@@ -109,6 +109,10 @@ pub(super) struct Case {
 }
 
 impl Case {
+    pub(super) fn always(option: usize) -> Self {
+        Self { low: 0, span: u64::MAX, option }
+    }
+
     #[inline(always)]
     pub(super) fn holds(&self, selector: u64) -> bool {
         selector.wrapping_sub(self.low) <= self.span

@@ -22,6 +22,31 @@ pub(super) fn find_end(bytes: &[u8], encoding: Encoding) -> Option<usize> {
     }
 }
 
+/// Appends a text value that ends within 16 bytes and before `length`, and returns its length.
+///
+/// Most strings in traces are that short. This finds their end and copies them with no call.
+#[inline(always)]
+pub(super) fn put_short(bytes: &[u8], length: u64, out: &mut Vec<u8>) -> Option<u64> {
+    const ONES: u128 = u128::MAX / 0xff;
+    let start: &[u8; 16] = bytes.first_chunk()?;
+    let word = u128::from_le_bytes(*start);
+    let end = u64::from((word.wrapping_sub(ONES) & !word & ONES << 7).trailing_zeros() / 8);
+    if end >= length.min(16) {
+        return None;
+    }
+    out.put_word(end);
+    let kept = out.len() + end as usize;
+    out.extend_from_slice(start);
+    out.truncate(kept);
+    Some(end)
+}
+
+/// Appends the text value of a string that takes all of `bytes`, and may end sooner.
+#[inline(never)]
+pub(super) fn put_sized(bytes: &[u8], encoding: Encoding, out: &mut Vec<u8>) {
+    put(&bytes[..find_end(bytes, encoding).unwrap_or(bytes.len())], encoding, out);
+}
+
 /// Appends a text value. UTF-8 is taken as it is, valid or not.
 #[inline]
 pub(super) fn put(bytes: &[u8], encoding: Encoding, out: &mut Vec<u8>) {
