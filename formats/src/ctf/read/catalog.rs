@@ -118,7 +118,8 @@ impl Builder<'_> {
         file: &Arc<DataFile>,
     ) -> Result<Option<(StreamKey, Peeked)>> {
         let (report, index) = (&self.context.report, piece.folder.indexes.get(name));
-        let walk = FileWalk::new(program, file, self.settings.skip);
+        let walk =
+            FileWalk::new(program, file, self.settings.skip).borrowing_metadata(piece.borrows_metadata);
         if index.is_none() && (stray::has_stray_name(name, &piece.folder) || self.is_stray(program, &walk)?) {
             report.warn(stray::warning(file));
             return Ok(None);

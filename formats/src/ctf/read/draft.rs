@@ -40,6 +40,7 @@ pub(super) fn read_head(
         size: header.packet_size.into(),
         is_sized: true,
         events: HEADER_BITS..8 * u64::from(header.content_size),
+        uuid: None,
         class,
         instance: None,
         begin: Some(reading(header.begin, 64)),

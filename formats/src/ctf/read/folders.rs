@@ -8,13 +8,15 @@ use std::{
     sync::Arc,
 };
 
-use tracebridge_core::{Error, Input, Result, model::Bytes};
+use tracebridge_core::{Error, ErrorKind, Input, Report, Result, model::Bytes};
 
 use super::file::DataFile;
 use crate::ctf::origin;
 
 pub(super) const METADATA: &str = "metadata";
 const INDEX: &str = "index";
+
+type Files = BTreeMap<OsString, Arc<DataFile>>;
 
 /// A folder of the input.
 #[derive(Debug, Default)]
@@ -25,9 +27,9 @@ pub(super) struct Folder {
     pub(super) below: Bytes,
     pub(super) metadata: Option<Arc<DataFile>>,
     /// What may be data streams, by name.
-    pub(super) files: BTreeMap<OsString, Arc<DataFile>>,
+    pub(super) files: Files,
     /// The packet indexes, by the name of their stream file.
-    pub(super) indexes: BTreeMap<OsString, Arc<DataFile>>,
+    pub(super) indexes: Files,
     pub(super) origin: Option<Arc<DataFile>>,
     subfolders: Vec<OsString>,
 }
@@ -35,11 +37,23 @@ pub(super) struct Folder {
 /// The folders of `input` that hold files, in the order of their paths.
 ///
 /// A `metadata` file stands for its folder, and any other file for its folder with no other stream.
-pub(super) fn list(input: &Input) -> Result<Vec<Folder>> {
+pub(super) fn list(input: &Input, report: &Report) -> Result<Vec<Folder>> {
     if !input.path.is_dir() {
         return Ok(vec![folder_of(input)?]);
     }
-    let mut folders = Walk::new(input).collect::<Result<Vec<_>>>()?;
+    let mut folders = Vec::new();
+    for folder in Walk::new(input) {
+        match folder {
+            Ok(folder) => folders.push(folder),
+            // Such as `lost+found`, on a disk that holds nothing but traces.
+            Err(error)
+                if error.kind() == ErrorKind::Io(io::ErrorKind::PermissionDenied) && !folders.is_empty() =>
+            {
+                report.warn(error.remedy("any trace in it is not read"));
+            }
+            Err(error) => return Err(error),
+        }
+    }
     folders.retain(|folder| folder.metadata.is_some() || !folder.files.is_empty() || folder.origin.is_some());
     folders.sort_by(|one, other| one.below.cmp(&other.below));
     Ok(folders)
@@ -133,7 +147,7 @@ impl Folder {
 }
 
 /// The regular files of a folder whose names have no leading dot, and its sorted subfolders.
-fn entries(input: &Input, path: &Path) -> Result<(BTreeMap<OsString, Arc<DataFile>>, Vec<OsString>)> {
+fn entries(input: &Input, path: &Path) -> Result<(Files, Vec<OsString>)> {
     let blame = |path: &Path, error: io::Error| Error::from(error).in_file(input.name_of(path));
     let (mut files, mut subfolders) = (BTreeMap::new(), Vec::new());
     for entry in fs::read_dir(path).map_err(|error| blame(path, error))? {

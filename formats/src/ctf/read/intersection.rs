@@ -60,7 +60,7 @@ impl Intersection {
         Ok(Self { window: Window::new(ranges), scratch: Batch::default() })
     }
 
-    /// Drops the events and losses outside. Packets stay, with fewer events or none.
+    /// Drops the events and losses outside. The packets at its edges stay, with fewer events.
     pub(super) fn trim(&mut self, schema: &Schema, batch: &mut Batch) {
         let touches = |stream: Option<StreamId>, first: Option<u64>, last: Option<u64>| {
             let clock = stream.and_then(|stream| schema[stream].clock);
@@ -96,8 +96,13 @@ fn span(
     let (mut steps, mut clock, mut span) = (VecDeque::new(), Counter::new(period), None);
     while walk.next(&mut scanner, &mut steps)?.is_some() {
         for step in &mut steps {
-            if let Step::Packet(placed) = step {
-                placed.is_wanted = period.is_some() || !placed.is_self_timed() || walk.is_done();
+            // Only the last packet's events matter, unless those before it carry the clock.
+            if let Step::Packet(placed) = step
+                && period.is_none()
+                && placed.is_self_timed()
+                && !walk.is_done()
+            {
+                placed.packet.events.start = placed.packet.events.end;
             }
         }
         let mut job = Job::new(&walk.program, walk.id, rules, std::mem::take(&mut steps), clock);

@@ -213,9 +213,11 @@ impl Job {
             let (from, until) = previous_end.zip(until).map(|(from, until)| (from, until.max(from))).unzip();
             out.batch.push_mark(mark(kind, from, until, Some(count)));
         }
-        let mut boundary = mark(MarkKind::Boundary, begin, end, None);
-        boundary.hints = hint(placed).to_hints();
-        out.batch.push_mark(boundary);
+        if placed.is_wanted {
+            let mut boundary = mark(MarkKind::Boundary, begin, end, None);
+            boundary.hints = hint(placed).to_hints();
+            out.batch.push_mark(boundary);
+        }
         out.cost += PACKET_COST;
         if self.rules.seals {
             out.seal += seal(packet, buffer)?;

@@ -54,8 +54,15 @@ struct Task {
     ready: VecDeque<Output>,
 }
 
+/// A job on its way to a worker or back. The worker makes an output of each empty batch it needs.
+struct Turn {
+    job: Job,
+    empty: Vec<Batch>,
+    outputs: Vec<Output>,
+}
+
 struct Pool {
-    workers: Workers<(Job, Vec<Batch>), (Job, Vec<Output>, Vec<Batch>)>,
+    workers: Workers<Turn, Turn>,
     /// The lane and task number of each job that is out.
     out: VecDeque<(Lane, usize)>,
     spare: Vec<Batch>,
@@ -219,12 +226,11 @@ impl Pool {
     fn new(threads: usize, lanes: usize) -> Self {
         let workers = Workers::new(threads, || {
             let mut buffer = Buffer::default();
-            move |(mut job, mut batches): (Job, Vec<Batch>)| {
-                let mut outputs = Vec::new();
-                while let Some(batch) = batches.pop_if(|_| !job.is_done()) {
-                    outputs.push(job.next(batch, &mut buffer));
+            move |mut turn: Turn| {
+                while let Some(batch) = turn.empty.pop_if(|_| !turn.job.is_done()) {
+                    turn.outputs.push(turn.job.next(batch, &mut buffer));
                 }
-                (job, outputs, batches)
+                turn
             }
         });
         let batches_per_lane = ((16 * threads).min(96) / lanes).max(2);
@@ -234,20 +240,20 @@ impl Pool {
     }
 
     fn submit(&mut self, job: Job, lane: Lane, task: usize) {
-        let batches = (0..self.batches_per_turn).map(|_| self.spare.pop().unwrap_or_default()).collect();
-        self.workers.submit((job, batches));
+        let empty = (0..self.batches_per_turn).map(|_| self.spare.pop().unwrap_or_default()).collect();
+        self.workers.submit(Turn { job, empty, outputs: Vec::new() });
         self.out.push_back((lane, task));
     }
 
     /// Waits for the oldest job that is out, and puts it back into its task.
     fn collect(&mut self, lanes: &mut [LaneState]) {
         let result = self.workers.next_result().zip(self.out.pop_front());
-        let ((job, outputs, unused), (lane, number)) = result.expect("a task without its job is out");
+        let (Turn { job, empty, outputs }, (lane, number)) = result.expect("a task without its job is out");
         let lane = &mut lanes[lane];
         let task = &mut lane.tasks[number - lane.tasks_done];
         task.job = Some(job);
         task.ready.extend(outputs);
-        self.spare.extend(unused);
+        self.spare.extend(empty);
     }
 }
 

@@ -25,7 +25,7 @@ const ORIGIN_PIECE: usize = 256 << 10;
 /// Opens the traces of any dialects in `input`.
 pub(crate) fn open(input: &Input, context: &ReadContext) -> Result<Box<dyn Source>> {
     let settings = Settings::new(&context.options)?;
-    let folders = folders::list(input)?;
+    let folders = folders::list(input, &context.report)?;
     let origin = find_origin(&folders, context);
     let traces = traces::load(input, folders, &settings, context)?;
     let Catalog { schema, streams, gaps, seal, files, bytes } = Catalog::new(&traces, &settings, context)?;

@@ -56,6 +56,8 @@ pub(super) struct FileWalk {
     index: Option<IndexCheck>,
     /// The UUID of the first packet.
     uuid: Option<[u8; 16]>,
+    /// Whether the metadata is from another recording, so that a draft trace's session id is too.
+    borrows_metadata: bool,
 }
 
 impl FileWalk {
@@ -69,6 +71,7 @@ impl FileWalk {
             last: None,
             index: None,
             uuid: None,
+            borrows_metadata: false,
         }
     }
 
@@ -76,11 +79,21 @@ impl FileWalk {
         Self { index, ..self }
     }
 
+    pub(super) fn borrowing_metadata(self, borrows_metadata: bool) -> Self {
+        Self { borrows_metadata, ..self }
+    }
+
     /// The next packet. What was noticed before it, or before the file's end, goes to `notes`.
     pub(super) fn next(&mut self, scanner: &mut Scanner, notes: &mut Vec<Note>) -> Result<Option<Packet>> {
         while self.offset < self.file.size {
             let error = match self.head_at(self.offset, scanner)? {
                 Head::Sound(packet) => return self.accept(packet, scanner, notes).map(Some),
+                Head::Foreign(packet, error)
+                    if self.borrows_metadata && error.finding().code == "bad-session" =>
+                {
+                    notes.extend((self.packets == 0).then_some(Note::Warning(error)));
+                    return self.accept(packet, scanner, notes).map(Some);
+                }
                 Head::Foreign(packet, error) if scanner.salvage && self.is_framed(&packet, scanner)? => {
                     notes.push(Note::Damage(error));
                     return self.accept(packet, scanner, notes).map(Some);
