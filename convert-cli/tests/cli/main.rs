@@ -2,6 +2,7 @@
 
 mod cdt;
 mod ctf_read;
+mod ctf_draft;
 mod ctrace;
 mod heph;
 mod support;
