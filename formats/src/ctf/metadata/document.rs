@@ -8,6 +8,8 @@ use std::{
 
 use tracebridge_core::{Error, Limit, Limits, Report, Result};
 
+use super::tree::Location;
+
 /// What one field class counts against [`Limit::MetadataSize`]: about its size in memory.
 pub(crate) const NODE_WEIGHT: u64 = 256;
 /// What a label or a range counts.
@@ -86,6 +88,11 @@ impl<'a> Document<'a> {
     pub(crate) fn check_depth(&self, at: usize, depth: usize) -> Result<()> {
         let checked = self.limits.check(Limit::Nesting, depth as u64, "the depth of a type");
         checked.map_err(|error| self.place(at, error))
+    }
+
+    /// Counts a location, whose names can be far longer than the relative path that gave it.
+    pub(crate) fn charge_location(&self, at: usize, location: &Location) -> Result<()> {
+        self.charge(at, location.path.iter().map(|name| LABEL_WEIGHT + name.len() as u64).sum())
     }
 
     /// Counts `weight` towards the size of the tree, before it is built.

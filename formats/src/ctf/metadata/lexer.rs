@@ -61,7 +61,9 @@ impl<'a> Tokens<'a> {
                 .map_err(|_| self.error("this is not an integer of at most 64 bits"))?,
             [first, ..] if is_word_byte(*first) => {
                 let length = word(self.rest).map_or(0, |(_, word)| word.len());
-                (&self.rest[length..], Token::Word(&self.document.text[self.at..self.at + length]))
+                let word = &self.document.text[self.at..self.at + length];
+                let word = if word.is_ascii() { word } else { word.split(is_blank).next().unwrap_or(word) };
+                (&self.rest[word.len()..], Token::Word(word))
             }
             [b':', b'=', rest @ ..] => (rest, Token::TypeAssign),
             [b'.', b'.', b'.', rest @ ..] => (rest, Token::Ellipsis),
@@ -74,10 +76,13 @@ impl<'a> Tokens<'a> {
     fn skip_blanks(&mut self) -> Result<()> {
         loop {
             self.rest = self.rest.trim_ascii_start();
+            let at = self.document.text.len() - self.rest.len();
+            if self.rest.first().is_some_and(|byte| !byte.is_ascii()) {
+                self.rest = self.document.text[at..].trim_start_matches(is_blank).as_bytes();
+            }
             if !matches!(self.rest, [b'/', b'*' | b'/', ..]) {
                 return Ok(());
             }
-            let at = self.document.text.len() - self.rest.len();
             self.rest = comment(self.rest).map_err(|_| self.document.cut(at, "inside a comment"))?.0;
         }
     }
@@ -172,6 +177,11 @@ fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
 }
 
+/// Text that was pasted or joined from files can have no-break spaces and byte order marks.
+fn is_blank(character: char) -> bool {
+    character.is_whitespace() || character == '\u{feff}'
+}
+
 fn word(input: &[u8]) -> Lexed<'_, &[u8]> {
     take_while(is_word_byte).parse(input)
 }
@@ -188,7 +198,8 @@ fn number(input: &[u8]) -> Lexed<'_, u64> {
         digit1.map_opt(|digits| value_of(digits, 10)),
     ));
     let suffix = take_while_m_n(0, 3, |byte| matches!(byte, b'u' | b'U' | b'l' | b'L'));
-    terminated(digits, (suffix, not(take_while_m_n(1, 1, is_word_byte)))).parse(input)
+    terminated(digits, (suffix, not(take_while_m_n(1, 1, |byte: u8| byte.is_ascii() && is_word_byte(byte)))))
+        .parse(input)
 }
 
 fn value_of(digits: &[u8], radix: u32) -> Option<u64> {

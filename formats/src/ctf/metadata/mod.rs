@@ -23,7 +23,6 @@ use self::{
     document::Document,
     tree::{Dialect, TraceClass},
 };
-#[allow(unused_imports)]
 pub(crate) use self::{
     unpack::{MetadataText, Packetized, byte_order_of, text_of, unpack},
     validate::validate,
@@ -33,6 +32,9 @@ pub(crate) use self::{
 pub(crate) fn parse(metadata: &MetadataText, limits: &Limits, report: &Report) -> Result<TraceClass> {
     if let Some(damage) = &metadata.damage {
         report.damage(damage.clone())?;
+    }
+    if metadata.text.trim().is_empty() {
+        return Err(document::bad_metadata("the metadata is empty"));
     }
     let document = Document::new(&metadata.text, limits, report);
     match metadata.dialect {

@@ -129,6 +129,7 @@ fn what_editors_do_changes_nothing() {
     let others = [
         format!("\u{feff}{text}"),
         text.replace('\n', "\r\n"),
+        text.replace(' ', "\u{a0}").replace(';', "\u{a0};"),
         text.replace('\n', "\r"),
         text.clone() + "\0\0",
     ];

@@ -122,6 +122,7 @@ impl Expansion<'_> {
         count.signed = false;
         let mut location = self.here.clone();
         location.path.push(length.clone());
+        self.document.charge_location(ty.at, &location)?;
         let array =
             |expansion: &mut Self| expansion.array(ty, Length::Dynamic(location)).map(FieldClass::from);
         Ok([Member::new(length, Kind::Integer(count)), self.member(elements, array)?])

@@ -222,7 +222,8 @@ impl<'v> Fields<'v> {
                 _ => return Err(object.must_be("path", "names, and nulls that stay within the scope")),
             }
         }
-        Ok(Location { scope, path })
+        let location = Location { scope, path };
+        self.document.charge_location(self.at, &location).map(|()| location)
     }
 }
 

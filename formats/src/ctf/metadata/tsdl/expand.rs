@@ -168,7 +168,9 @@ impl<'s, 'a> Expansion<'s, 'a> {
         let found = (self.nearby(reference))
             .or_else(|| Scope::ALL.into_iter().find_map(absolute))
             .or_else(|| earlier_scopes.find_map(|scope| self.in_scope(scope, path)));
-        found.ok_or_else(|| self.error(reference.at, &format!("no earlier field is called `{path}`")))
+        let found =
+            found.ok_or_else(|| self.error(reference.at, &format!("no earlier field is called `{path}`")))?;
+        self.around.document.charge_location(reference.at, &found.0).map(|()| found)
     }
 
     /// Looks in the structs around the field at hand, from the innermost outwards.

@@ -157,6 +157,14 @@ fn deep_and_doubling_types_meet_a_limit() {
     let cases = [
         (format!("{START}{}", "struct { ".repeat(10_000)), "`nesting` limit"),
         (format!("{START}{}", "enum : ".repeat(10_000)), "expected an integer type"),
+        (
+            with_fields(&format!(
+                "struct {{ u8 n; u8 {}z[n]; }} {};",
+                (0..2000).map(|n| format!("a{n}[n], ")).collect::<String>(),
+                "s".repeat(50_000)
+            )),
+            "`metadata-size` limit",
+        ),
         (aliases(200, |n| format!("typedef t{n} t{}[1];", n + 1)), "`nesting` limit"),
         (aliases(80, |n| format!("typedef struct {{ t{n} a, b; }} t{};", n + 1)), "`metadata-size` limit"),
     ];
