@@ -7,7 +7,6 @@ mod draft;
 mod fixture;
 #[allow(dead_code)]
 mod hints;
-#[allow(dead_code)]
 mod metadata;
 #[allow(dead_code)]
 mod model;

@@ -1,7 +1,7 @@
 //! From a `metadata` file of any dialect to the one type [`tree`].
 //!
-//! [`unpack`] gets the text out of the file, [`parse`] turns it into a tree, and [`validate`]
-//! checks a tree that came from elsewhere. Errors carry a position but no file: the caller adds it.
+//! [`unpack()`] gets the text out of the file, and [`parse`] turns it into a tree. Errors carry a
+//! position but no file: the caller adds it. Specified in `spec/ctf-metadata.md`.
 
 pub(super) mod assembly;
 pub(super) mod attribute;
@@ -19,13 +19,10 @@ mod validate;
 
 use tracebridge_core::{Limits, Report, Result};
 
+pub(crate) use self::unpack::{MetadataText, Packetized, byte_order_of, text_of, unpack};
 use self::{
     document::Document,
     tree::{Dialect, TraceClass},
-};
-pub(crate) use self::{
-    unpack::{MetadataText, Packetized, byte_order_of, text_of, unpack},
-    validate::validate,
 };
 
 /// The tree that `metadata` describes. Salvage keeps the whole declarations of a text that is cut.

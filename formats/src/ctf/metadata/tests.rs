@@ -5,14 +5,12 @@ use tracebridge_core::{Limits, Report, Result};
 use super::{
     Packetized, parse,
     tree::{ByteOrder, Dialect, FieldClass, Kind, Length, Location, TraceClass},
-    unpack, validate,
+    unpack,
 };
 
 pub(crate) fn read(file: impl AsRef<[u8]>, report: &Report) -> Result<TraceClass> {
     let limits = Limits::default();
-    let trace = parse(&unpack(file.as_ref(), &limits)?, &limits, report)?;
-    assert_eq!(validate(&trace, &limits), Ok(()));
-    Ok(trace)
+    parse(&unpack(file.as_ref(), &limits)?, &limits, report)
 }
 
 pub(crate) fn tree(file: impl AsRef<[u8]>) -> TraceClass {

@@ -8,28 +8,13 @@ use tracebridge_core::{Error, Limit, Limits, Result};
 use super::{
     document::bad_metadata,
     tree::{
-        Bits, Blob, ClockClass, EventClass, FieldClass, Integer, Kind, Length, Location, Ranges, Role, Scope,
-        StreamClass, Struct, TraceClass,
+        Bits, Blob, ClockClass, Dialect, EventClass, FieldClass, Integer, Kind, Length, Location, Ranges,
+        Role, Scope, StreamClass, Struct, TraceClass,
     },
 };
 
 /// No packet is large enough for a greater alignment to matter, and sums of it can't overflow.
 const MOST_ALIGNMENT: u64 = 1 << 40;
-
-/// Checks a whole tree that [`super::parse`] didn't make.
-pub(crate) fn validate(trace: &TraceClass, limits: &Limits) -> Result<()> {
-    header(trace, limits)?;
-    unique(trace.environment.iter().map(|(name, _)| name), "environment entry")?;
-    unique(trace.clocks.iter().map(|clock| &clock.id), "clock")?;
-    unique(trace.streams.iter().map(|stream| stream.id), "stream class")?;
-    trace.clocks.iter().try_for_each(clock)?;
-    for owner in &trace.streams {
-        stream(trace, owner, limits)?;
-        unique(owner.events.iter().map(|event| event.id), "event class")?;
-        owner.events.iter().try_for_each(|class| event(trace, owner, class, limits))?;
-    }
-    Ok(())
-}
 
 pub(super) fn clock(clock: &ClockClass) -> Result<()> {
     match clock.frequency {
@@ -78,13 +63,6 @@ pub(crate) fn first_repeat<T: Hash + Eq + Copy>(
     }
     let mut seen = FxHashSet::default();
     items.into_iter().find(|&item| !seen.insert(item))
-}
-
-fn unique<T>(items: impl ExactSizeIterator<Item = T> + Clone, what: &str) -> Result<()>
-where
-    T: Hash + Eq + Copy + std::fmt::Display,
-{
-    first_repeat(items).map_or(Ok(()), |item| Err(bad_metadata(format!("{what} `{item}` is declared twice"))))
 }
 
 /// The kind of field that a location has to lead to.
@@ -294,7 +272,7 @@ impl<'a> Walk<'a> {
     }
 
     fn path<'n>(&self, scope: Scope, names: impl Iterator<Item = &'n str>) -> String {
-        let is_json = self.trace.dialect == super::tree::Dialect::V2;
+        let is_json = self.trace.dialect == Dialect::V2;
         let start = if is_json { scope.json_name() } else { scope.tsdl_name() };
         names.fold(start.to_owned(), |path, name| path + "." + name)
     }

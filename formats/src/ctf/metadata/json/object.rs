@@ -19,13 +19,15 @@ pub(super) struct Object<'v> {
 /// Reads one kind of value, and says what it is for the error if it is of another.
 pub(super) struct As<T>(&'static str, T);
 
-pub(super) const UNSIGNED: As<fn(&Value) -> Option<u64>> =
-    As("an unsigned integer of 64 bits", Value::as_u64);
-pub(super) const SIGNED: As<fn(&Value) -> Option<i64>> = As("a signed integer of 64 bits", Value::as_i64);
-pub(super) const TEXT: As<fn(&Value) -> Option<&str>> = As("a string", Value::as_str);
-pub(super) const ARRAY: As<fn(&Value) -> Option<&Vec<Value>>> = As("an array", Value::as_array);
-pub(super) const RANGES: As<fn(&Value) -> Option<Ranges>> = As("an array of pairs of integers", ranges);
-pub(super) const UUID: As<fn(&Value) -> Option<[u8; 16]>> = As("an array of 16 bytes", uuid);
+type Owned<T> = fn(&Value) -> Option<T>;
+type Borrow<T> = fn(&Value) -> Option<&T>;
+
+pub(super) const UNSIGNED: As<Owned<u64>> = As("an unsigned integer of 64 bits", Value::as_u64);
+pub(super) const SIGNED: As<Owned<i64>> = As("a signed integer of 64 bits", Value::as_i64);
+pub(super) const TEXT: As<Borrow<str>> = As("a string", Value::as_str);
+pub(super) const ARRAY: As<Borrow<Vec<Value>>> = As("an array", Value::as_array);
+pub(super) const RANGES: As<Owned<Ranges>> = As("an array of pairs of integers", ranges);
+pub(super) const UUID: As<Owned<[u8; 16]>> = As("an array of 16 bytes", uuid);
 
 impl<'v> Object<'v> {
     pub(super) fn new(value: &'v Value, title: &'v str) -> Result<Self> {

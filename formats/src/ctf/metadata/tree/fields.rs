@@ -2,17 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attributes, Ranges, Role, Scope, is_default};
+use super::{Attributes, Ranges, Role, Scope};
 
 /// The layout and meaning of one field.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct FieldClass {
     pub(crate) kind: Kind,
     /// Only in the packet header, the packet context and the event header; only on unsigned
     /// integers, apart from [`Role::MetadataUuid`].
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) roles: Vec<Role>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) attributes: Attributes,
 }
 
@@ -51,8 +49,7 @@ impl FieldClass {
 }
 
 /// The kinds of field.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Kind {
     /// True if any bit is set.
     Bool(Bits),
@@ -71,7 +68,7 @@ pub(crate) enum Kind {
 }
 
 /// Where the bits of a fixed-length field lie.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Bits {
     /// From 1 to 64.
     pub(crate) size: u8,
@@ -80,7 +77,6 @@ pub(crate) struct Bits {
     pub(crate) byte_order: ByteOrder,
     /// Whether the bit order is the opposite of the byte order's usual one (first to last for
     /// little-endian, last to first for big-endian): the value is then mirrored over `size` bits.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) reversed: bool,
 }
 
@@ -101,16 +97,14 @@ pub(crate) enum ByteOrder {
 }
 
 /// An integer or an enumeration.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Integer {
     /// With none it has a variable length: LEB128, on a byte boundary.
     pub(crate) fixed: Option<Bits>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) signed: bool,
     /// The preferred display base: 2, 8, 10 or 16.
     pub(crate) base: u8,
     /// An enumeration has at least one. Names are unique and in order of first appearance.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) mappings: Vec<Mapping>,
 }
 
@@ -122,7 +116,7 @@ impl Integer {
 }
 
 /// A label of an enumeration, or a flag of a bit map.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Mapping {
     pub(crate) name: String,
     pub(crate) ranges: Ranges,
@@ -144,19 +138,16 @@ impl Mapping {
 }
 
 /// A string. 1.8's arrays and sequences of byte-aligned characters are strings too.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Text {
     /// In bytes, all of which it takes though it ends at its first zero code unit. With none it
     /// is null-terminated.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) length: Option<Length>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) encoding: Encoding,
 }
 
 /// The encoding of a string. 1.8's ASCII counts as UTF-8.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Encoding {
     #[default]
     Utf8,
@@ -165,18 +156,16 @@ pub(crate) enum Encoding {
 }
 
 /// Bytes that are not text.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Blob {
     /// In bytes.
     pub(crate) length: Length,
     /// With none it is `application/octet-stream`.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) media_type: Option<String>,
 }
 
 /// The length of a string, a blob or an array.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Length {
     Static(u64),
     /// The value of an earlier unsigned integer.
@@ -184,7 +173,7 @@ pub(crate) enum Length {
 }
 
 /// Named members, in order.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Struct {
     pub(crate) members: Vec<Member>,
     /// In bits, a power of two.
@@ -192,13 +181,12 @@ pub(crate) struct Struct {
 }
 
 /// A member of a struct.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Member {
     /// As shown, and unique in its struct: 1.8's one leading underscore is gone, unless that
     /// would make two names the same.
     pub(crate) name: String,
     pub(crate) class: FieldClass,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) attributes: Attributes,
 }
 
@@ -210,7 +198,7 @@ impl Member {
 }
 
 /// Elements of one class.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Array {
     pub(crate) element: Box<FieldClass>,
     /// In elements.
@@ -220,17 +208,16 @@ pub(crate) struct Array {
 }
 
 /// A field that an earlier one turns on or off.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Optional {
     pub(crate) content: Box<FieldClass>,
     pub(crate) selector: Location,
     /// The values of an integer selector that turn it on; none if the selector is a boolean.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) ranges: Option<Ranges>,
 }
 
 /// One of several fields, chosen by an earlier integer.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Variant {
     pub(crate) selector: Location,
     /// At least one. The first whose ranges hold the selector's value is chosen.
@@ -238,14 +225,13 @@ pub(crate) struct Variant {
 }
 
 /// An option of a variant.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct VariantOption {
     /// As shown, like a member's.
     pub(crate) name: Option<String>,
     /// Empty for a 1.8 option that no label of the selector names.
     pub(crate) ranges: Ranges,
     pub(crate) class: FieldClass,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) attributes: Attributes,
 }
 
@@ -254,7 +240,7 @@ pub(crate) struct VariantOption {
 /// The path names struct members only. An array on the way stands for the element being decoded,
 /// a variant for its chosen option and an optional for its content, also at the path's end. So one
 /// location can lead to several field classes, one for each option, and all of the same kind.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Location {
     pub(crate) scope: Scope,
     pub(crate) path: Vec<String>,

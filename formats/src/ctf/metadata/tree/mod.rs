@@ -2,8 +2,7 @@
 //!
 //! It is modelled on CTF 2. Aliases are expanded, defaults are filled in, special names and clock
 //! mappings have become [`Role`]s, and every [`Location`] is absolute. A tree from
-//! [`super::parse`] keeps the rules that these comments state; one from anywhere else (it can be
-//! stored as JSON) keeps them once [`super::validate`] accepts it.
+//! [`super::parse`] keeps the rules that these comments state.
 
 mod fields;
 mod roles;
@@ -46,52 +45,37 @@ pub(crate) type Attributes = Map<String, Value>;
 pub(crate) type Ranges = Vec<(i128, i128)>;
 
 /// All that one metadata file says.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct TraceClass {
     pub(crate) dialect: Dialect,
     /// What a field with [`Role::MetadataUuid`] must hold.
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) uuid: Option<[u8; 16]>,
     /// 1.8's default byte order. Every field states its own, so only printers need it.
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) byte_order: Option<ByteOrder>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) identity: Identity,
     /// In the order written, with unique names.
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) environment: Vec<(String, EnvValue)>,
     /// A struct, as every scope is.
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) packet_header: Option<FieldClass>,
     /// In the order written, with unique ids.
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) clocks: Vec<ClockClass>,
     /// In the order written, with unique ids. 1.8 without a `stream` block gets an empty class 0.
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) streams: Vec<StreamClass>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) attributes: Attributes,
     /// The attributes of CTF 2's preamble fragment.
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) preamble_attributes: Attributes,
 }
 
 /// How CTF 2 names a thing. 1.8 has only the name, and only for events and clocks.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Identity {
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) namespace: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) name: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) uid: Option<String>,
 }
 
 /// A value of the trace's environment.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum EnvValue {
     /// Within `i64::MIN..=u64::MAX`.
     Integer(i128),
@@ -99,31 +83,22 @@ pub(crate) enum EnvValue {
 }
 
 /// A clock.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct ClockClass {
     /// What stream classes call it. In 1.8 this is the name, which `identity` repeats.
     pub(crate) id: String,
     /// In 1.8 the uid is the clock's UUID as lower-case text.
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) identity: Identity,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) description: Option<String>,
     /// Cycles per second, never 0.
     pub(crate) frequency: u64,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) offset_seconds: i64,
     /// As written, so often more than a second. A negative one borrows from `offset_seconds`.
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) offset_cycles: u64,
     /// 1.8's `absolute = true` is the Unix epoch. Nothing is inferred from the tracer's name.
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) origin: ClockOrigin,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) precision: Option<u64>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) accuracy: Option<u64>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) attributes: Attributes,
 }
 
@@ -136,8 +111,7 @@ impl ClockClass {
 }
 
 /// The moment that a clock counts from.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) enum ClockOrigin {
     #[default]
     Unknown,
@@ -146,49 +120,33 @@ pub(crate) enum ClockOrigin {
 }
 
 /// The layout that some data streams share.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct StreamClass {
     pub(crate) id: u64,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) identity: Identity,
     /// An index into [`TraceClass::clocks`]. There is one whenever a field has a time role.
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) clock: Option<usize>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) packet_context: Option<FieldClass>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) event_header: Option<FieldClass>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) common_context: Option<FieldClass>,
     /// In the order written, with unique ids.
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) events: Vec<EventClass>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) attributes: Attributes,
 }
 
 /// One kind of event.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct EventClass {
     pub(crate) id: u64,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) identity: Identity,
     /// LTTng's number, an index into [`LOG_LEVELS`] if it is a known one. CTF 2 has it in
     /// `attributes`, where it stays too.
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) log_level: Option<i64>,
     /// CTF 2 has it in `attributes`, where it stays too.
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) emf_uri: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) callsites: Vec<Callsite>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) specific_context: Option<FieldClass>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) payload: Option<FieldClass>,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) attributes: Attributes,
 }
 
@@ -212,15 +170,10 @@ pub(crate) const LOG_LEVELS: [&str; 15] = [
 ];
 
 /// A place in the traced program that emits an event: 1.8's `callsite` block.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Callsite {
     pub(crate) function: Option<String>,
     pub(crate) file: Option<String>,
     pub(crate) line: Option<u64>,
     pub(crate) address: Option<u64>,
-}
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }

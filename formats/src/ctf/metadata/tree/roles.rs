@@ -1,10 +1,7 @@
 //! The scopes that fields lie in and the roles that they play, with their names in each dialect.
 
-use serde::{Deserialize, Serialize};
-
 /// The six top-level structs, in the order of decoding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Scope {
     PacketHeader,
     PacketContext,
@@ -51,8 +48,7 @@ impl Scope {
 }
 
 /// What a field means to the decoder. Where several fields have a role, the last one read counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Role {
     /// Packet header: holds 0xC1FC1FC1.
     PacketMagic,
