@@ -6,7 +6,6 @@ pub(super) mod trace {
 
 pub(super) mod packet {
     pub const FTRACE_EVENTS: u32 = 1;
-    pub const CLOCK_SNAPSHOT: u32 = 6;
     pub const TIMESTAMP: u32 = 8;
     pub const SEQUENCE_ID: u32 = 10;
     pub const TRACK_EVENT: u32 = 11;
@@ -77,16 +76,6 @@ pub(super) mod track {
     pub const TID: u32 = 2;
     pub const THREAD_NAME: u32 = 5;
     pub const PROCESS_NAME: u32 = 6;
-}
-
-pub(super) mod clocks {
-    pub const CLOCK: u32 = 1;
-
-    /// The fields of `CLOCK`, and values of its `ID`.
-    pub const ID: u32 = 1;
-    pub const TIMESTAMP: u32 = 2;
-    pub const REALTIME: u64 = 1;
-    pub const BOOTTIME: u64 = 6;
 }
 
 pub(super) mod system {

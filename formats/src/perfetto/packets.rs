@@ -5,7 +5,7 @@ use tracebridge_core::values::Cursor;
 use super::{
     arguments::Members,
     interning::{Interner, Snippet, Use},
-    layout::{annotation, clocks, event, ftrace, packet, system, trace, track},
+    layout::{annotation, event, ftrace, packet, system, trace, track},
     proto::PutProto,
 };
 use crate::timeline::{
@@ -128,19 +128,6 @@ impl Canvas for Packets {
 
     fn start(&mut self, opening: &Opening) {
         self.packet(|out| out.number(packet::SEQUENCE_FLAGS, packet::STATE_CLEARED));
-        // Scheduling events have to be on the boot clock. Tying it to the wall clock gives dates.
-        if opening.unix_epoch && opening.origin == 0 {
-            self.packet(|out| {
-                out.message(packet::CLOCK_SNAPSHOT, |out| {
-                    for clock in [clocks::BOOTTIME, clocks::REALTIME] {
-                        out.message(clocks::CLOCK, |out| {
-                            out.number(clocks::ID, clock);
-                            out.number(clocks::TIMESTAMP, opening.first);
-                        });
-                    }
-                });
-            });
-        }
         if let Some(release) = &opening.kernel_release {
             self.packet(|out| {
                 out.message(packet::SYSTEM_INFO, |out| {

@@ -42,10 +42,6 @@ pub(crate) trait Canvas: Send + 'static {
 pub(crate) struct Opening {
     /// The nanoseconds from the clock's origin that are drawn as time 0.
     pub origin: i128,
-    /// The drawn time of the earliest event known.
-    pub first: u64,
-    /// Whether the clock's origin is the start of 1970.
-    pub unix_epoch: bool,
     /// The version of the traced kernel, which gives task states their meaning.
     pub kernel_release: Option<String>,
 }

@@ -2,12 +2,12 @@
 
 use tracebridge_core::{
     Error, Options, Report, Result,
-    json::unique_keys,
-    model::{Class, ClassId, EnvValue, Role, Schema},
+    model::{Class, ClassId, EnvValue, Schema},
 };
 
 use super::{
-    EXIT, Look,
+    Look,
+    arguments::arguments,
     counters::{Counters, Picker},
     facts::{Fact, Finder},
     rules::{Family, Pairing, Rules},
@@ -80,37 +80,16 @@ fn compile(
     {
         warnings.push(Rules::missing_key(&class.name, &lacking.key.unwrap_or_default()));
     }
-    let keys = argument_keys(class, &finder, pairing.is_some());
-    let picker = counters.picker(class, &keys);
+    let arguments = arguments(class, &finder, pairing.is_some());
+    let picker = counters.picker(&class.name, &arguments);
     let look = Look {
         class: id,
         name: class.name.clone(),
         begin_name: pairing.as_ref().map_or(&class.name, |pairing| &pairing.name).clone(),
         category: class.category.clone().filter(|category| !category.is_empty()),
-        fields: keys
-            .into_iter()
-            .zip(class.fields())
-            .map(|(key, (_, field))| (key, field.ty.clone()))
-            .collect(),
+        fields: arguments.into_iter().map(|argument| (argument.key, argument.ty)).collect(),
     };
     Box::new(Plan { look, finder, pairing, picker, notes: notes(class) })
-}
-
-/// A unique key for each field that is shown. The payload has the first claim to a name.
-fn argument_keys(class: &Class, finder: &Finder, is_paired: bool) -> Vec<Option<String>> {
-    let mut shown: Vec<_> = class.fields().enumerate().collect();
-    let mut keys = vec![None; shown.len()];
-    shown.retain(|&(index, (role, _))| {
-        role == Role::Payload || (role != Role::Hidden && !finder.is_told_by_track(index))
-    });
-    shown.sort_by_key(|&(_, (role, _))| role != Role::Payload);
-    let reserved = is_paired.then_some(EXIT);
-    let names =
-        unique_keys(reserved.into_iter().chain(shown.iter().map(|(_, (_, field))| field.name.as_str())));
-    for ((index, _), name) in shown.iter().zip(&names[usize::from(is_paired)..]) {
-        keys[*index] = Some(name.to_string());
-    }
-    keys
 }
 
 fn notes(class: &Class) -> Vec<(&'static str, String)> {

@@ -5,11 +5,11 @@ use std::hash::{BuildHasher, Hash};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use tracebridge_core::{
     Error, Result,
-    model::{Base, Class, Field, Meaning, Role, Type},
+    model::{Base, Field, Meaning, Type},
     values::Cursor,
 };
 
-use super::Number;
+use super::{Number, arguments::Argument};
 
 /// The most counters that `auto` plots, and the most that it considers or a user can ask for.
 const MOST_CHOSEN: usize = 16;
@@ -21,30 +21,8 @@ const ELEMENTS_NAMED: u64 = 64;
 const MOST_PATHS: usize = 1 << 16;
 
 /// Words that mark a number as a name for something, rather than an amount.
-const IDENTIFIERS: [&str; 22] = [
-    "addr",
-    "address",
-    "code",
-    "cpu",
-    "fd",
-    "flags",
-    "generation",
-    "hash",
-    "id",
-    "idx",
-    "index",
-    "kind",
-    "mode",
-    "pc",
-    "pid",
-    "port",
-    "ptr",
-    "seed",
-    "state",
-    "tid",
-    "type",
-    "uid",
-];
+const IDENTIFIERS: &str = "addr address bank code cpu fd flags generation hash id idx index kind line \
+    mode pc pid port ptr row seed set state tid type uid way";
 
 #[derive(Debug)]
 enum Choice {
@@ -119,13 +97,13 @@ impl Counters {
         if self.names_classes { format!("{path} ({class})") } else { path.clone() }
     }
 
-    /// The picker for `class`, whose shown fields have `keys`.
-    pub fn picker(&mut self, class: &Class, keys: &[Option<String>]) -> Picker {
-        let takes_contexts = matches!(self.choice, Choice::Patterns(_));
-        let mut compiler = Compiler { counters: self, class: &class.name, paths_left: MOST_PATHS };
-        let picks = class.fields().zip(keys).map(|((role, field), key)| match key {
-            Some(key) if role == Role::Payload || takes_contexts => compiler.pick(key, &field.ty),
-            _ => Pick::Skip(field.ty.clone()),
+    /// The picker for the class called `class`.
+    pub fn picker(&mut self, class: &str, arguments: &[Argument]) -> Picker {
+        let is_asked = matches!(self.choice, Choice::Patterns(_));
+        let mut compiler = Compiler { counters: self, class, paths_left: MOST_PATHS };
+        let picks = arguments.iter().map(|argument| match &argument.key {
+            Some(key) if is_asked || argument.is_candidate => compiler.pick(key, &argument.ty),
+            _ => Pick::Skip(argument.ty.clone()),
         });
         Picker(without_last_skips(picks.collect()))
     }
@@ -141,8 +119,12 @@ impl Counters {
         let mut varied: Vec<_> = tallied.filter(|(_, tally)| tally.is_worth_a_plot()).collect();
         varied.retain(|((class, path), _)| !self.lies_in_changing_list(class, path, tallies));
         varied.sort_by_key(|((_, path), _)| path.matches(['.', '[']).count());
-        let mut series = FxHashSet::default();
-        varied.retain(|(_, tally)| series.insert(tally.digest));
+        // A record often repeats a number elsewhere, perhaps rounded.
+        let (mut series, mut endings) = (FxHashSet::default(), FxHashSet::default());
+        varied.retain(|((class, path), tally)| {
+            let ending: Vec<_> = path.rsplit('.').take(3).collect();
+            series.insert(tally.digest) && endings.insert((class, ending))
+        });
         self.choice =
             Choice::Chosen(varied.into_iter().take(MOST_CHOSEN).map(|(name, _)| name.clone()).collect());
         self.names.clear();
@@ -252,7 +234,7 @@ fn is_amount(path: &str, ty: &Type) -> bool {
         _ => matches!(ty, Type::Float(_)),
     };
     // Tracers start the name of a field that only holds another's length with an underscore.
-    is_plain && !name.starts_with('_') && !IDENTIFIERS.contains(&&*last_word)
+    is_plain && !name.starts_with('_') && !IDENTIFIERS.split(' ').any(|word| word == last_word)
 }
 
 /// Whether `pattern` matches `path`, or what follows one of its dots.

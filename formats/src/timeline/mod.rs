@@ -7,6 +7,7 @@
 //! Some choices need a look ahead, such as where time starts and which process a thread is in. So
 //! the first events are held back and surveyed, and only then drawn.
 
+mod arguments;
 mod canvas;
 mod classes;
 mod counters;

@@ -80,15 +80,11 @@ impl<C: Canvas> Painter<C> {
         self.sheet.main_host = survey.main_host;
         (self.has_waking, self.has_several_streams) = (survey.has_waking, survey.has_several_streams);
         self.tasks = survey.tasks;
-        let clock = survey.stream.and_then(|stream| schema[stream].clock);
         let release =
             schema.traces().iter().find_map(|trace| trace.env("kernel_release").or(trace.env("release")));
-        self.sheet.canvas.start(&Opening {
-            origin: self.times.origin,
-            first: self.times.latest,
-            unix_epoch: clock.is_some_and(|clock| schema[clock].unix_epoch),
-            kernel_release: release.map(ToString::to_string),
-        });
+        self.sheet
+            .canvas
+            .start(&Opening { origin: self.times.origin, kernel_release: release.map(ToString::to_string) });
     }
 
     pub fn draw(&mut self, batch: &Batch, classes: &mut Classes) {

@@ -71,6 +71,10 @@ impl Pairs {
             }
             calls.open.push(call);
         } else {
+            if calls.track.is_none() {
+                // The thread was in this call when the trace began, or was born in it.
+                return false;
+            }
             let matches =
                 |open: &Call| open.pair == call.pair && call.key.is_none_or(|_| open.key == call.key);
             let Some(depth) = calls.open.iter().rposition(matches) else { return self.leave_alone() };

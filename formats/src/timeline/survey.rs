@@ -27,8 +27,7 @@ pub(super) struct Survey {
     timebases: Timebases,
     classes: FxHashSet<ClassId>,
     pub extent: Option<Extent>,
-    /// The first stream with an event, and whether there are others.
-    pub stream: Option<StreamId>,
+    first_stream: Option<StreamId>,
     pub has_several_streams: bool,
     pub class_names: FxHashSet<String>,
     /// Whether there is more to draw than instants.
@@ -69,7 +68,7 @@ impl Survey {
         let (head, (plan, _)) = (event.head, classes.plan(schema, event.head.class));
         self.bytes += event.values.len();
         self.note_time(schema, head.stream, head.time);
-        self.has_several_streams |= *self.stream.get_or_insert(head.stream) != head.stream;
+        self.has_several_streams |= *self.first_stream.get_or_insert(head.stream) != head.stream;
         if self.classes.insert(head.class) {
             self.class_names.insert(plan.look.name.clone());
             self.has_waking |= plan.look.name.ends_with("sched_waking");

@@ -236,7 +236,7 @@ fn place_name<C: Canvas>(place: Place, raw_name: &[u8], schema: &Schema, sheet: 
         Place::Running(_, cpu) => format!("CPU {cpu}"),
         Place::Stream(stream) | Place::Substream(stream, 0) => stream_name(schema, stream),
         Place::Substream(_, id) if id > u32::MAX.into() => format!("substream {id:#x}"),
-        Place::Substream(_, id) => format!("substream {id}"),
+        Place::Substream(_, id) => format!("substream #{id}"),
         Place::Losses(_) => "Losses".to_owned(),
     }
 }
@@ -268,7 +268,7 @@ fn numbered(name: &[u8], noun: &str, id: u64, viewer_has_id: bool) -> String {
 pub(super) fn stream_name(schema: &Schema, stream: StreamId) -> String {
     match schema[stream].name.as_str() {
         "" => "events".to_owned(),
-        name if name.bytes().all(|byte| byte.is_ascii_digit()) => format!("stream {name}"),
+        name if name.bytes().all(|byte| byte.is_ascii_digit()) => format!("stream #{name}"),
         name => name.to_owned(),
     }
 }

@@ -17,7 +17,7 @@ fn contexts_choose_the_track_and_leave_the_arguments() {
     let wanted = [
         "worker/worker 1 Instant e cpu_id_2=0 cpu_id=1",
         "shop/shop 2 Instant e",
-        "a/substream 5 3 Instant e counter=0",
+        "a/substream #5 3 Instant e counter=0",
         "trace/a 4 Instant e tid=9",
     ];
     assert_eq!(trace.lines(&[]), wanted);
@@ -148,4 +148,22 @@ fn malformed_options_are_refused() {
         context.options.set(key, value);
         assert!(check_options(&context).unwrap_err().to_string().contains(value), "{value}");
     }
+}
+
+#[test]
+fn a_template_names_the_fields_that_only_have_a_position() {
+    let template = "#{} pc=0x{:x} rd=x{} depth: {} full for {} cycles, rename x{}";
+    let fields = (0..6).map(|index| Field::new(format!("arg{index}"), Type::unsigned(8)));
+    let (mut class, mut trace) = (Class::new("e", fields.collect()), Sketch::new());
+    class.template = Some(template.into());
+    for (time, value) in [(0, 9), (1, 1)] {
+        let members: Vec<_> = (0..6).map(|index| format!(r#""arg{index}":{}"#, value + index)).collect();
+        trace.typed(Some(time), None, class.clone(), &[&format!("{{{}}}", members.join(","))]);
+    }
+    let wanted = [
+        "counter depth 1 Integer(4)",
+        "counter cycles 1 Integer(5)",
+        "trace/a 1 Instant e arg0=1 pc=2 rd=3 depth=4 cycles=5 arg5=6",
+    ];
+    assert_eq!(trace.lines(&[])[3..], wanted);
 }
