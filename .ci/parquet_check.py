@@ -134,7 +134,9 @@ def other_readers() -> Iterator[tuple[str, Callable[[str], Any]]]:
 
 def check(binary: str, trace: str, folder: Path) -> int:
     """Returns the number of events that were compared."""
-    subprocess.run([binary, "convert", trace, "-o", folder, "--to", "parquet"], check=True, capture_output=True)
+    subprocess.run(
+        [binary, "convert", trace, "-o", folder, "--to", "parquet"], check=True, capture_output=True
+    )
     listing = subprocess.run([binary, "cat", trace, "--format", "jsonl"], check=True, capture_output=True)
     events = [json.loads(line) for line in listing.stdout.splitlines()]
     indices: list[int] = []
