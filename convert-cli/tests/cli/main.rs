@@ -1,8 +1,8 @@
 //! Runs the command as a user would. One binary holds all these tests, to link only once.
 
 mod cdt;
-mod ctf_read;
 mod ctf_draft;
+mod ctf_read;
 mod ctrace;
 mod heph;
 mod support;

@@ -151,6 +151,18 @@ impl<'a> Tokens<'a> {
         self.advance().map(|()| if negative { -i128::from(number) } else { number.into() })
     }
 
+    /// The text from the next token up to and with the first `}`.
+    pub(crate) fn text_to_brace(&self) -> Option<&'a str> {
+        let rest = &self.document.text[self.at..];
+        memchr::memchr(b'}', rest.as_bytes()).map(|brace| &rest[..=brace])
+    }
+
+    /// Steps over `text`, which starts with the next token and ends with a token.
+    pub(crate) fn skip(&mut self, text: &str) -> Result<()> {
+        self.rest = &self.document.text.as_bytes()[self.at + text.len()..];
+        self.advance()
+    }
+
     /// Where `word`, which these tokens gave, starts.
     pub(crate) fn offset_of(&self, word: &'a str) -> usize {
         word.as_ptr().addr() - self.document.text.as_ptr().addr()
@@ -182,6 +194,7 @@ fn is_blank(character: char) -> bool {
     character.is_whitespace() || character == '\u{feff}'
 }
 
+#[inline]
 fn word(input: &[u8]) -> Lexed<'_, &[u8]> {
     take_while(is_word_byte).parse(input)
 }

@@ -21,7 +21,12 @@ use crate::ctf::metadata::{
 /// The blocks of a document, and the types that they use.
 pub(super) fn parse<'a>(document: &'a Document<'a>) -> Result<(Vec<Block<'a>>, Types<'a>)> {
     let tokens = Tokens::new(document)?;
-    let mut parser = Parser { tokens, types: Types::default(), scopes: vec![Lexical::default()] };
+    let mut parser = Parser {
+        tokens,
+        types: Types::default(),
+        integers: FxHashMap::default(),
+        scopes: vec![Lexical::default()],
+    };
     let mut blocks = Vec::new();
     while parser.tokens.next != Token::End {
         let at = parser.tokens.at;
@@ -36,6 +41,8 @@ pub(super) fn parse<'a>(document: &'a Document<'a>) -> Result<(Vec<Block<'a>>, T
 pub(super) struct Parser<'a> {
     pub(super) tokens: Tokens<'a>,
     pub(super) types: Types<'a>,
+    /// The integer types so far, by the text of their attributes.
+    pub(super) integers: FxHashMap<&'a str, TypeId>,
     /// From the outermost to the innermost; never empty.
     scopes: Vec<Lexical<'a>>,
 }

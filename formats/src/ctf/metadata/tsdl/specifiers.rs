@@ -42,7 +42,19 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
+    /// LTTng spells out the same few integer types for every field, so each is parsed only once.
     fn integer(&mut self, at: usize) -> Result<TypeId> {
+        let text = self.tokens.text_to_brace();
+        if let Some((text, &known)) = text.and_then(|text| self.integers.get_key_value(text)) {
+            return self.tokens.skip(text).map(|()| known);
+        }
+        let ty = self.new_integer(at)?;
+        // In a comment or a string, the first `}` need not be the closing one.
+        self.integers.extend(text.filter(|text| !text.contains(['/', '"', '\''])).map(|text| (text, ty)));
+        Ok(ty)
+    }
+
+    fn new_integer(&mut self, at: usize) -> Result<TypeId> {
         let layout = Layout { at, ..Layout::default() };
         let mut integer = IntegerType { base: 10, layout, ..IntegerType::default() };
         self.attributes(|attribute| {

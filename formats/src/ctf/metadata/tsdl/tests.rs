@@ -32,6 +32,7 @@ fn declarations_become_field_classes() {
             "u8 _a; u8 __b; u8 _; u8 c; u8 _c; u8 __c;",
             "{a: u8/8, _b: u8/8, : u8/8, c: u8/8, _c: u8/8, __c: u8/8}",
         ),
+        ("integer { /* } */ size = 1; } a; integer { /* } */ size = 2; } b;", "{a: u1/1, b: u2/1}"),
         ("u8 a; int b:20; int c:5;", "{a: u8/8, b: u20/1, c: u5/32}"),
         (
             "u8 _n; integer { size = 8; encoding = UTF8; } a[_n], b[4], c;",
