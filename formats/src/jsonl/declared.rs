@@ -10,10 +10,7 @@ use tracebridge_core::{
     model::{Class, ClassId, Clock, ClockId, Field, Mark, Schema, Stream, StreamId, Trace, TraceId},
 };
 
-use super::{
-    layout::{GROUPS, Item, Kind, groups},
-    validate::{bad_schema, check_class},
-};
+use super::layout::{GROUPS, Item, Kind, groups};
 
 /// Levels of JSON that serde may recurse through: three for each level of a type, and some more.
 const DEEPEST: usize = 400;
@@ -59,17 +56,16 @@ impl Declarations {
             }
             Kind::Stream => {
                 let (id, mut stream) = new_item::<Stream, _>(line, &self.streams)?;
-                limits.check(Limit::Streams, self.streams.len() as u64 + 1, "the number of streams")?;
                 stream.trace = *known(&self.traces, stream.trace.0, "trace")?;
                 stream.clock =
                     stream.clock.map(|clock| known(&self.clocks, clock.0, "clock")).transpose()?.copied();
+                schema.check_stream(&stream, limits)?;
                 self.streams.insert(id, Arc::make_mut(schema).add_stream(stream));
             }
             _ => {
                 let (id, mut class) = new_item::<Class, _>(line, &self.classes)?;
-                limits.check(Limit::Classes, self.classes.len() as u64 + 1, "the number of classes")?;
                 class.trace = *known(&self.traces, class.trace.0, "trace")?;
-                check_class(&class, limits)?;
+                schema.check_class(&class, limits)?;
                 let groups = groups(&class);
                 self.classes.insert(id, (Arc::make_mut(schema).add_class(class), groups));
             }
@@ -205,6 +201,10 @@ fn check_name(reader: Option<Reader<'_>>, declared: &str) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+pub(super) fn bad_schema(cause: String) -> Error {
+    Error::invalid("bad-metadata", cause)
 }
 
 fn bad_event(cause: String) -> Error {

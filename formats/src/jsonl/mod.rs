@@ -9,7 +9,6 @@ mod plain;
 mod read;
 #[cfg(test)]
 mod tests;
-mod validate;
 mod write;
 
 use std::{path::Path, sync::Arc};

@@ -10,11 +10,10 @@ use tracebridge_core::{
 
 use super::{
     NAME,
-    declared::{Declarations, Line, deserialize},
+    declared::{Declarations, Line, bad_schema, deserialize},
     layout::{End, Header, Kind, Tally, VERSION},
     lines::Lines,
     plain::Inference,
-    validate::bad_schema,
 };
 
 const AS_STORED: &str = "pass --as-stored to read the events as they are";

@@ -46,9 +46,18 @@ pub(super) fn quoted(text: &str) -> String {
 
 /// A name, which has no quotes: only its control characters are escaped.
 pub(super) fn bare(name: &str) -> String {
+    bare_but(name, b"")
+}
+
+/// The same, where the control characters in `kept` stay as they are.
+pub(super) fn bare_but(name: &str, kept: &[u8]) -> String {
     let mut out = Vec::new();
     for byte in name.bytes() {
-        if byte.is_ascii_control() { put_escape(&mut out, byte) } else { out.push(byte) }
+        if byte.is_ascii_control() && !kept.contains(&byte) {
+            put_escape(&mut out, byte)
+        } else {
+            out.push(byte)
+        }
     }
     String::from_utf8_lossy(&out).into_owned()
 }

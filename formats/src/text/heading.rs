@@ -4,7 +4,10 @@
 
 use tracebridge_core::model::{Class, Stream, Trace};
 
-use super::{escape::bare, settings::Settings};
+use super::{
+    escape::{bare, bare_but},
+    settings::Settings,
+};
 
 /// In the order of [`tracebridge_core::model::Level`].
 const LEVELS: [&str; 15] = [
@@ -45,7 +48,7 @@ pub(super) fn heading(class: &Class, trace: &Trace, settings: &Settings, timed: 
     let palette = &settings.palette;
     let name = match class.name.as_str() {
         "" => palette.paint(palette.unknown, "<unknown>"),
-        name => palette.paint(palette.event, &bare(name)),
+        name => palette.paint(palette.event, &printable(name, trace)),
     };
     let (trace_name, facts) =
         (settings.shows("trace").then(|| trace_name(trace)), facts(class, trace, settings));
@@ -61,12 +64,18 @@ pub(super) fn heading(class: &Class, trace: &Trace, settings: &Settings, timed: 
     parts.chain([("name", name + ", ")]).map(captioned).collect()
 }
 
+/// Babeltrace prints a heading raw. For the traces that it can read, which keep their streams in
+/// files, the control characters that cannot drive a terminal therefore stay.
+fn printable(text: &str, trace: &Trace) -> String {
+    bare_but(text, if trace.streams_are_files { b"\t\n" } else { b"" })
+}
+
 /// The host and the trace's folder below the input.
 fn trace_name(trace: &Trace) -> String {
     let host = trace.env("hostname").map(ToString::to_string);
     let parts: Vec<_> =
         host.into_iter().chain([trace.path.clone()]).filter(|part| !part.is_empty()).collect();
-    bare(&parts.join("/"))
+    printable(&parts.join("/"), trace)
 }
 
 /// The caption and value of each fact that is asked for and known.
@@ -83,5 +92,5 @@ fn facts(class: &Class, trace: &Trace, settings: &Settings) -> impl Iterator<Ite
     ];
     let caption = |word| if word == "emf" { "model.emf.uri" } else { word };
     let shown = all.into_iter().filter(|(word, _)| settings.shows(word));
-    shown.filter_map(move |(word, value)| Some((caption(word), bare(&value?))))
+    shown.filter_map(move |(word, value)| Some((caption(word), printable(&value?, trace))))
 }

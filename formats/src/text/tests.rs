@@ -2,7 +2,10 @@ use std::sync::Arc;
 
 use tracebridge_core::{
     Batch, Head,
-    model::{Base, Class, Clock, Field, Integer, Label, Meaning, Role, Schema, Scope, Stream, Trace, Type},
+    model::{
+        Base, Class, Clock, EnvValue, Field, Integer, Label, Meaning, Role, Schema, Scope, Stream, Trace,
+        Type,
+    },
     values::PutValues,
 };
 
@@ -77,6 +80,20 @@ fn spans_streams_and_odd_names_stay_on_one_line() {
     let wanted = "timestamp = -0.500000000, duration = 0.250000000, stream = cpu 1, name = a\\nb, { 7 }";
     let options = [("names", "header"), ("no-delta", "true"), ("clock-offset", "-3")];
     assert_eq!(text(&batch, &options).lines().next(), Some(wanted));
+}
+
+#[test]
+fn streams_that_are_files_get_babeltraces_heading() {
+    let mut batch = trace("chan_0", Class::new("e", vec![]), &[], &[(None, None)]);
+    let (mut schema, mut files) = (Schema::default(), Trace::default());
+    files.streams_are_files = true;
+    files.environment.push(("hostname".into(), EnvValue::Text("a\nb\x1b".into())));
+    schema.add_trace(files);
+    schema.add_stream(Stream::new("chan_0", None));
+    schema.add_class(Arc::clone(&batch.schema().classes()[0]));
+    batch.set_schema(&Arc::new(schema));
+    assert_eq!(text(&batch, &[]), "a\nb\\e e: { }\n");
+    assert_eq!(text(&batch, &[("fields", "stream")]), "chan_0 e: { }\n");
 }
 
 #[test]

@@ -140,7 +140,7 @@ fn class_of(row: &Type) -> Class {
     if let Type::Struct(fields) = row {
         return Class::new(CLASS_NAME, fields.clone());
     }
-    let mut class = Class::new(CLASS_NAME, vec![Field::new("row", Type::Dynamic)]);
+    let mut class = Class::new(CLASS_NAME, vec![Field::new("", Type::Dynamic)]);
     class.hints = Hints::of(NAME, &ClassHint { whole_row: true });
     class
 }
