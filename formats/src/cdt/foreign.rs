@@ -1,7 +1,10 @@
 //! Where the events of a foreign trace lie: under keys that the game's reader skips.
 
 use serde::{Deserialize, Serialize};
-use tracebridge_core::{Error, Result, Seal, model::Clock};
+use tracebridge_core::{
+    Error, Result, Seal,
+    model::{Clock, Type},
+};
 
 use super::{layout::Version, meta::Meta};
 
@@ -20,6 +23,42 @@ pub const FIELDS_KEY: &[u8] = b"\xa6fields";
 /// The key of META's `config` that holds a [`Config`].
 const CONFIG: &str = "tracebridge";
 const LAYOUT: u32 = 1;
+
+/// The type of a field, as far as its spelling shows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scalar {
+    Bool,
+    Unsigned,
+    Signed,
+    Single,
+    Double,
+    Text,
+}
+
+impl Scalar {
+    pub fn of(ty: &Type) -> Option<Self> {
+        Some(match ty {
+            Type::Bool => Self::Bool,
+            Type::Integer(integer) if integer.signed => Self::Signed,
+            Type::Integer(_) => Self::Unsigned,
+            Type::Float(64) => Self::Double,
+            Type::Float(_) => Self::Single,
+            Type::Text => Self::Text,
+            _ => return None,
+        })
+    }
+
+    pub fn to_type(self) -> Type {
+        match self {
+            Self::Bool => Type::Bool,
+            Self::Unsigned => Type::unsigned(64),
+            Self::Signed => Type::signed(64),
+            Self::Single => Type::Float(32),
+            Self::Double => Type::Float(64),
+            Self::Text => Type::Text,
+        }
+    }
+}
 
 /// What META says of the foreign events.
 #[derive(Debug, Serialize, Deserialize)]

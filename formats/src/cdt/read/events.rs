@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use tracebridge_core::{
     Batch, Head, Limit, Result, Seal, Source,
-    model::{Class, ClassId, ClockId, Field, Mark, Schema, Stream, StreamId, Trace, Type},
+    model::{Class, ClassId, ClockId, Field, Mark, Schema, Stream, StreamId, Trace},
     values::{self, PutValues},
 };
 
@@ -19,21 +19,10 @@ use super::{
 use crate::cdt::{
     NAME,
     block::{self, Tally},
-    foreign::{self, Config, END_KEY, EVENTS, FIELDS_KEY, NAME_KEY, ORIGIN, STREAM_KEY, TIME_KEY},
+    foreign::{self, Config, END_KEY, EVENTS, FIELDS_KEY, NAME_KEY, ORIGIN, STREAM_KEY, Scalar, TIME_KEY},
     msgpack::{self, Fault, Reader, Token},
     record::Record,
 };
-
-/// The type of a field, as its spelling shows it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Scalar {
-    Bool,
-    Unsigned,
-    Signed,
-    Single,
-    Double,
-    Text,
-}
 
 impl Scalar {
     /// Appends the next value, and returns its type.
@@ -53,17 +42,6 @@ impl Scalar {
         };
         out.put_word(word);
         Some(scalar)
-    }
-
-    fn to_type(self) -> Type {
-        match self {
-            Self::Bool => Type::Bool,
-            Self::Unsigned => Type::unsigned(64),
-            Self::Signed => Type::signed(64),
-            Self::Single => Type::Float(32),
-            Self::Double => Type::Float(64),
-            Self::Text => Type::Text,
-        }
     }
 }
 
@@ -223,6 +201,13 @@ impl Content for Events {
         self.streams = decoder.streams.into_iter().map(Box::from).collect();
         Ok(tally)
     }
+}
+
+/// What a lost META would have said, if `block` holds foreign events. Their clock is lost with it.
+pub fn config_from(block: &[u8], depth: u32) -> Option<Config> {
+    let mut events = Events::default();
+    events.parse(block, depth).ok().filter(|tally| tally.rows > 0)?;
+    Some(Config::new(None, Record::parse(&events.frame)?.get(ORIGIN).is_some()))
 }
 
 pub struct EventSource {

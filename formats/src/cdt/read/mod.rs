@@ -35,7 +35,7 @@ pub fn open(input: &Input, context: &ReadContext) -> Result<Box<dyn Source>> {
         Ok((meta, offset)) => Opened { file, meta, offset, gap: None },
         Err(error) => {
             let offset = file.recover(start, error)?;
-            let meta = Meta::neutral(version, &serde_json::Map::new());
+            let meta = replace_meta(&mut file, version, offset);
             Opened { file, meta, offset, gap: Some(offset - start) }
         }
     };
@@ -78,4 +78,14 @@ fn read_meta(file: &mut ChunkFile, version: Version) -> Result<(Meta, u64)> {
     let meta = msgpack::validate(&chunk.payload, msgpack::depth_within(limits))
         .and_then(|()| Meta::new(version, chunk.payload).ok_or(Fault::Lacks("its keys")));
     Ok((meta.map_err(|fault| fault.error("bad-metadata", "META", limits))?, end))
+}
+
+/// A META to stand in for a lost one, going by the block at `offset`.
+fn replace_meta(file: &mut ChunkFile, version: Version, offset: u64) -> Meta {
+    let (mut chunk, depth) = (Chunk::default(), msgpack::depth_within(&file.context().limits));
+    let loaded = file.load(offset, &mut chunk).and_then(|()| Unpacker::default().unpack(&mut chunk));
+    match loaded.ok().and_then(|()| events::config_from(&chunk.payload, depth)) {
+        Some(config) => config.meta(),
+        None => Meta::neutral(version, &serde_json::Map::new()),
+    }
 }

@@ -96,6 +96,17 @@ fn types_and_the_clock_survive_without_a_record() {
 }
 
 #[test]
+fn events_and_their_record_outlive_a_damaged_meta() {
+    let trace = Whole { schema: schema(), items: vec![event(0, 1, None, Some((1, "kept")))] };
+    let mut bytes = write_with_origin(&trace, b"record", 1, 1).0.bytes();
+    bytes[70] ^= 0xff;
+    let mut source = File::new(&bytes).open_with(&reading(1, true)).unwrap();
+    let (back, mut record) = (Whole::read(&mut *source).unwrap(), Vec::new());
+    source.read_origin(&mut record).unwrap();
+    assert_eq!((essence(&back), &record[..]), (essence(&trace), &b"record"[..]));
+}
+
+#[test]
 fn as_stored_the_file_is_its_rows() {
     let (file, _) = write_with_origin(&Whole { schema: schema(), items: Vec::new() }, b"record", 1, 1);
     let mut context = reading(1, false);

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::json;
 use tracebridge_core::{
     Batch, Error, Event, Result, Seal, Sink, WriteContext,
-    model::{Class, Field, Schema, Type},
+    model::{Class, Field, Schema},
     values,
 };
 
@@ -17,7 +17,7 @@ use super::{
 };
 use crate::cdt::{
     block::{self, TICK_INDEX},
-    foreign::{self, Config, END_KEY, EVENTS, FIELDS_KEY, NAME_KEY, ORIGIN, STREAM_KEY, TIME_KEY},
+    foreign::{self, Config, END_KEY, EVENTS, FIELDS_KEY, NAME_KEY, ORIGIN, STREAM_KEY, Scalar, TIME_KEY},
     meta::Meta,
     msgpack::{self, Put, Token},
 };
@@ -36,20 +36,13 @@ struct Plan {
     fields: Vec<(Vec<u8>, Scalar)>,
 }
 
-#[derive(Clone, Copy)]
-enum Scalar {
-    Bool,
-    Unsigned,
-    Signed,
-    Single,
-    Double,
-    Text,
-}
-
 impl Plan {
     fn new(class: &Class) -> Result<Self> {
         let mut names = UniqueNames::default();
-        let field = |(_, field): (_, &Field)| Ok((spell_text(&names.claim(&field.name)), Scalar::of(field)?));
+        let field = |(_, field): (_, &Field)| {
+            let unlowered = || Error::unsupported(format!("the field `{}` has not been lowered", field.name));
+            Ok((spell_text(&names.claim(&field.name)), Scalar::of(&field.ty).ok_or_else(unlowered)?))
+        };
         let fields = class.fields().map(field).collect::<Result<_>>()?;
         Ok(Self { opening: [NAME_KEY, &spell_text(&class.name), TIME_KEY].concat(), fields })
     }
@@ -81,20 +74,6 @@ impl Plan {
                 Scalar::Text => out.put(Token::Text(values.bytes())),
             }
         }
-    }
-}
-
-impl Scalar {
-    fn of(field: &Field) -> Result<Self> {
-        Ok(match &field.ty {
-            Type::Bool => Self::Bool,
-            Type::Integer(integer) if integer.signed => Self::Signed,
-            Type::Integer(_) => Self::Unsigned,
-            Type::Float(64) => Self::Double,
-            Type::Float(_) => Self::Single,
-            Type::Text => Self::Text,
-            _ => return Err(Error::unsupported(format!("the field `{}` has not been lowered", field.name))),
-        })
     }
 }
 
