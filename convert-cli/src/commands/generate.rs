@@ -30,7 +30,7 @@ use crate::{
 const EXAMPLES: &str = "\
 Examples:
   tracebridge generate --preset kernel --events 5000 -o kernel --to ctf
-  tracebridge generate --preset game --seed 7 -o game.cdt --expect    answers in game.cdt.expect.jsonl
+  tracebridge generate --preset game --seed 7 -o game.cdt --expect
   tracebridge generate --preset actors -o cut.heph --damage cut@last --expect
   tracebridge generate --preset all-types --print > mine.toml         a recipe to start from
   tracebridge generate mine.toml -o big --to ctf2 -O byte-order=be
@@ -45,8 +45,8 @@ A recipe of two listed events, and 50 drawn ones:
   ]
   draw = { events = 50, gap = [100, 900] }
 
-Types: bool, u1 to u64, i1 to i64, f16, f32, f64, text, blob, dynamic, T[] (list), T[N] (array), T? (optional),
-struct, variant. docs/recipes.md lists every key.";
+Types: bool, u1 to u64, i1 to i64, f16, f32, f64, text, blob, dynamic, struct, variant,
+T[] (list), T[N] (array), T? (optional). docs/recipes.md lists every key.";
 
 /// Anything larger is a trace that was given by mistake.
 const LARGEST_RECIPE: u64 = 64 << 20;

@@ -4,6 +4,7 @@ mod cdt;
 mod ctf_draft;
 mod ctf_read;
 mod ctrace;
+mod generate;
 mod heph;
 mod support;
 mod text_flags;

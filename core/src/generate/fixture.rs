@@ -60,7 +60,7 @@ impl Fixture {
             (target.path, target.force, target.verify) = (answers.path.clone(), answers.force, false);
             // The first pass has given every warning.
             target.context.report = Default::default();
-            target.format = self.stand_in(Role::Witness(answers.clone(), harm.get().cloned()));
+            target.format = self.stand_in(Role::Witness(Box::new(answers.clone()), harm.get().cloned()));
             self.graph_to(target)?.run()?;
         }
         Ok((written, harm.get().cloned()))
@@ -87,7 +87,7 @@ struct StandIn {
 
 enum Role {
     Saboteur(Damage, Arc<OnceLock<Harm>>),
-    Witness(Target, Option<Harm>),
+    Witness(Box<Target>, Option<Harm>),
 }
 
 impl Format for StandIn {

@@ -100,8 +100,9 @@ impl Damage {
         let suits = |part: &Part| {
             self.kind.target(part).is_some() && self.file.as_ref().is_none_or(|file| *file == part.file)
         };
-        let mut counts = BTreeMap::<PathBuf, u64>::new();
+        let (mut counts, mut has_footer) = (BTreeMap::<PathBuf, u64>::new(), false);
         patient.format.parts(patient.path, &mut |part| {
+            has_footer |= part.purpose == Purpose::Footer;
             if suits(&part) && part.purpose == Purpose::Events {
                 *counts.entry(part.file).or_default() += 1;
             }
@@ -114,6 +115,10 @@ impl Damage {
         };
         let victim = match self.place {
             Place::Anywhere if count == 0 => patient.find(0, suits)?,
+            Place::Anywhere if self.kind == Kind::DroppedPacket && count < 3 && !has_footer => {
+                let cause = format!("a file has at most {count} of the 3 packets that it takes to miss one");
+                return Err(Error::usage(cause).remedy("make more events, or smaller packets with -O"));
+            }
             Place::Anywhere => nth(count / 2)?,
             Place::Percent(percent) => nth((count * percent / 100).min(count.saturating_sub(1)))?,
             Place::Index(index) => nth(index)?,

@@ -3,12 +3,12 @@
 //! The recipe has the classes, streams and clock rates, and how often each class occurs. It has
 //! no field value, environment, id, hint or date.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{Recipe, Spec, classes::CONTEXTS, types};
 use crate::{
     Batch, Event,
-    model::{Bytes, Class, Clock, Role, Schema, Type},
+    model::{Bytes, Class, Clock, ClockId, Role, Schema, Type},
 };
 
 /// Watches the batches of a trace, and then describes one like it.
@@ -20,11 +20,10 @@ pub struct Lookalike {
 
 #[derive(Clone, Debug, Default)]
 struct ClassTally {
-    events: u64,
     spans: u64,
     duration: u128,
-    /// For each field, how often it only repeated the event's time, and its place in its stream.
-    echoes: Vec<[u64; 2]>,
+    /// For each field, how much more often than not it was the event's time, and its place in its stream.
+    echoes: Vec<[i64; 2]>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -61,8 +60,16 @@ impl Lookalike {
         }
         let clocks: Vec<_> = schema.clocks().iter().map(|clock| describe_clock(clock)).collect();
         let ids = unique_ids(schema);
-        let streams: Vec<_> =
-            (0..schema.streams().len()).map(|index| self.stream(schema, index, &ids, events)).collect();
+        let ranges = self.ranges(schema);
+        let streams = schema.streams().iter().zip(&self.streams).map(|(stream, tally)| {
+            let spec = Spec::named(&stream.name)
+                .set("clock", stream.clock.map_or(false.into(), |id| Spec::from(id.0)));
+            // Spread over the time of the whole trace, each stream keeps its share at any size.
+            let cycles = ranges.get(&stream.clock).map_or(0, |(first, last)| last - first);
+            if events == 0 { spec } else { self.with_pace(spec, tally, cycles.max(events - 1), &ids) }
+        });
+        let streams: Vec<_> = streams.collect();
+        self.pool_context_echoes(schema);
         recipe = recipe.draw(events).set("clocks", clocks);
         if !streams.is_empty() {
             recipe = recipe.set("streams", streams);
@@ -76,18 +83,38 @@ impl Lookalike {
         self.streams.resize(schema.streams().len().max(self.streams.len()), StreamTally::default());
     }
 
-    fn stream(&self, schema: &Schema, index: usize, ids: &[String], all_events: u64) -> Spec {
-        let (stream, tally) = (&schema.streams()[index], &self.streams[index]);
-        let spec =
-            Spec::named(&stream.name).set("clock", stream.clock.map_or(false.into(), |id| Spec::from(id.0)));
+    /// The first and the last time of each clock.
+    fn ranges(&self, schema: &Schema) -> HashMap<Option<ClockId>, (u64, u64)> {
+        let mut ranges = HashMap::new();
+        for (stream, tally) in schema.streams().iter().zip(&self.streams) {
+            let Some((first, last)) = tally.range else { continue };
+            let range = ranges.entry(stream.clock).or_insert((first, last));
+            *range = (first.min(range.0), last.max(range.1));
+        }
+        ranges
+    }
+
+    /// A stream's context means the same in every class, so rare classes follow the common ones.
+    fn pool_context_echoes(&mut self, schema: &Schema) {
+        let mut pools = HashMap::<_, [i64; 2]>::new();
+        let mut shared = Vec::new();
+        for (class, tally) in schema.classes().iter().zip(&mut self.classes) {
+            tally.echoes.resize(class.fields().count(), [0; 2]);
+            for (key, echoes) in
+                class.fields().zip(&mut tally.echoes).filter(|((role, _), _)| *role < Role::Class)
+            {
+                let pool = pools.entry(key).or_default();
+                *pool = [pool[0] + echoes[0], pool[1] + echoes[1]];
+                shared.push((key, echoes));
+            }
+        }
+        shared.into_iter().for_each(|(key, echoes)| *echoes = pools[&key]);
+    }
+
+    fn with_pace(&self, spec: Spec, tally: &StreamTally, cycles: u64, ids: &[String]) -> Spec {
         if tally.events == 0 {
             return spec.set("mix", Vec::<Spec>::new());
         }
-        // Spread over the time of the whole trace, each stream keeps its share at any size.
-        let peers =
-            schema.streams().iter().zip(&self.streams).filter(|(other, _)| other.clock == stream.clock);
-        let range = peers.filter_map(|(_, tally)| tally.range).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-        let cycles = range.map_or(0, |(first, last)| last - first).max(all_events - 1);
         let in_spans: f64 =
             tally.mix.iter().map(|(&class, &count)| self.classes[class].mean_duration() * count as f64).sum();
         let gap = (cycles as f64 - in_spans).max(0.0) / tally.events as f64;
@@ -98,7 +125,6 @@ impl Lookalike {
 
 impl ClassTally {
     fn add(&mut self, event: Event<'_>, class: &Class, sequence: u64) {
-        self.events += 1;
         if let (Some(time), Some(end)) = (event.head.time, event.head.end) {
             self.spans += 1;
             self.duration += u128::from(end.saturating_sub(time));
@@ -110,8 +136,9 @@ impl ClassTally {
         for ((_, field), echoes) in class.fields().zip(&mut self.echoes) {
             if let Type::Integer(_) = field.ty {
                 let word = values.word();
-                echoes[0] += u64::from(Some(word) == event.head.time);
-                echoes[1] += u64::from(word == sequence);
+                let vote = |is_same| if is_same { 1 } else { -1 };
+                echoes[0] += vote(Some(word) == event.head.time);
+                echoes[1] += vote(word == sequence);
             } else {
                 values.skip(&field.ty);
             }
@@ -144,7 +171,7 @@ impl ClassTally {
         for scope in &class.scopes {
             let fields = types::spell_fields(&scope.fields).into_iter().zip(&scope.fields).map(
                 |((name, spelled), field)| {
-                    let fact = self.echoed_fact(&field.ty, scope.role, echoes.next().unwrap_or_default());
+                    let fact = echoed_fact(&field.ty, scope.role, echoes.next().unwrap_or_default());
                     (
                         name,
                         fact.into_iter()
@@ -159,15 +186,15 @@ impl ClassTally {
         }
         spec
     }
+}
 
-    /// Formats rely on fields that repeat a time or a count, so those are made to do the same.
-    fn echoed_fact(&self, ty: &Type, role: Role, [times, sequences]: [u64; 2]) -> Option<&'static str> {
-        match ty {
-            Type::Integer(_) if times > self.events / 2 => Some("time"),
-            Type::Integer(_) if sequences > self.events / 2 => Some("sequence"),
-            Type::Integer(_) if role == Role::Packet => Some("stream"),
-            _ => None,
-        }
+/// Formats rely on fields that repeat a time or a count, so those are made to do the same.
+fn echoed_fact(ty: &Type, role: Role, [times, sequences]: [i64; 2]) -> Option<&'static str> {
+    match ty {
+        Type::Integer(_) if role == Role::Packet => Some("stream"),
+        Type::Integer(_) if times > 0 && times >= sequences => Some("time"),
+        Type::Integer(_) if sequences > 0 => Some("sequence"),
+        _ => None,
     }
 }
 

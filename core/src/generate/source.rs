@@ -272,6 +272,7 @@ fn check_version(recipe: &Spec) -> Result<()> {
         let error = recipe.error("the recipe has no version");
         return Err(error.remedy(format!("start it with `version = {VERSION}`")));
     };
+    version.unsigned()?;
     version.integer(VERSION, VERSION).map(drop).map_err(|_| {
         let error = version.error(format!("the recipe's version is {version}, but only {VERSION} is known"));
         error.remedy("correct it, or use a newer tracebridge")

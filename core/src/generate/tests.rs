@@ -200,6 +200,10 @@ fn mistakes_say_where_and_what_to_do() {
             "line 2, column 1: a recipe has no key `sed`; did you mean `seed`?",
         ),
         ("version = 1\nseed = ".to_owned(), "line 2, column 8: this is not TOML"),
+        (
+            "version =\u{a0}1".to_owned(),
+            "line 1, column 10: this is not TOML: string values must be quoted, expected literal string; replace or quote the character U+00A0",
+        ),
         ("version = 1\ndraw.events = 1".to_owned(), "line 2, column 1: there is nothing to choose from"),
         (class("'txt'"), "line 4, column 14: there is no type `txt`; did you mean `text`?"),
         (class("{ typ = 'u8' }"), "line 4, column 16: a field has no key `typ`; did you mean `type`?"),

@@ -35,8 +35,17 @@ pub(super) fn parse(text: &str) -> Result<Spec> {
     let text = text.trim_start_matches('\u{feff}');
     let lines = Lines::of(text);
     let table = toml::de::DeTable::parse(text).map_err(|error| {
-        let (line, column) = lines.place(error.span().map_or(0, |span| span.start));
-        Error::invalid("bad-recipe", format!("this is not TOML: {}", error.message())).at_line(line, column)
+        let offset = error.span().map_or(0, |span| span.start);
+        let (line, column) = lines.place(offset);
+        let error = Error::invalid("bad-recipe", format!("this is not TOML: {}", error.message()))
+            .at_line(line, column);
+        // A no-break space or a curly quote from a web page looks just like the real thing.
+        match text.get(offset..).and_then(|rest| rest.chars().next()).filter(|letter| !letter.is_ascii()) {
+            Some(letter) => {
+                error.remedy(format!("replace or quote the character U+{:04X}", u32::from(letter)))
+            }
+            None => error,
+        }
     })?;
     lines.spec(&Spanned::new(0..0, DeValue::Table(table.into_inner())))
 }

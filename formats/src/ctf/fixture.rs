@@ -1,6 +1,11 @@
 //! The parts of a trace, so that a made-up one can be damaged.
 
-use std::{ops::Range, path::Path};
+use std::{
+    fs::File,
+    io::{Read, Seek, SeekFrom},
+    ops::Range,
+    path::{Path, PathBuf},
+};
 
 use tracebridge_core::{
     Batch, Entry, Error, Input, Order, ReadContext, Result,
@@ -9,10 +14,11 @@ use tracebridge_core::{
 };
 
 use super::{
-    hints::{Hint, PacketHint, StreamHint, TraceHint},
+    draft::packet::{Checksum, HEADER, Header},
+    hints::{Hint, Metadata, PacketHint, StreamHint, TraceHint},
     metadata::{
         self, MetadataText,
-        tree::{FieldClass, Kind, Length, Role, TraceClass},
+        tree::{Dialect, FieldClass, Kind, Length, Role, TraceClass},
     },
     read,
 };
@@ -23,11 +29,12 @@ pub(super) fn parts(path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {
     context.as_stored = true;
     let mut source = read::open(&Input::new(path), &context)?;
     source.set_order(Order::PerStream);
-    let (tree, has_packets) = tree_of(source.schema(), &context)?;
-    let mut metadata = Part::new(Purpose::Header, "metadata", 0..path.join("metadata").metadata()?.len());
-    metadata.magic = metadata.field(0, 4).filter(|_| has_packets);
-    (metadata.file, metadata.guarded) = ("metadata".into(), Some(0));
-    visit(metadata);
+    let stored = metadata_of(source.schema())?;
+    visit(metadata_part(&stored));
+    let text = MetadataText { dialect: stored.dialect, text: stored.text, packets: None, damage: None };
+    // The proposal's packets have a fixed header, which its metadata does not describe.
+    let parse = || metadata::parse(&text, &context.limits, &context.report);
+    let tree = (text.dialect != Dialect::Draft).then(parse).transpose()?;
 
     let (mut open, mut batch) = (vec![None::<Part>; source.schema().streams().len()], Batch::default());
     while source.read(&mut batch)? {
@@ -42,7 +49,12 @@ pub(super) fn parts(path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {
                         continue;
                     };
                     let start = open[stream.index()].as_ref().map_or(0, |last| last.bytes.end);
-                    let packet = packet(&tree, batch.schema(), stream, start..start + hint.size)?;
+                    let (file, class) = file_of(batch.schema(), stream)?;
+                    let mut packet = match &tree {
+                        Some(tree) => packet(tree, class, start..start + hint.size)?,
+                        None => draft_packet(&path.join(&file), start)?,
+                    };
+                    (packet.file, packet.stream) = (file, Some(stream));
                     open[stream.index()].replace(packet).into_iter().for_each(&mut *visit);
                 }
                 Entry::Mark(_) => {}
@@ -53,29 +65,54 @@ pub(super) fn parts(path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {
     Ok(())
 }
 
-/// The type tree, and whether its metadata is in packets.
-fn tree_of(schema: &Schema, context: &ReadContext) -> Result<(TraceClass, bool)> {
+fn metadata_of(schema: &Schema) -> Result<Metadata> {
     let hint =
         schema.traces().first().map(|trace| TraceHint::from_hints(&trace.hints)).transpose()?.flatten();
-    let stored = hint.and_then(|hint| hint.metadata.into_iter().next()).ok_or_else(not_ours)?;
-    let text = MetadataText { dialect: stored.dialect, text: stored.text, packets: None, damage: None };
-    Ok((metadata::parse(&text, &context.limits, &context.report)?, stored.packets.is_some()))
+    hint.and_then(|hint| hint.metadata.into_iter().next()).ok_or_else(not_ours)
 }
 
-fn packet(tree: &TraceClass, schema: &Schema, stream: StreamId, bytes: Range<u64>) -> Result<Part> {
+/// It spans only as many bytes as the text has, so that no damage falls on a packet's padding.
+fn metadata_part(stored: &Metadata) -> Part {
+    let mut part = Part::new(Purpose::Header, "metadata", 0..stored.text.len() as u64);
+    part.magic = part.field(0, 4).filter(|_| stored.packets.is_some());
+    (part.file, part.guarded) = ("metadata".into(), Some(0));
+    part
+}
+
+/// The one file of a stream, and the id of its class.
+fn file_of(schema: &Schema, stream: StreamId) -> Result<(PathBuf, u64)> {
     let hint = StreamHint::from_hints(&schema[stream].hints)?.ok_or_else(not_ours)?;
-    let ([file], Some(class)) = (&hint.files[..], tree.streams.iter().find(|class| class.id == hint.class))
-    else {
-        return Err(not_ours());
-    };
-    let mut part = Part::new(Purpose::Events, "packet", bytes);
+    let [file] = &hint.files[..] else { return Err(not_ours()) };
+    Ok((String::from_utf8_lossy(&file.name).into_owned().into(), hint.class))
+}
+
+fn packet(tree: &TraceClass, class: u64, bytes: Range<u64>) -> Result<Part> {
+    let class = tree.streams.iter().find(|stream| stream.id == class).ok_or_else(not_ours)?;
     let head = [&tree.packet_header, &class.packet_context];
-    let field = |role| locate(head, role).and_then(|(offset, length)| part.field(offset, length));
-    let (magic, uuid) = (field(Role::PacketMagic), field(Role::MetadataUuid));
-    part.size = field(Role::PacketTotalLength).or_else(|| field(Role::PacketContentLength));
+    let mut part = Part::new(Purpose::Events, "packet", bytes);
+    let [magic, uuid, size, content_size] =
+        [Role::PacketMagic, Role::MetadataUuid, Role::PacketTotalLength, Role::PacketContentLength]
+            .map(|role| locate(head, role).and_then(|(offset, length)| part.field(offset, length)));
     part.guarded = uuid.or(magic.clone()).map(|bytes| bytes.start);
-    (part.magic, part.stream, part.keeps_first_events) = (magic, Some(stream), true);
-    part.file = String::from_utf8_lossy(&file.name).into_owned().into();
+    (part.magic, part.size, part.keeps_first_events) = (magic, size.or(content_size), true);
+    Ok(part)
+}
+
+/// The packet at `start` of a stream of the 2010 proposal, whose header is fixed.
+fn draft_packet(path: &Path, start: u64) -> Result<Part> {
+    const SESSION_AT: u64 = 4;
+    const PACKET_SIZE_AT: u64 = 12;
+    const SUM_AT: u64 = 16;
+    let (mut file, mut bytes) = (File::open(path)?, [0; HEADER]);
+    file.seek(SeekFrom::Start(start))?;
+    file.read_exact(&mut bytes)?;
+    let header = Header::read(&bytes)?;
+    let mut part = Part::new(Purpose::Events, "packet", start..start + u64::from(header.packet_size));
+    (part.magic, part.size) = (part.field(0, 4), part.field(PACKET_SIZE_AT, 4));
+    part.checksum = part.field(SUM_AT, 4).filter(|_| header.checksum != Checksum::None);
+    part.guarded = Some(start + if part.checksum.is_some() { HEADER as u64 } else { SESSION_AT });
+    // Even a compressed one may lose only padding.
+    part.keeps_first_events = true;
     Ok(part)
 }
 

@@ -18,7 +18,7 @@ const CTF: &str = include_str!("../../../suites/ctf.toml");
 const SUITES: [(&str, &str); 7] = [
     ("ctf", CTF),
     ("ctf2", CTF),
-    ("ctf-draft", CTF),
+    ("ctf-draft", include_str!("../../../suites/ctf-draft.toml")),
     ("ctrace", include_str!("../../../suites/ctrace.toml")),
     ("cdt", include_str!("../../../suites/cdt.toml")),
     ("heph", include_str!("../../../suites/heph.toml")),
@@ -43,8 +43,6 @@ struct Case {
     shows: String,
     recipe: String,
     events: Option<u64>,
-    /// The dialects that have this case, if not all do.
-    only: Vec<String>,
     options: BTreeMap<String, String>,
     /// Options with the values to go through.
     vary: BTreeMap<String, Vec<String>>,
@@ -74,9 +72,7 @@ pub fn write(
     let writer = Writer { registry, format, context, folder: &staged.path() };
     fs::create_dir_all(writer.folder.join("recipes"))?;
     let mut entries = Vec::new();
-    for case in
-        suite.cases.iter().filter(|case| case.only.is_empty() || case.only.iter().any(|it| it == format))
-    {
+    for case in &suite.cases {
         let text =
             suite.recipes.get(&case.recipe).map_or_else(|| presets::text(&case.recipe), |text| Ok(text))?;
         fs::write(writer.folder.join(case.recipe_path()), text)?;

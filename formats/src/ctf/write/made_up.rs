@@ -29,7 +29,7 @@ pub(super) fn layout(schema: &Schema, dialect: Dialect, settings: &Settings) -> 
     describe_stream_class(&mut described.tree, schema, &framer)?;
     described.hint.metadata = vec![retype::describe(&described.tree, settings.packetized.unwrap_or(false))?];
     layout.places = (0..schema.classes().len()).map(|index| (0, index)).collect();
-    (layout.fit, layout.is_made_up) = (Fit::Retyped { keeps_boundaries: true }, true);
+    (layout.fit, layout.is_made_up) = (Fit::Exact, true);
     Some(layout)
 }
 
