@@ -53,7 +53,7 @@ pub struct SourceFlags {
     /// Change a limit on input: nesting, length, classes, streams, metadata-size, block-size,
     /// unpacked-size or empty-elements
     #[arg(long, value_name = "LIMIT=N", value_parser = key_value)]
-    max: Vec<(String, String)>,
+    pub max: Vec<(String, String)>,
 }
 
 /// More threads than this only cost memory.

@@ -32,6 +32,8 @@ pub struct FormatInfo {
     pub extensions: &'static [&'static str],
     /// Whether a trace is a file or a folder.
     pub storage: Storage,
+    /// For a folder: the subfolders that are part of the trace.
+    pub subfolders: &'static [&'static str],
     /// Whether [`Format::open`] works.
     pub reads: bool,
     /// Whether [`Format::create`] works.

@@ -37,7 +37,7 @@ pub use context::{Input, Order, Output, ReadContext, Window, WriteContext};
 pub use diagnostics::{Error, ErrorKind, Finding, Position, Report, Result, Severity};
 pub use diff::{Comparison, DiffReport, Difference};
 pub use digest::{Digest, Digester};
-pub use files::{Scratch, Staged, remove_scratch_folders};
+pub use files::{Scratch, Staged, Unpacked, remove_scratch_folders};
 pub use filter::{Condition, Filter, Moment, parse_duration};
 pub use format::{Confidence, Flow, Format, FormatInfo, Probe, Sink, Source, Stage, Storage};
 pub use graph::{Align, Graph, Plan, Reader, Retiming, Split, Target, Writer, Written};

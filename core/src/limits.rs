@@ -47,8 +47,8 @@ impl Default for Limits {
 }
 
 impl Limits {
-    /// For reading back what we wrote ourselves.
-    pub(crate) fn none() -> Self {
+    /// No limits, for input that is trusted, such as what was just written.
+    pub fn none() -> Self {
         Self([u64::MAX >> 8; DEFAULTS.len()])
     }
 

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use clap::Args;
 use tracebridge::{Batch, ErrorKind, Finding, Order, Report, Result, Severity, Source};
 
-use super::{finding_json, print, print_json, severity_name};
+use super::{print, print_json};
 use crate::{
     Status,
+    finding::{FindingJson, severity_name},
     input::{ReadFlags, Session},
     terminal::{counted, printable},
 };
@@ -54,7 +55,7 @@ impl Check {
             (None, false) => ("ok", Status::Done),
         };
         if self.json {
-            let findings: Vec<_> = findings.iter().map(finding_json).collect();
+            let findings: Vec<_> = findings.iter().map(FindingJson::new).collect();
             print_json(&serde_json::json!({
                 "status": verdict,
                 "events": events,

@@ -8,10 +8,12 @@ pub mod formats;
 pub mod generate;
 pub mod info;
 pub mod manual;
+pub mod migrate;
+pub mod verify;
 
 use std::io::{self, Write};
 
-use tracebridge::{Error, Finding, Position, Result, Severity};
+use tracebridge::{Error, Result};
 
 /// Prints `text` on stdout. Unlike `print!`, it reports a closed pipe or a full disk as an error.
 pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
@@ -23,29 +25,4 @@ pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
 
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     print(serde_json::to_string_pretty(value).map_err(io::Error::from)? + "\n")
-}
-
-/// A finding as `--json` shows it.
-pub fn finding_json(finding: &Finding) -> serde_json::Value {
-    let (offset, line, column) = match finding.position {
-        Some(Position::Byte(offset)) => (Some(offset), None, None),
-        Some(Position::Line(line, column)) => (None, Some(line), Some(column)),
-        _ => (None, None, None),
-    };
-    serde_json::json!({
-        "code": finding.code,
-        "severity": severity_name(finding.severity),
-        "file": finding.file.as_ref().map(|file| file.to_string_lossy()),
-        "offset": offset,
-        "line": line,
-        "column": column,
-        "cause": finding.cause,
-        "remedy": finding.remedy,
-        "skipped_bytes": finding.skipped_bytes,
-        "skipped_events": finding.skipped_events,
-    })
-}
-
-pub fn severity_name(severity: Severity) -> &'static str {
-    if severity == Severity::Warning { "warning" } else { "error" }
 }

@@ -63,6 +63,12 @@ impl Sandbox {
     pub fn ok(&self, arguments: &[&str]) -> String {
         self.run(arguments).expect(0).text()
     }
+
+    /// The same for a command that prints JSON.
+    #[track_caller]
+    pub fn json(&self, arguments: &[&str]) -> serde_json::Value {
+        self.run(arguments).expect(0).json()
+    }
 }
 
 impl Outcome {
@@ -82,6 +88,20 @@ impl Outcome {
     pub fn says(self, part: &str) -> Self {
         assert!(self.stderr.contains(part), "stderr lacks `{part}`: {}", self.stderr);
         self
+    }
+
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_slice(&self.stdout).unwrap()
+    }
+
+    /// The objects of `cat --format jsonl`.
+    pub fn lines(&self) -> Vec<serde_json::Value> {
+        self.text().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// The value of one field in each of them.
+    pub fn numbers(&self, field: &str) -> Vec<u64> {
+        self.lines().iter().map(|event| event["fields"][field].as_u64().unwrap()).collect()
     }
 
     pub fn text(&self) -> String {

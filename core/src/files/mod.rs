@@ -10,7 +10,7 @@ pub(crate) use guard::check_replaceable;
 pub(crate) use pack::{Packer, Packing};
 pub use scratch::{Scratch, remove_scratch_folders};
 pub use staged::Staged;
-pub(crate) use unpack::unpack;
+pub use unpack::Unpacked;
 
 use std::path::Path;
 

@@ -14,14 +14,35 @@ use crate::{Error, Result};
 pub struct Staged {
     scratch: Scratch,
     target: PathBuf,
+    /// Dropped after the scratch folder, which lies in them.
+    _new_folders: NewFolders,
+    pub(crate) sync: bool,
+}
+
+/// Folders that were made for an output, innermost first. They go again if it does.
+#[derive(Debug, Default)]
+struct NewFolders(Vec<PathBuf>);
+
+impl Drop for NewFolders {
+    fn drop(&mut self) {
+        _ = self.0.iter().try_for_each(fs::remove_dir);
+    }
 }
 
 impl Staged {
     /// Makes room beside `target`, and any missing folders above it.
     pub fn new(target: &Path) -> Result<Self> {
         let parent = parent_of(target);
+        let _new_folders =
+            NewFolders(parent.ancestors().take_while(|it| !it.exists()).map(Path::to_owned).collect());
         fs::create_dir_all(parent).map_err(|error| Error::from(error).in_file(parent))?;
-        Ok(Self { scratch: Scratch::new(parent)?, target: target.to_owned() })
+        Ok(Self { _new_folders, ..Self::inside(parent, target)? })
+    }
+
+    /// Makes room in `folder`, which has to be on the same file system as `target`.
+    pub fn inside(folder: &Path, target: &Path) -> Result<Self> {
+        let scratch = Scratch::new(folder)?;
+        Ok(Self { scratch, target: target.to_owned(), _new_folders: NewFolders::default(), sync: true })
     }
 
     /// Where to create the file or folder.
@@ -36,7 +57,9 @@ impl Staged {
 
     fn replace(&self) -> io::Result<()> {
         let (new, old) = (self.path(), self.scratch.path().join("old"));
-        sync_tree(&new)?;
+        if self.sync {
+            sync_tree(&new)?;
+        }
         {
             // Keeps a signal's clean-up from running between the two renames.
             let _live = scratch::live();
@@ -47,7 +70,9 @@ impl Staged {
             }
             fs::rename(&new, &self.target).inspect_err(|_| _ = fs::rename(&old, &self.target))?;
         }
-        sync_folder(parent_of(&self.target));
+        if self.sync {
+            sync_folder(parent_of(&self.target));
+        }
         Ok(())
     }
 }

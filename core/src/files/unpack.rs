@@ -43,31 +43,36 @@ impl Wrapper {
     }
 }
 
-/// An input as plain files.
-pub(crate) struct Unpacked {
-    pub(crate) input: Input,
+/// An input as plain files, which last as long as this does.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Unpacked {
+    /// The plain file or folder.
+    pub input: Input,
     /// Holds the files, unless the input was plain already.
     pub(crate) scratch: Option<Scratch>,
     /// The layers that were taken off, outermost first.
     pub(crate) layers: Vec<&'static str>,
 }
 
-/// Unpacks `path` if it needs it. `-` is standard input.
-pub(crate) fn unpack(path: &Path, context: &ReadContext) -> Result<Unpacked> {
-    let is_stdin = path == Path::new("-");
-    let mut input = Input::new(path);
-    if is_stdin {
-        input.name = "<stdin>".into();
-    } else if is_plain(&input)? {
-        return Ok(Unpacked { input, scratch: None, layers: Vec::new() });
+impl Unpacked {
+    /// Unpacks `path` if it needs it. `-` is standard input.
+    pub fn new(path: &Path, context: &ReadContext) -> Result<Self> {
+        let is_stdin = path == Path::new("-");
+        let mut input = Input::new(path);
+        if is_stdin {
+            input.name = "<stdin>".into();
+        } else if is_plain(&input)? {
+            return Ok(Self { input, scratch: None, layers: Vec::new() });
+        }
+        let stream: Box<dyn Read> = if is_stdin { Box::new(io::stdin()) } else { Box::new(input.open()?) };
+        let scratch = Scratch::new(&context.temp_dir)?;
+        let mut unpacker =
+            Unpacker { name: &input.name, root: scratch.path(), context, bytes: 0, layers: Vec::new() };
+        input.path = unpacker.unpack(stream).map_err(|error| error.in_file(&input.name))?;
+        let layers = unpacker.layers;
+        Ok(Self { input, scratch: Some(scratch), layers })
     }
-    let stream: Box<dyn Read> = if is_stdin { Box::new(io::stdin()) } else { Box::new(input.open()?) };
-    let scratch = Scratch::new(&context.temp_dir)?;
-    let mut unpacker =
-        Unpacker { name: &input.name, root: scratch.path(), context, bytes: 0, layers: Vec::new() };
-    input.path = unpacker.unpack(stream).map_err(|error| error.in_file(&input.name))?;
-    let layers = unpacker.layers;
-    Ok(Unpacked { input, scratch: Some(scratch), layers })
 }
 
 fn is_plain(input: &Input) -> Result<bool> {

@@ -9,6 +9,7 @@ mod reader;
 mod split;
 mod staging;
 mod target;
+mod verify;
 mod writer;
 
 pub use combine::Retiming;

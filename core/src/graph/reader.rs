@@ -9,7 +9,7 @@ use std::{
 use super::{Plan, losses::losses, staging::Staging};
 use crate::{
     Batch, Error, Format, Input, Order, ReadContext, Registry, Report, Result, Source, Stage, Window,
-    files::{Scratch, size_of_tree, unpack},
+    files::{Scratch, Unpacked, size_of_tree},
     model::Schema,
     origin,
 };
@@ -60,7 +60,7 @@ impl Reader {
     pub fn open(registry: &Registry, path: impl AsRef<Path>, context: &ReadContext) -> Result<Self> {
         let path = path.as_ref();
         let chosen = context.format.as_deref().map(|name| registry.by_name(name)).transpose()?;
-        let unpacked = unpack(path, context)?;
+        let unpacked = Unpacked::new(path, context)?;
         let input = unpacked.input;
         let format = chosen.map_or_else(|| recognise(registry, &input), Ok)?;
         let mut about = About {

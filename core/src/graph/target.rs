@@ -22,6 +22,8 @@ pub struct Target {
     pub force: bool,
     /// Whether to read the output back and compare it before it is moved into place.
     pub verify: bool,
+    /// Whether to wait until it is on the disk before it is moved into place. On by default.
+    pub sync: bool,
     /// Whether to write a series of parts, such as `run-0001.cdt`, in place of one `run.cdt`.
     pub split: Option<super::Split>,
     pub(crate) format: Arc<dyn Format>,
@@ -37,8 +39,17 @@ impl Target {
             None => by_extension(registry, &path)?,
         };
         let (context, registry) = (WriteContext::default(), registry.clone());
-        let target =
-            Self { path, context, plain: false, force: false, verify: false, split: None, format, registry };
+        let target = Self {
+            path,
+            context,
+            plain: false,
+            force: false,
+            verify: false,
+            split: None,
+            sync: true,
+            format,
+            registry,
+        };
         let info = target.format.info();
         if !info.writes {
             return Err(Error::usage(format!("the format `{}` cannot be written", info.name)));

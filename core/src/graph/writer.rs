@@ -8,9 +8,9 @@ use std::{
     sync::Arc,
 };
 
-use super::{Reader, Target, split::part_path};
+use super::{Target, split::part_path, verify::verify};
 use crate::{
-    Batch, Digest, Digester, Error, ErrorKind, Fit, Order, Output, ReadContext, Result, Source, Storage,
+    Batch, Digest, Digester, Error, ErrorKind, Fit, Order, Output, Result, Storage,
     files::{Packer, Packing, Staged, check_replaceable, size_of_tree},
     model::Schema,
     origin::{self, Adapter},
@@ -30,8 +30,10 @@ pub struct Written {
     pub bytes: u64,
     /// What it does not keep, by kind and count.
     pub dropped: BTreeMap<&'static str, u64>,
-    /// The trace's digest, if the output was verified.
+    /// If it was verified, its digest.
     pub digest: Option<Digest>,
+    /// If it was verified, the nanoseconds of its first and last moment.
+    pub nanos: Option<(i128, i128)>,
 }
 
 /// An output that is being written. If it is dropped before [`Writer::finish`], nothing is left.
@@ -87,7 +89,8 @@ impl Writer {
 
     fn start(target: Target, schema: &Arc<Schema>, fit: Fit) -> Result<Self> {
         let is_direct = target.is_stdout() || is_device(&target.path);
-        let staged = if is_direct { None } else { Some(Staged::new(&target.path)?) };
+        let mut staged = if is_direct { None } else { Some(Staged::new(&target.path)?) };
+        staged.iter_mut().for_each(|staged| staged.sync = target.sync);
         let place = staged.as_ref().map_or_else(|| target.path.clone(), Staged::path);
         let (output, packer) = if target.format.info().storage == Storage::Folder {
             fs::create_dir(&place)?;
@@ -127,20 +130,17 @@ impl Writer {
         let blame = |error| blame(error, target.name());
         let stored = adapter.finish(schema).map_err(blame)?;
         packer.map_or(Ok(()), Packer::finish).map_err(|error| blame(error.into()))?;
-        let digest = digester.map(|digester| digester.finish(schema));
-        if let (Some(digest), Some(staged)) = (&digest, &staged) {
-            verify(&target, &fit, &staged.path(), digest, stored.events).map_err(|cause| {
-                Error::invalid("verify-failed", format!("the output does not read back as written: {cause}"))
-                    .in_file(target.name())
-                    .remedy("keep the original, and check the disk")
-            })?;
-        }
-        let bytes = staged.as_ref().map_or(0, |staged| size_of_tree(&staged.path()));
         let format = target.format.info().name;
-        Ok(Finished(
-            staged,
-            Written { path: target.path, format, events, bytes, dropped: stored.dropped, digest },
-        ))
+        let (path, dropped) = (target.path.clone(), stored.dropped);
+        let mut written = Written { path, format, events, bytes: 0, dropped, digest: None, nanos: None };
+        if let Some(staged) = &staged {
+            written.bytes = size_of_tree(&staged.path());
+            if let Some(digester) = digester {
+                let found = verify(&target, &fit, &staged.path(), &digester.finish(schema), stored.events)?;
+                (written.digest, written.nanos) = (Some(found.digest), found.nanos);
+            }
+        }
+        Ok(Finished(staged, written))
     }
 }
 
@@ -153,51 +153,6 @@ impl Finished {
         self.0.map_or(Ok(()), Staged::commit)?;
         Ok(self.1)
     }
-}
-
-/// Reads the output back, and compares as much as `fit` and the target promise.
-fn verify(
-    target: &Target,
-    fit: &Fit,
-    path: &Path,
-    wanted: &Digest,
-    stored_events: u64,
-) -> Result<(), String> {
-    let mut context = ReadContext::default();
-    context.format = Some(target.format.info().name.to_owned());
-    (context.threads, context.temp_dir) = (target.context.threads, target.context.temp_dir.clone());
-    context.limits = crate::Limits::none();
-    let read_back = || -> Result<(u64, Digest)> {
-        let mut reader = Reader::open(&target.registry, path, &context)?;
-        let (mut digester, mut batch, mut events) = (Digester::default(), Batch::default(), 0);
-        while reader.read(&mut batch)? {
-            events += batch.len() as u64;
-            digester.add(&batch);
-        }
-        Ok((events, digester.finish(reader.schema())))
-    };
-    let (events, found) = read_back().map_err(|error| error.finding().cause.clone())?;
-    if target.plain && (*fit != Fit::Exact || target.context.made_up) {
-        let same = events == stored_events;
-        return if same { Ok(()) } else { Err(format!("it has {events} events, not {stored_events}")) };
-    }
-    // A format's own indexes and counters follow what is left of a thinned trace.
-    let whole = !target.context.thinned;
-    let (same_marks, same_schema) = match fit {
-        Fit::Lowered(_) => (true, true),
-        Fit::Retyped { keeps_boundaries } => (whole && *keeps_boundaries, true),
-        Fit::Repacked => (false, whole),
-        Fit::Exact | Fit::View => (whole, whole),
-    };
-    let parts = [
-        ("events", found.events != wanted.events),
-        ("marks", same_marks && found.marks != wanted.marks),
-        ("schema", same_schema && found.schema != wanted.schema),
-    ];
-    parts
-        .iter()
-        .find(|(_, differs)| *differs)
-        .map_or(Ok(()), |(part, _)| Err(format!("a difference in its {part}")))
 }
 
 /// Something like `/dev/null` or a named pipe, which is written to and never replaced.

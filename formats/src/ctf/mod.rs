@@ -41,6 +41,7 @@ macro_rules! dialect_format {
                 let mut info = FormatInfo::new($dialect.name(), $summary);
                 info.holds = "typed nested events in streams of packets, with clocks and losses";
                 (info.extensions, info.storage) = (&[$extension], Storage::Folder);
+                info.subfolders = &["index", "tracebridge"];
                 (info.reads, info.read_options) = (true, read::OPTIONS);
                 (info.writes, info.write_options) = (true, write::options($dialect));
                 info
