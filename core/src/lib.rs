@@ -28,6 +28,7 @@ mod seal;
 mod sort;
 mod spool;
 pub mod values;
+mod view;
 mod workers;
 
 pub use batch::{Batch, Entry, Event, Head};
@@ -47,4 +48,5 @@ pub use options::{OptionInfo, Options, did_you_mean, parse_size};
 pub use recording::Recording;
 pub use registry::Registry;
 pub use seal::Seal;
+pub use view::{EventView, Value};
 pub use workers::Workers;

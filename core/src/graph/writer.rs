@@ -87,6 +87,14 @@ impl Writer {
         Self::start(target, schema, fit).map_err(|error| blame(error, &name))
     }
 
+    /// Writes a trace that is all in one batch.
+    pub fn write_whole(target: Target, mut batch: Batch) -> Result<Written> {
+        let schema = Arc::clone(batch.schema());
+        let mut writer = Self::create(target, &schema)?;
+        writer.write(&mut batch)?;
+        writer.finish(&schema)
+    }
+
     fn start(target: Target, schema: &Arc<Schema>, fit: Fit) -> Result<Self> {
         let is_direct = target.is_stdout() || is_device(&target.path);
         let mut staged = if is_direct { None } else { Some(Staged::new(&target.path)?) };
