@@ -1,0 +1,9 @@
+//! CTF 1.8 metadata, plain or in packets.
+
+#![no_main]
+
+use tracebridge_fuzz::read_folder;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    read_folder("ctf", [("metadata", input)]);
+});
