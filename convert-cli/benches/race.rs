@@ -1,0 +1,192 @@
+//! The command beside Babeltrace 2, in turns, on generated traces:
+//! `cargo bench --bench race [-- speed|scale|window|tiny|migrate]`
+//!
+//! It runs `babeltrace2`, or the program in `BABELTRACE`. Traces go to `TMPDIR`, which needs 6 GB.
+
+use std::{
+    fs,
+    path::Path,
+    process::{Command, Stdio},
+    time::Instant,
+};
+
+use wait4::Wait4;
+
+const OURS: &str = env!("CARGO_BIN_EXE_tracebridge");
+const EVENTS: u64 = 1_000_000;
+const BABELTRACE_COPY: &str = "in -o ctf -w out";
+
+/// Wall seconds and peak resident megabytes.
+#[derive(Clone, Copy)]
+struct Cost(f64, f64);
+
+struct Bench {
+    work: tempfile::TempDir,
+    peer: String,
+}
+
+impl Bench {
+    fn run(&self, program: &str, arguments: &str) -> Cost {
+        let mut command = Command::new(program);
+        command
+            .args(arguments.split(' '))
+            .current_dir(&self.work)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        let started = Instant::now();
+        let ended = command.spawn().and_then(|mut child| child.wait4());
+        let ended = ended.unwrap_or_else(|error| panic!("{program} does not run: {error}"));
+        assert!(ended.status.success(), "`{program} {arguments}` failed");
+        Cost(started.elapsed().as_secs_f64(), ended.rusage.maxrss as f64 / 1e6)
+    }
+
+    fn remove(&self, name: &str) {
+        let path = self.work.path().join(name);
+        _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
+    }
+
+    /// The median of `runs` runs of each command, taken in turns.
+    fn medians<const N: usize>(&self, runs: usize, commands: [(&str, &str); N]) -> [Cost; N] {
+        let mut costs = [const { Vec::new() }; N];
+        for (index, (program, arguments)) in commands.iter().enumerate().cycle().take(N * runs) {
+            costs[index].push(self.run(program, arguments));
+            self.remove("out");
+        }
+        costs.map(|mut costs| *costs.select_nth_unstable_by(runs / 2, |a, b| a.0.total_cmp(&b.0)).1)
+    }
+
+    fn generate(&self, name: &str, preset: &str, events: u64, format: &str) {
+        self.remove(name);
+        self.run(OURS, &format!("generate --preset {preset} --events {events} -o {name} --to {format}"));
+    }
+
+    fn convert(&self, input: &str, name: &str, format: &str) {
+        self.remove(name);
+        self.run(OURS, &format!("convert {input} -o {name} --to {format}"));
+    }
+
+    fn race(&self, name: &str, runs: usize, ours: &str, theirs: &str) {
+        let [ours, theirs] = self.medians(runs, [(OURS, ours), (&self.peer, theirs)]);
+        println!("{name:<22} {:>8.4} s {:>5.0} MB {:>7.1}x Babeltrace", ours.0, ours.1, theirs.0 / ours.0);
+    }
+
+    fn speed(&self) {
+        self.generate("in", "kernel", EVENTS, "ctf");
+        self.race("decode", 3, "check in", "in -o dummy");
+        self.race("decode, one thread", 3, "check in --threads 1", "in -o dummy");
+        self.race("text", 3, "cat in", "in");
+        self.race("jsonl", 3, "cat in --format jsonl", "in");
+        for format in ["ctf", "ctf2", "heph", "ctrace", "cdt", "perfetto"] {
+            self.race(
+                &format!("ctf -> {format}"),
+                3,
+                &format!("convert in -o out --to {format}"),
+                BABELTRACE_COPY,
+            );
+        }
+        for format in ["heph", "ctrace", "cdt"] {
+            self.convert("in", "stored", format);
+            self.race(&format!("{format} -> ctf"), 3, "convert stored -o out --to ctf", BABELTRACE_COPY);
+        }
+    }
+
+    /// Ten times the input should take ten times as long, in the same memory.
+    fn scale(&self) {
+        let jobs = [
+            ("ctf -> ctf2", "convert in -o out --to ctf2"),
+            ("ctf -> ctrace", "convert in -o out --to ctrace"),
+            ("ctrace -> ctf", "convert lowered -o out --to ctf"),
+            ("unordered -> ctf", "convert unordered -o out --to ctf"),
+            ("ctf -> unordered", "convert sorted -o out --to heph"),
+        ];
+        let [small, large] = [EVENTS, 10 * EVENTS].map(|events| {
+            self.generate("in", "kernel", events, "ctf");
+            self.generate("unordered", "actors", events, "heph");
+            self.convert("in", "lowered", "ctrace");
+            self.convert("unordered", "sorted", "ctf");
+            jobs.map(|(_, arguments)| {
+                self.medians(if events == EVENTS { 3 } else { 1 }, [(OURS, arguments)])[0]
+            })
+        });
+        for (((name, _), small), large) in jobs.iter().zip(small).zip(large) {
+            println!(
+                "{name:<22} {:>5.1}x the time, {:.2}x the memory ({:.0} MB)",
+                large.0 / small.0,
+                large.1 / small.1,
+                large.1
+            );
+        }
+        ["in", "unordered", "lowered", "sorted"].into_iter().for_each(|name| self.remove(name));
+    }
+
+    fn window(&self) {
+        for (preset, events, format) in
+            [("kernel", 4 * EVENTS, "ctf"), ("cpu-sim", 4 * EVENTS, "ctrace"), ("game", 30_000, "cdt")]
+        {
+            self.generate("in", preset, events, format);
+            let info = Command::new(OURS)
+                .args(["info", "--json"])
+                .arg(self.work.path().join("in"))
+                .output()
+                .unwrap();
+            let info: serde_json::Value = serde_json::from_slice(&info.stdout).unwrap();
+            let [first, last] = ["first", "last"].map(|end| info[end]["time"].as_u64().unwrap());
+            let window = format!(
+                "cat in --cycles {}-{}",
+                first.midpoint(last),
+                first.midpoint(last) + (last - first) / 100
+            );
+            let [part, whole] = self.medians(3, [(OURS, &window), (OURS, "cat in")]);
+            println!("{:<22} {:>5.1}% of a full read", format!("1% of {format}"), 100.0 * part.0 / whole.0);
+        }
+    }
+
+    fn tiny(&self) {
+        self.generate("in", "kernel", 10, "ctf");
+        self.race("tiny, text", 21, "cat in", "in");
+        self.race("tiny, ctf -> ctf", 21, "convert in -o out --to ctf", BABELTRACE_COPY);
+    }
+
+    fn migrate(&self) {
+        /// Babeltrace's loop takes the same time for each trace, so a sample is enough.
+        const SAMPLE: usize = 100;
+        self.generate("in", "kernel", 100, "ctf");
+        for traces in [1_000, 10_000] {
+            (0..traces).for_each(|number| {
+                copy(&self.work.path().join("in"), &self.work.path().join(format!("old/{number}")))
+            });
+            let [first, again] = [(); 2].map(|()| self.run(OURS, "migrate old new --to ctf"));
+            let one = |number| self.run(&self.peer, &format!("old/{number} -o ctf -w new/loop/{number}")).0;
+            let looped = (0..SAMPLE).map(one).sum::<f64>() * (traces / SAMPLE) as f64;
+            let (name, rerun) = (format!("migrate {traces}"), 100.0 * again.0 / first.0);
+            println!(
+                "{name:<22} {:>8.4} s {:>5.0} MB {:>7.1}x Babeltrace; a rerun takes {rerun:.1}%",
+                first.0,
+                first.1,
+                looped / first.0
+            );
+            ["old", "new"].into_iter().for_each(|name| self.remove(name));
+        }
+    }
+}
+
+fn copy(folder: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    folder
+        .read_dir()
+        .unwrap()
+        .flatten()
+        .for_each(|file| _ = fs::copy(file.path(), to.join(file.file_name())).unwrap());
+}
+
+fn main() {
+    let only: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let peer = std::env::var("BABELTRACE").unwrap_or_else(|_| "babeltrace2".to_owned());
+    let bench = Bench { work: tempfile::tempdir().unwrap(), peer };
+    let parts = [Bench::speed, Bench::scale, Bench::window, Bench::tiny, Bench::migrate];
+    for (name, part) in ["speed", "scale", "window", "tiny", "migrate"].into_iter().zip(parts) {
+        if only.is_empty() || only.iter().any(|wanted| wanted == name) {
+            part(&bench);
+        }
+    }
+}
