@@ -13,7 +13,7 @@ pub enum Fit {
     /// It takes the trace as it is. Its source will give back the same streams, classes, events
     /// and marks under the same ids, but with other names, hints or kindred types: an integer for
     /// a bool, a list or array of bytes for a blob, a list for an optional. The origin record
-    /// holds the schema.
+    /// holds the schema, which must not grow after the start.
     Retyped {
         /// False if the user asked for other packet boundaries.
         keeps_boundaries: bool,

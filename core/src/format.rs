@@ -67,6 +67,8 @@ pub enum Probe<'a> {
 pub enum Confidence {
     /// It is not.
     No,
+    /// Most likely not, but if no format claims it, opening it gives the best advice.
+    Unlikely,
     /// It may be a part of a trace, or a damaged one: opening it will say what is missing.
     Possible,
     /// It is a folder with traces somewhere below it.

@@ -3,7 +3,8 @@
 use std::{fs, path::Path};
 
 use tracebridge::{
-    Error, ErrorKind, Finding, Graph, Input, ReadContext, Reader, Registry, Report, Result, Target, Unpacked,
+    Confidence, Error, ErrorKind, Finding, Graph, Input, ReadContext, Reader, Registry, Report, Result,
+    Target, Unpacked,
 };
 
 use super::{
@@ -181,7 +182,8 @@ impl Converter<'_> {
         if matches!(item.kind, Kind::File) && place.is_dir() {
             return self.convert_archive(item, place, depth, entry);
         }
-        let recognised = self.registry.recognise(&Input::new(place))?;
+        let recognised =
+            self.registry.recognise(&Input::new(place))?.filter(|(_, sure)| *sure > Confidence::Unlikely);
         let Some((format, _)) = recognised else { return self.keep_other(&item.place, &item.copy, entry) };
         entry.format = Some(context.format.clone().unwrap_or_else(|| format.info().name.to_owned()));
         (entry.status, entry.output) = (Fate::Converted, Some(item.stem.with_suffix(&self.namer.suffix)));

@@ -97,7 +97,11 @@ impl Recorder {
 
     /// The JSON of what is new in `schema`; empty if nothing is.
     pub(super) fn news(&mut self, schema: &Schema) -> Vec<u8> {
-        if self.recorded == counts(schema) { Vec::new() } else { to_json(&self.additions(schema)) }
+        if self.lacks(schema) { to_json(&self.additions(schema)) } else { Vec::new() }
+    }
+
+    pub(super) fn lacks(&self, schema: &Schema) -> bool {
+        self.recorded != counts(schema)
     }
 
     pub(super) fn write(&mut self, sink: &mut dyn Sink, kind: Kind, payload: &[u8]) -> Result<()> {

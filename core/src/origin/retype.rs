@@ -41,6 +41,11 @@ impl Adapter for AsItIs {
 
     fn finish(mut self: Box<Self>, schema: &Arc<Schema>) -> Result<Stored> {
         match self.recorder {
+            Some(recorder) if recorder.lacks(schema) => {
+                return Err(Error::unsupported(
+                    "the trace gained classes or streams that its metadata lacks",
+                ));
+            }
             Some(recorder) => recorder.close(&mut *self.sink, schema, schema, self.stored.events)?,
             None if matches!(self.fit, Fit::Retyped { .. }) => {
                 self.stored.drop_some("original descriptions of traces", schema.traces().len());

@@ -94,17 +94,20 @@ impl Format for Jsonl {
     }
 }
 
-/// Other JSON is `Possible`, so that the user learns how to make lines of it.
+/// Other JSON is `Unlikely`, so that the user learns how to make lines of it.
 fn rate_start(start: &[u8]) -> Result<Confidence> {
     let limits = Limits::default();
     let mut lines = lines::Lines::new(std::io::Cursor::new(start.to_vec()), &limits)?;
     lines.advance()?;
     let mut reader = Reader::new(&lines.text, 1, &limits);
     let (in_array, in_object) = (reader.eat(b"["), reader.eat(b"{"));
+    // One object without a time is more often a settings file.
+    let has = |part: &&str| memchr::memmem::find(start, part.as_bytes()).is_some();
+    let has_events = ["\n{", "\"kind\"", "\"time", "\"ts\""].iter().any(has);
     Ok(match reader.peek() {
-        Some(b'"' | b'}') if in_object && !in_array => Confidence::Certain,
-        Some(b'"') if in_object => Confidence::Possible,
-        None if in_array || in_object => Confidence::Possible,
+        Some(b'"' | b'}') if in_object && !in_array && has_events => Confidence::Certain,
+        Some(b'"' | b'}') if in_object => Confidence::Unlikely,
+        None if in_array || in_object => Confidence::Unlikely,
         _ => Confidence::No,
     })
 }

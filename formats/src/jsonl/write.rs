@@ -57,6 +57,10 @@ impl TraceSink {
 }
 
 impl Sink for TraceSink {
+    fn keeps_gaps(&self) -> bool {
+        true
+    }
+
     fn write(&mut self, batch: &mut Batch) -> Result<()> {
         self.events += batch.len() as u64;
         self.listing.write(batch)

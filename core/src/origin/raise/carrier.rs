@@ -99,7 +99,7 @@ impl Carrier {
 
     fn read_source(&mut self, batch: &mut Batch) -> bool {
         batch.clear();
-        if !self.ended {
+        while !self.ended && batch.is_empty() {
             let outcome = self.source.read(batch);
             self.ended = outcome != Ok(true);
             self.failure = outcome.err();

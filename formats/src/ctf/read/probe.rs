@@ -19,14 +19,15 @@ const RECORD_SEPARATOR: u8 = 0x1e;
 pub(crate) fn probe(probe: Probe<'_>, dialect: Dialect) -> Confidence {
     let rate = |metadata: &Path, confidence| match guess_dialect(metadata) {
         Some(found) if found == dialect => confidence,
-        _ => Confidence::Possible,
+        Some(_) => Confidence::Possible,
+        None => Confidence::Unlikely,
     };
     match probe {
         Probe::Folder(path) => {
             let input = Input::new(path);
             let first = Walk::new(&input).flatten().find_map(|folder| Some((folder.metadata?, folder.below)));
             // No other format is a folder, so opening it gives the best account of what is missing.
-            first.map_or(Confidence::Possible, |(metadata, below)| {
+            first.map_or(Confidence::Unlikely, |(metadata, below)| {
                 rate(
                     &metadata.path,
                     if below.is_empty() { Confidence::Certain } else { Confidence::Contains },
@@ -39,7 +40,8 @@ pub(crate) fn probe(probe: Probe<'_>, dialect: Dialect) -> Confidence {
                 (true, true) => rate(&metadata, Confidence::Certain),
                 (false, true) if path == metadata => rate(&metadata, Confidence::Contains),
                 (false, false) => Confidence::No,
-                _ => Confidence::Possible,
+                (false, true) => Confidence::Unlikely,
+                (true, false) => Confidence::Possible,
             }
         }
         _ => Confidence::No,
@@ -51,6 +53,10 @@ fn guess_dialect(metadata: &Path) -> Option<Dialect> {
     File::open(metadata).ok()?.take(START_BYTES).read_to_end(&mut start).ok()?;
     if starts_with_magic(&start) {
         return Some(Dialect::Draft);
+    }
+    // Other programs have files of this name too.
+    if !start.contains(&b'{') && memchr::memmem::find(&start, b"/*").is_none() {
+        return None;
     }
     let is_json =
         start.contains(&RECORD_SEPARATOR) && memchr::memmem::find(&start, b"\"preamble\"").is_some();
