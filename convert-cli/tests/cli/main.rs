@@ -8,6 +8,7 @@ mod ctrace;
 mod filters;
 mod generate;
 mod heph;
+mod manual;
 mod migration;
 mod origin;
 mod output_rules;

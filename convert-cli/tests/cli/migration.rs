@@ -20,8 +20,8 @@ fn archive() -> Sandbox {
     sandbox.write("old/2019/run.heph", &heph);
     sandbox.write("old/2019/run.ctrace", sample("ctrace/log_levels.ctrace"));
     sandbox.write("old/2019/notes\n.txt", "not a trace");
+    sandbox.write("old/bundle.tar", tar_of(&[("a.log", &heph), ("sub/readme", br#"{"a": 1}"#)]));
     sandbox.write("old/game.cdt.zst", zstd::encode_all(&sample("cdt/s7_one_tick.cdt")[..], 1).unwrap());
-    sandbox.write("old/bundle.tar", tar_of(&[("a.log", &heph), ("sub/readme", b"hello")]));
     for name in ["metadata", "main_0"] {
         sandbox.write(&format!("old/board/{name}"), sample(&format!("ctf/barectf-bits-be/{name}")));
     }
