@@ -3,6 +3,8 @@
 mod cdt;
 mod comparing;
 mod ctf_draft;
+mod ctf_draft;
+mod ctf_read;
 mod ctf_read;
 mod ctrace;
 mod filters;
