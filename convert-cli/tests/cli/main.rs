@@ -3,8 +3,6 @@
 mod cdt;
 mod comparing;
 mod ctf_draft;
-mod ctf_draft;
-mod ctf_read;
 mod ctf_read;
 mod ctrace;
 mod filters;
