@@ -145,6 +145,11 @@ pub trait Source: Send {
         None
     }
 
+    /// Whether the input says that it was written with [`WriteContext::thinned`] set.
+    fn is_thinned(&self) -> bool {
+        false
+    }
+
     /// Whether the input carries an origin record.
     fn has_origin(&self) -> bool {
         false

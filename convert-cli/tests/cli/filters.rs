@@ -172,6 +172,27 @@ fn filtered_ctf_is_sound_ctf() {
 }
 
 #[test]
+fn a_filtered_trace_goes_back_to_its_format_through_any_other() {
+    let (sandbox, input) = (Sandbox::new(), testdata("cdt/s10_tutorial.cdt"));
+    sandbox.ok(&[
+        "convert",
+        &input,
+        "--cycles",
+        "100-130",
+        "-o",
+        "direct.cdt",
+        "-o",
+        "via.heph",
+        "-o",
+        "via.jsonl",
+    ]);
+    for via in ["via.heph", "via.jsonl"] {
+        sandbox.ok(&["convert", via, "-o", "back.cdt", "--verify", "--force"]);
+        assert!(sandbox.read("back.cdt") == sandbox.read("direct.cdt"), "{via}");
+    }
+}
+
+#[test]
 fn inputs_merge_by_time_once_their_clocks_are_lined_up() {
     let sandbox = Sandbox::new();
     let line = |(time, v): (u64, u64)| {

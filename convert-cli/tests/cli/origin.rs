@@ -152,6 +152,20 @@ fn plain_output_has_no_record_and_says_what_it_drops() {
 }
 
 #[test]
+fn octal_integers_stay_numbers() {
+    let (sandbox, input) = (Sandbox::new(), testdata("ctf/barectf-bits-be"));
+    assert!(
+        sandbox.ok(&["cat", &input, "--name", "bases", "--limit", "1"]).contains(" o = 01212, so = 07312, ")
+    );
+    for format in ["heph", "ctrace", "cdt"] {
+        sandbox.ok(&["convert", &input, "--name", "bases", "-o", format, "--to", format, "--plain"]);
+        let stored = sandbox.run(&["cat", format, "--format", "jsonl"]).expect(0).lines();
+        let values: Vec<_> = stored[0]["fields"].as_object().unwrap().values().collect();
+        assert_eq!(values[2..4], [0o1212, 0o7312 - 0o10000], "{format}");
+    }
+}
+
+#[test]
 fn the_plan_has_only_the_adapters_that_are_needed() {
     let (sandbox, input) = (Sandbox::new(), testdata("heph/two-epochs.heph"));
     let plan =

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{Plan, Reader, Split, Target, Writer, Written, split::Splitter, writer::Finished};
-use crate::{Batch, Order, Result, Source, model::Schema, origin};
+use crate::{Batch, Fit, Order, Result, Source, model::Schema, origin};
 
 /// Batches that the reading thread may be ahead.
 const READ_AHEAD: usize = 4;
@@ -33,14 +33,14 @@ impl Graph {
 
     /// The steps that [`Graph::run`] would take.
     pub fn plan(&self) -> Result<Plan> {
-        let (mut plan, schema) = (self.reader.about().plan.clone(), self.reader.schema());
-        if self.order()? == Order::PerStream {
+        let (mut plan, fits) = (self.reader.about().plan.clone(), self.fits()?);
+        if self.order(&fits) == Order::PerStream {
             plan.then("keep the streams apart: nothing needs them merged");
         }
         let trunk = plan.last();
-        for target in &self.targets {
+        for (target, fit) in self.targets.iter().zip(&fits) {
             let mut steps = Vec::from_iter(target.split.map(Split::describe));
-            steps.extend(origin::describe(&target.fit(schema)?, target.plain));
+            steps.extend(origin::describe(fit, target.plain));
             steps.push(format!("write {} as {}", target.name().display(), target.format.info().name));
             steps.extend(target.verify.then(|| "read it back and compare".to_owned()));
             let mut steps = steps.into_iter();
@@ -53,17 +53,17 @@ impl Graph {
     /// Converts. No output is moved into place before all are complete.
     pub fn run(mut self) -> Result<Vec<Written>> {
         self.targets.iter().try_for_each(|target| target.check_place(&self.reader.about().paths))?;
-        let order = self.order()?;
-        self.reader.set_order(order);
+        let fits = self.fits()?;
+        self.reader.set_order(self.order(&fits));
         let in_parallel = self.targets.iter().any(|target| target.context.threads > 1);
         let schema = Arc::clone(self.reader.schema());
-        let open = |target: Target| match target.split {
+        let open = |(target, fit): (Target, Fit)| match target.split {
             Some(split) => {
                 Splitter::new(target, split, &self.reader.about().paths).map(|it| Outlet::Parts(Box::new(it)))
             }
-            None => Writer::create(target, &schema).map(|it| Outlet::Whole(Box::new(it))),
+            None => Writer::fitted(target, &schema, fit).map(|it| Outlet::Whole(Box::new(it))),
         };
-        let mut writers: Vec<_> = self.targets.into_iter().map(open).collect::<Result<_>>()?;
+        let mut writers: Vec<_> = self.targets.into_iter().zip(fits).map(open).collect::<Result<_>>()?;
         let mut copy = Batch::default();
         let write = |batch: &mut Batch| {
             let Some((last, others)) = writers.split_last_mut() else { return Ok(()) };
@@ -86,14 +86,13 @@ impl Graph {
         finished.into_iter().flatten().map(Finished::commit).collect()
     }
 
-    fn order(&self) -> Result<Order> {
-        let mut order = Order::PerStream;
-        for target in &self.targets {
-            if target.order(&target.fit(self.reader.schema())?) == Order::Trace {
-                order = Order::Trace;
-            }
-        }
-        Ok(order)
+    fn fits(&self) -> Result<Vec<Fit>> {
+        self.targets.iter().map(|target| target.fit(self.reader.schema())).collect()
+    }
+
+    fn order(&self, fits: &[Fit]) -> Order {
+        let any_merges = self.targets.iter().zip(fits).any(|(target, fit)| target.order(fit) == Order::Trace);
+        if any_merges { Order::Trace } else { Order::PerStream }
     }
 }
 

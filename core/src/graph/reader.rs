@@ -79,6 +79,7 @@ impl Reader {
         }
         about.plan.then(format!("read {} as {}", input.name.display(), about.format));
         let (source, has_origin) = open_raised(&*format, &input, context)?;
+        about.thinned |= source.is_thinned();
         if has_origin {
             about
                 .facts
@@ -95,7 +96,7 @@ impl Reader {
 
     /// Reads from any source. `label` says what it is, for `--explain`.
     pub fn from_source(label: &str, source: impl Source + 'static) -> Self {
-        let mut about = About::default();
+        let mut about = About { thinned: source.is_thinned(), ..About::default() };
         about.plan.then(label);
         Self::assemble(Box::new(source), about)
     }
@@ -187,6 +188,10 @@ impl Source for Reader {
         if self.peeked.is_empty() {
             self.source.narrow(window);
         }
+    }
+
+    fn is_thinned(&self) -> bool {
+        self.about.thinned
     }
 
     fn facts(&self) -> Vec<(&'static str, String)> {

@@ -81,9 +81,14 @@ impl Target {
 impl Writer {
     /// Starts the output for a trace that begins with `schema`.
     pub fn create(target: Target, schema: &Arc<Schema>) -> Result<Self> {
-        let name = target.name().to_owned();
         target.check_place(&[])?;
         let fit = target.fit(schema)?;
+        Self::fitted(target, schema, fit)
+    }
+
+    /// Starts an output whose place and options have been checked.
+    pub(super) fn fitted(target: Target, schema: &Arc<Schema>, fit: Fit) -> Result<Self> {
+        let name = target.name().to_owned();
         Self::start(target, schema, fit).map_err(|error| blame(error, &name))
     }
 

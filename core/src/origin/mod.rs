@@ -55,7 +55,7 @@ pub(crate) fn adapt(
     let create = |schema: &Arc<Schema>| format.create(output, schema, fit, &context);
     match fit {
         Fit::Lowered(capacity) => Ok(Box::new(lower::Lowering::new(schema, capacity, &context, create)?)),
-        _ => Ok(Box::new(retype::AsItIs::new(create(schema)?, schema, fit, context.has_origin)?)),
+        _ => Ok(Box::new(retype::AsItIs::new(create(schema)?, schema, fit, &context)?)),
     }
 }
 
@@ -73,7 +73,7 @@ pub(crate) fn describe(fit: &Fit, plain: bool) -> Vec<String> {
 /// The original trace of `stored`, which has an origin record.
 pub(crate) fn raise(stored: Box<dyn Source>, name: &Path, context: &ReadContext) -> Result<Box<dyn Source>> {
     let mut carrier = raise::Carrier::new(stored, name, context);
-    let Opening { mode, schema: additions } = carrier.opening()?;
+    let Opening { mode, schema: additions, .. } = carrier.opening()?;
     let mut schema = Arc::default();
     additions.apply(&mut schema, &context.limits)?;
     Ok(match mode {

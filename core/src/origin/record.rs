@@ -16,6 +16,7 @@ use crate::{
 #[derive(Serialize, Deserialize)]
 pub(super) struct Opening {
     pub(super) mode: Mode,
+    pub(super) thinned: bool,
     pub(super) schema: Additions,
 }
 
@@ -88,9 +89,9 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub(super) fn open(sink: &mut dyn Sink, mode: Mode, schema: &Schema) -> Result<Self> {
+    pub(super) fn open(sink: &mut dyn Sink, mode: Mode, schema: &Schema, thinned: bool) -> Result<Self> {
         let mut recorder = Self { framer: Framer::new()?, recorded: Counts::default() };
-        let opening = Opening { mode, schema: recorder.additions(schema) };
+        let opening = Opening { mode, thinned, schema: recorder.additions(schema) };
         recorder.write(sink, Kind::Opening, &to_json(&opening))?;
         Ok(recorder)
     }

@@ -9,7 +9,7 @@ use super::{
     segment::Kind,
 };
 use crate::{
-    Batch, Entry, Error, Fit, Order, Result, Sink, Source, Window,
+    Batch, Entry, Error, Fit, Order, Result, Sink, Source, Window, WriteContext,
     model::{Class, Field, MarkKind, Schema, Type},
     values::{Cursor, PutValues},
 };
@@ -23,8 +23,16 @@ pub(super) struct AsItIs {
 }
 
 impl AsItIs {
-    pub(super) fn new(mut sink: Box<dyn Sink>, schema: &Schema, fit: &Fit, has_origin: bool) -> Result<Self> {
-        let recorder = has_origin.then(|| Recorder::open(&mut *sink, Mode::Retyped, schema)).transpose()?;
+    pub(super) fn new(
+        mut sink: Box<dyn Sink>,
+        schema: &Schema,
+        fit: &Fit,
+        context: &WriteContext,
+    ) -> Result<Self> {
+        let recorder = context
+            .has_origin
+            .then(|| Recorder::open(&mut *sink, Mode::Retyped, schema, context.thinned))
+            .transpose()?;
         Ok(Self { sink, recorder, fit: fit.clone(), stored: Stored::default() })
     }
 }
@@ -152,6 +160,10 @@ impl Source for Restoring {
             self.is_narrowed = true;
             self.carrier.source.narrow(window);
         }
+    }
+
+    fn is_thinned(&self) -> bool {
+        self.carrier.is_thinned
     }
 
     fn facts(&self) -> Vec<(&'static str, String)> {

@@ -25,6 +25,8 @@ pub(super) enum Kind {
 pub(super) struct Header {
     pub kind: Kind,
     pub version: u64,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub thinned: bool,
 }
 
 /// An addition to the schema, or a mark, which has no id.

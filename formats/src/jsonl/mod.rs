@@ -85,7 +85,7 @@ impl Format for Jsonl {
         let out = output.into_stream()?;
         Ok(match fit {
             Fit::View => Box::new(write::EventSink::new(out, context.threads)),
-            _ => Box::new(write::TraceSink::new(out, schema, context.threads)?),
+            _ => Box::new(write::TraceSink::new(out, schema, context.threads, context.thinned)?),
         })
     }
 

@@ -43,6 +43,7 @@ pub(super) struct JsonlSource {
     tally: Tally,
     events: u64,
     is_damaged: bool,
+    is_thinned: bool,
     /// The bytes skipped since the last event or mark, if there was damage.
     gap: Option<u64>,
 }
@@ -61,6 +62,7 @@ impl JsonlSource {
             tally: Tally::default(),
             events: 0,
             is_damaged: false,
+            is_thinned: false,
             gap: None,
         };
         source.read_start(input).map_err(|error| error.in_file(&input.name))?;
@@ -99,12 +101,13 @@ impl JsonlSource {
     /// Whether the file declares its schema.
     fn read_header(&mut self) -> Result<bool> {
         match deserialize(self.line()) {
-            Ok(Header { kind: Kind::Tracebridge, version: VERSION }) => {
+            Ok(Header { kind: Kind::Tracebridge, version: VERSION, thinned }) => {
+                self.is_thinned = thinned;
                 self.tally.add(&self.lines.text);
                 self.is_pending = false;
                 Ok(true)
             }
-            Ok(Header { kind: Kind::Tracebridge, version }) => {
+            Ok(Header { kind: Kind::Tracebridge, version, .. }) => {
                 let cause = format!("the file is of version {version}, and only {VERSION} is known");
                 Err(self.here(Error::unsupported(cause)).remedy("use a newer tracebridge"))
             }
@@ -282,6 +285,10 @@ impl Source for JsonlSource {
         batch.set_schema(&self.schema);
         self.context.advance(self.lines.offset - start);
         outcome.map(|()| !batch.is_empty()).map_err(|error| error.in_file(&self.name))
+    }
+
+    fn is_thinned(&self) -> bool {
+        self.is_thinned
     }
 
     fn facts(&self) -> Vec<(&'static str, String)> {

@@ -46,9 +46,9 @@ pub(super) struct TraceSink {
 }
 
 impl TraceSink {
-    pub fn new(out: Stream, schema: &Schema, threads: usize) -> Result<Self> {
+    pub fn new(out: Stream, schema: &Schema, threads: usize, thinned: bool) -> Result<Self> {
         let (mut out, mut text) = (Tallied(out, Tally::default()), Vec::new());
-        put_line(&mut text, &Header { kind: Kind::Tracebridge, version: VERSION });
+        put_line(&mut text, &Header { kind: Kind::Tracebridge, version: VERSION, thinned });
         Declared::default().put_up_to(&mut text, Declared::all(schema), schema);
         out.write_all(&text)?;
         let printer = TracePrinter(EventPrinter::new(Style::Exact));

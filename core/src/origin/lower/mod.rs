@@ -73,7 +73,10 @@ impl Lowering {
             ends: capacity.ends,
             clock,
         });
-        let recorder = context.has_origin.then(|| Recorder::open(&mut *sink, mode, schema)).transpose()?;
+        let recorder = context
+            .has_origin
+            .then(|| Recorder::open(&mut *sink, mode, schema, context.thinned))
+            .transpose()?;
         Ok(Self {
             sink,
             recorder,

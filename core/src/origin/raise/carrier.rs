@@ -20,6 +20,7 @@ const MOST_WAITING_BATCHES: usize = 64;
 pub(in crate::origin) struct Carrier {
     pub(in crate::origin) source: Box<dyn Source>,
     pub(in crate::origin) context: ReadContext,
+    pub(in crate::origin) is_thinned: bool,
     name: PathBuf,
     record: Vec<u8>,
     /// Batches that were read in search of more of the record.
@@ -45,12 +46,14 @@ impl Carrier {
             failure: None,
             events: 0,
             damaged: false,
+            is_thinned: false,
         }
     }
 
     pub(in crate::origin) fn opening(&mut self) -> Result<Opening> {
         match self.parse_segment()? {
-            Parsed::Segment(Kind::Opening, payload) => from_json(&payload, &self.context.limits),
+            Parsed::Segment(Kind::Opening, payload) => from_json(&payload, &self.context.limits)
+                .inspect(|opening: &Opening| self.is_thinned = opening.thinned),
             _ => Err(mismatch("the start of the origin record is cut or damaged")
                 .remedy("pass --as-stored, with --salvage if need be, to read the events without it")),
         }

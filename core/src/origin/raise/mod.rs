@@ -222,6 +222,10 @@ impl Source for Raising {
         outcome.map(|()| !batch.is_empty())
     }
 
+    fn is_thinned(&self) -> bool {
+        self.carrier.is_thinned
+    }
+
     fn facts(&self) -> Vec<(&'static str, String)> {
         self.carrier.source.facts()
     }
