@@ -69,6 +69,13 @@ impl Envelope {
     }
 }
 
+/// The warning for a foreign trace without an origin record.
+pub(super) fn plain_losses() -> Error {
+    let cause = "the 2010 proposal has no place for an environment, levels, display bases, variants' types \
+                 or labels of long ranges, so any that the trace has are dropped";
+    Error::invalid("not-kept", cause).remedy("leave out --plain to keep them")
+}
+
 /// The tree and the metadata of a foreign trace, as yet without classes.
 pub(super) fn preamble(schema: &Schema, settings: &Settings) -> Result<(TraceClass, Metadata)> {
     let (text, byte_order) =

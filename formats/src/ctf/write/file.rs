@@ -141,3 +141,21 @@ impl PacketFile {
         self.index.as_mut().map_or(Ok(()), LazyFile::release)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_are_taken_back_from_memory_and_from_disk() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut file = LazyFile::new(folder.path().join("stream"));
+        file.append(b"abcd", 0).unwrap();
+        file.release().unwrap();
+        file.append(b"ef", 0).unwrap();
+        assert_eq!([5, 2, 0].map(|offset| file.take_from(offset).unwrap()), [&b"f"[..], b"cde", b"ab"]);
+        file.append(b"g", 0).unwrap();
+        file.release().unwrap();
+        assert_eq!(fs::read(&file.path).unwrap(), b"g");
+    }
+}

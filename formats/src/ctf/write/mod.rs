@@ -55,6 +55,9 @@ pub(super) fn create(
     context: &WriteContext,
 ) -> Result<Box<dyn Sink>> {
     let settings = Settings::parse(&context.options)?;
+    if dialect == Dialect::Draft && matches!(fit, Fit::Lowered(_)) && !context.has_origin {
+        context.report.warn(draft::plain_losses());
+    }
     let layout = match fit {
         Fit::Lowered(_) => Layout::lowered(schema, dialect, settings)?,
         _ => native_layout(schema, dialect, &settings, context).ok_or_else(layout::stale_hints)?,

@@ -1,8 +1,10 @@
 //! Texts in the 2010 language, and the trees or the errors that they give.
 
+use tracebridge_core::Report;
+
 use crate::ctf::{
     draft::{entries::pack, layout::section_of, packet::Header},
-    metadata::tests::{payload, refusal, sketch, tree},
+    metadata::tests::{payload, read, refusal, sketch, tree},
 };
 
 /// One line, so that what follows is on line 2.
@@ -125,5 +127,20 @@ fn errors_give_line_column_and_text() {
     ];
     for (file, want) in cases {
         assert!(refusal(&file).contains(want), "{}", refusal(&file));
+    }
+}
+
+#[test]
+fn a_damaged_byte_gives_a_tree_or_an_error_with_its_place() {
+    let whole = using("type t { parent = sequence; length_type = uint8_t; elem_type = type { size = 3; }; }");
+    let length = whole.iter().rposition(|&byte| byte != 0).unwrap();
+    for (at, flip) in (0..length).flat_map(|at| [(at, 0x01), (at, 0x80)]) {
+        let mut file = whole.clone();
+        file[at] ^= flip;
+        for error in
+            [&file[..], &file[..at + 1]].into_iter().filter_map(|it| read(it, &Report::default()).err())
+        {
+            assert!(error.finding().position.is_some(), "{at}: {error}");
+        }
     }
 }
