@@ -61,6 +61,10 @@ impl Layout {
             for trace in &mut traces {
                 change = change.max(retype::retype(trace, dialect, settings, thinned)?);
             }
+            // Packets of other sizes read back as other marks. Only lowering keeps those.
+            if change == Change::Places && !settings.moves_events() && !thinned {
+                return None;
+            }
             fit = Fit::Retyped { keeps_boundaries: change == Change::Names };
         }
         let recounts = thinned || fit == Fit::Retyped { keeps_boundaries: false };

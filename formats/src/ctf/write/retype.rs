@@ -47,6 +47,7 @@ pub(super) fn retype(
         trace.tree.dialect == dialect && trace.hint.metadata.first().is_some_and(|own| own.packets.is_some())
     });
     let mut tree = std::mem::take(&mut trace.tree);
+    let keeps_dialect = tree.dialect == dialect;
     restate_identity(&mut tree, dialect);
     (tree.dialect, tree.byte_order) = (dialect, Some(order));
     let mut moved = settings.moves_events();
@@ -55,11 +56,10 @@ pub(super) fn retype(
         framer.restyle(scope);
     }
 
-    let needs_framing = settings.moves_events()
-        || !tree
-            .streams
-            .iter()
-            .all(|stream| suits_babeltrace(stream) && (!thinned || states_full_times(stream)));
+    let keeps_framing = |stream: &StreamClass| {
+        (keeps_dialect || suits_babeltrace(stream)) && (!thinned || states_full_times(stream))
+    };
+    let needs_framing = settings.moves_events() || !tree.streams.iter().all(keeps_framing);
     mend::label_selectors(&mut tree);
     let metadata = match (!needs_framing).then(|| describe(&tree, in_packets)).flatten() {
         Some(metadata) => metadata,
