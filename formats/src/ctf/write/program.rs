@@ -8,6 +8,7 @@ use super::{
         compile::{Slots, compile},
         execute::Encoder,
         forms::forms,
+        stamp::Stamp,
     },
     walk::{Scopes, field_with, has_role},
 };
@@ -66,6 +67,8 @@ pub(super) struct EventPlan {
     pub(super) slots: usize,
     /// Each form of the header, with the longest step in time that it may hold.
     headers: Vec<(u64, Plan)>,
+    /// The first of them again, if it has a faster form.
+    stamp: Option<Stamp>,
     body: Plan,
 }
 
@@ -90,11 +93,13 @@ impl EventPlan {
             let longest_step = u64::MAX.checked_shr(64 - u32::from(form.time_bits)).unwrap_or(0);
             (longest_step, compile(scopes, &[Scope::EventHeader], &slots, &form.ids))
         });
+        let headers: Vec<_> = headers.collect();
         Self {
             head: head.number,
             header_fields: fields_of(&stream.event_header),
             slots: slots.len(),
-            headers: headers.collect(),
+            stamp: headers.first().and_then(|(_, plan)| Stamp::of(plan)),
+            headers,
             body: compile(scopes, &Scope::ALL[Scope::CommonContext as usize..], &slots, &[]),
         }
     }
@@ -102,13 +107,21 @@ impl EventPlan {
     /// Encodes an event at the frame's time, with the first form of header that holds it.
     #[inline(always)]
     pub(super) fn encode(&self, encoder: &mut Encoder<'_>, header: &[u8], body: &[u8]) -> Encoded {
+        if !self.stamp.as_ref().map_or(Ok(false), |stamp| stamp.put(encoder))? {
+            self.encode_header(encoder, header)?;
+        }
+        encoder.run(&self.body, &mut Cursor::new(body))
+    }
+
+    #[inline(never)]
+    fn encode_header(&self, encoder: &mut Encoder<'_>, header: &[u8]) -> Encoded {
         let (start, clock, time) = (encoder.out.checkpoint(), encoder.frame.clock, encoder.frame.time);
         for (longest_step, plan) in &self.headers {
             if time.wrapping_sub(clock) > *longest_step {
                 continue;
             }
             if encoder.run(plan, &mut Cursor::new(header)).is_ok() && encoder.frame.clock == time {
-                return encoder.run(&self.body, &mut Cursor::new(body));
+                return Ok(());
             }
             encoder.out.rewind(start);
             encoder.frame.clock = clock;

@@ -57,7 +57,7 @@ impl Buffer {
     /// What [`Buffer::rewind`] needs to come back here.
     #[inline(always)]
     pub(crate) fn checkpoint(&self) -> (u64, u8) {
-        (self.at, self.bytes.get((self.at / 8) as usize).copied().unwrap_or(0))
+        (self.at, if self.at.is_multiple_of(8) { 0 } else { self.bytes[(self.at / 8) as usize] })
     }
 
     pub(crate) fn rewind(&mut self, (at, partial): (u64, u8)) {

@@ -72,6 +72,8 @@ impl Compiler<'_> {
                 }
             },
             Kind::String(text) => {
+                // A string aligns itself.
+                plan.pop_if(|step| matches!(step, Step::Run(run) if run.size == 0 && run.alignment <= 8));
                 plan.push(Step::String(text.encoding, text.length.as_ref().map(|length| self.count(length))));
             }
             Kind::Blob(blob) => plan.push(Step::Blob(self.count(&blob.length))),

@@ -88,11 +88,6 @@ impl Encoder<'_> {
         for step in plan {
             match step {
                 Step::Run(run) => self.words(run, values.take(run.cells.len() * WORD))?,
-                Step::Constant(bits, value) => _ = self.out.put_bits(*bits, *value)?,
-                Step::Time(bits) => {
-                    self.out.put_bits(*bits, self.frame.time)?;
-                    self.frame.tick(bits.size);
-                }
                 Step::String(Encoding::Utf8, count) => self.string(values.bytes(), 1, *count)?,
                 _ => self.rarer_step(step, values)?,
             }
@@ -100,8 +95,14 @@ impl Encoder<'_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn rarer_step(&mut self, step: &Step, values: &mut Cursor<'_>) -> Encoded {
         match step {
+            Step::Constant(bits, value) => _ = self.out.put_bits(*bits, *value)?,
+            Step::Time(bits) => {
+                self.out.put_bits(*bits, self.frame.time)?;
+                self.frame.tick(bits.size);
+            }
             Step::Bits(bits) => _ = self.out.put_bits(*bits, values.word())?,
             Step::NarrowFloat(bits) => {
                 let word = values.word();
@@ -128,7 +129,7 @@ impl Encoder<'_> {
             Step::Choose(choice) => self.choose(choice, values)?,
             Step::Framing(framing) => self.framing(framing)?,
             Step::Uuid => self.put_bytes(&{ self.frame.uuid }, 16)?,
-            Step::Run(_) | Step::Constant(..) | Step::Time(_) => unreachable!("`run` takes the common steps"),
+            Step::Run(_) => unreachable!("`run` takes these itself"),
         }
         Ok(())
     }
@@ -148,6 +149,7 @@ impl Encoder<'_> {
     }
 
     /// Such a run is aligned to less than a byte, so it has no padding inside.
+    #[inline(never)]
     fn words_off_byte(&mut self, run: &Run, words: &[u8]) -> Encoded {
         self.out.align(run.alignment)?;
         for (cell, word) in run.cells.iter().zip(words.as_chunks().0) {
@@ -186,6 +188,12 @@ impl Encoder<'_> {
     }
 
     fn repeat(&mut self, count: u64, element: &[Step], values: &mut Cursor<'_>) -> Encoded {
+        if let [Step::Run(run)] = element
+            && let [_] = run.cells[..]
+        {
+            let words = values.take((count as usize).saturating_mul(WORD));
+            return words.chunks_exact(WORD).try_for_each(|word| self.words(run, word));
+        }
         for _ in 0..count {
             let before = (self.out.position(), values.rest().len());
             self.run(element, values)?;

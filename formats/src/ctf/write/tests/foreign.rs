@@ -41,17 +41,17 @@ fn a_packet_has_the_head_and_the_event_headers_of_lttng() {
         b"\x1f\0\0\0\0\x10\0\0\x08\0\0\0\0s\0\x02\0",
     ];
     for format in ["ctf", "ctf2"] {
-        assert_eq!(to(format, "").write(&trace).unwrap().file("stream_0"), wanted.concat());
+        assert_eq!(to(format, "header=type1").write(&trace).unwrap().file("stream_0"), wanted.concat());
     }
 }
 
 #[test]
 fn options_choose_the_bytes_of_an_event() {
     let cases: [(&str, &[u8]); 5] = [
-        ("byte-order=be", b"\0\0\0\x10s\0\0\x01"),
-        ("header=type2", b"\0\0\x10\0\0\0s\0\x01\0"),
+        ("header=type1 byte-order=be", b"\0\0\0\x10s\0\0\x01"),
+        ("", b"\0\0\x10\0\0\0s\0\x01\0"),
         ("header=type2 alignment=natural", b"\0\0\0\0\x10\0\0\0s\0\x01\0"),
-        ("extended-headers=always", b"\x1f\0\0\0\0\x10\0\0\0\0\0\0\0s\0\x01\0"),
+        ("header=type1 extended-headers=always", b"\x1f\0\0\0\0\x10\0\0\0\0\0\0\0s\0\x01\0"),
         ("header=type2 extended-headers=always", b"\xff\xff\0\0\0\0\x10\0\0\0\0\0\0\0s\0\x01\0"),
     ];
     for (options, bytes) in cases {
@@ -63,7 +63,7 @@ fn options_choose_the_bytes_of_an_event() {
 #[test]
 fn packets_are_cut_and_padded_and_indexed() {
     // After a head of 64 bytes, 24 events of 8 bytes fill a packet.
-    let folder = to("ctf", "packet-size=256 index=true").write(&counting(1..=25)).unwrap();
+    let folder = to("ctf", "header=type1 packet-size=256 index=true").write(&counting(1..=25)).unwrap();
     assert_eq!(folder.file("stream_0").len(), 512);
     let entries: [[u64; 9]; 2] = [[0, 2048, 2048, 1, 24, 0, 0, 0, 0], [256, 2048, 576, 25, 25, 0, 0, 0, 1]];
     let mut wanted = b"\xc1\xf1\xdc\xc1\0\0\0\x01\0\0\0\x01\0\0\0\x48".to_vec();
