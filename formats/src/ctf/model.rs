@@ -27,6 +27,18 @@ pub(crate) fn trace(tree: &TraceClass) -> Trace {
     trace
 }
 
+/// What tells a trace from others. 1.8 has only a UUID, from which Babeltrace makes the same.
+pub(crate) fn identity(tree: &TraceClass) -> Identity {
+    if tree.dialect == tree::Dialect::V2 {
+        return tree.identity.clone();
+    }
+    Identity {
+        namespace: is_by_lttng(tree).then(|| "lttng.org,2009".to_owned()),
+        name: tree.uuid.map(|_| String::new()),
+        uid: tree.uuid.map(uuid_text),
+    }
+}
+
 /// A UUID in its usual spelling.
 pub(crate) fn uuid_text(uuid: [u8; 16]) -> String {
     [0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex::encode(&uuid[part])).join("-")

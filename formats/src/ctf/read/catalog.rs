@@ -14,7 +14,7 @@ use super::{
     settings::Settings,
     stray,
     stream::{Peeked, StreamWalk},
-    traces::{Description, Joined, Piece, identity},
+    traces::{Description, Joined, Piece},
     walk::{FileWalk, Note, Scanner},
 };
 use crate::ctf::{
@@ -188,7 +188,7 @@ fn model_trace(Joined { main, pieces }: &Joined) -> Trace {
 
 /// What orders traces on equal times, as in Babeltrace: a value that is there goes first.
 fn rank(joined: &Joined, trace: &Trace) -> impl Ord + use<> {
-    let identity = identity(&joined.main.tree);
+    let identity = model::identity(&joined.main.tree);
     let parts = [
         trace.env("hostname").map(ToString::to_string),
         Some(trace.path.clone()).filter(|path| !path.is_empty()),

@@ -15,7 +15,7 @@ use crate::ctf::{
     hints::{Metadata, MetadataPackets},
     metadata::{
         self,
-        tree::{Dialect, Identity, StreamClass, TraceClass},
+        tree::{Identity, StreamClass, TraceClass},
     },
     model, origin,
 };
@@ -160,7 +160,7 @@ fn join(mut pieces: Vec<Piece>) -> Vec<Joined> {
     pieces.sort_by_cached_key(|piece| (std::cmp::Reverse(class_count(piece)), piece.folder.below.clone()));
     let (mut traces, mut by_identity) = (Vec::<Joined>::new(), FxHashMap::<Identity, Vec<usize>>::default());
     for piece in pieces {
-        let identity = identity(&piece.description.tree);
+        let identity = model::identity(&piece.description.tree);
         let mut anonymous = Vec::new();
         let is_known = identity.uid.is_some() && !piece.borrows_metadata;
         let candidates = if is_known { by_identity.entry(identity).or_default() } else { &mut anonymous };
@@ -177,18 +177,6 @@ fn join(mut pieces: Vec<Piece>) -> Vec<Joined> {
     }
     traces.sort_by(|one, other| one.pieces[0].folder.below.cmp(&other.pieces[0].folder.below));
     traces
-}
-
-/// What tells a trace from others. 1.8 has only a UUID, from which Babeltrace makes the same.
-pub(super) fn identity(tree: &TraceClass) -> Identity {
-    if tree.dialect == Dialect::V2 {
-        return tree.identity.clone();
-    }
-    Identity {
-        namespace: model::is_by_lttng(tree).then(|| "lttng.org,2009".to_owned()),
-        name: tree.uuid.map(|_| String::new()),
-        uid: tree.uuid.map(model::uuid_text),
-    }
 }
 
 /// Whether `main` decodes every packet as `part` does.

@@ -42,7 +42,7 @@ const OPTIONS: &[OptionInfo] = &[
 const HEADER: OptionInfo = OptionInfo::new(
     "header",
     "type1|type2|auto",
-    "event headers: 5 bits of id and 27 of time, or 16 and 32; auto takes type1 for up to 31 classes",
+    "event headers: 5 bits of id and 27 of time, or 16 and 32; auto takes type1 if it knows of no id over 30",
 );
 const BYTE_ORDER: OptionInfo =
     OptionInfo::new("byte-order", "le|be", "the byte order of every field; le for a trace that is not CTF");

@@ -14,11 +14,8 @@ use super::{
 use crate::ctf::{
     hints::Metadata,
     metadata::tree::{ByteOrder, ClockOrigin, Dialect, FieldClass, Kind, Role, StreamClass, TraceClass},
-    model::{self, uuid_text},
+    model,
 };
-
-/// What LTTng and Babeltrace put in the identity of a trace by LTTng.
-const LTTNG_NAMESPACE: &str = "lttng.org,2009";
 
 /// How far the output is from the trace as it was read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -98,11 +95,7 @@ fn restate_identity(tree: &mut TraceClass, dialect: Dialect) {
         }
     }
     match (tree.dialect == Dialect::V2, dialect == Dialect::V2) {
-        (false, true) => {
-            tree.identity.namespace = model::is_by_lttng(tree).then(|| LTTNG_NAMESPACE.to_owned());
-            (tree.identity.name, tree.identity.uid) =
-                tree.uuid.map(|uuid| (String::new(), uuid_text(uuid))).unzip();
-        }
+        (false, true) => tree.identity = model::identity(tree),
         (true, false) => tree.uuid = tree.identity.uid.as_deref().map(uuid::standing_for).or(tree.uuid),
         _ => {}
     }

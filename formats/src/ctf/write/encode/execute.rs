@@ -250,7 +250,7 @@ fn number(word: u64, signed: bool) -> i128 {
 #[inline(always)]
 fn has_zero(text: &[u8]) -> bool {
     const ONES: u64 = u64::MAX / 0xff;
-    let Some(last) = text.last_chunk::<WORD>() else { return text.iter().any(|&byte| byte == 0) };
+    let Some(last) = text.last_chunk::<WORD>() else { return text.contains(&0) };
     let words = text.as_chunks().0.iter().chain([last]).map(|word| u64::from_le_bytes(*word));
     words.fold(0, |found, word| found | word.wrapping_sub(ONES) & !word) & ONES << 7 != 0
 }
