@@ -92,24 +92,32 @@ pub(crate) fn event_classes(tree: &TraceClass) -> Vec<(&StreamClass, &EventClass
 
 /// The classes, in the order of [`event_classes`].
 pub(crate) fn classes(tree: &TraceClass, trace: TraceId) -> Vec<Class> {
-    event_classes(tree).into_iter().map(|(stream, event)| class(stream, event, trace)).collect()
+    let pairs = event_classes(tree);
+    let of_stream = |pairs: &[(&StreamClass, &EventClass)]| {
+        let shared = shared_scopes(pairs[0].0);
+        pairs.iter().map(|(stream, event)| class(stream, &shared, event, trace)).collect::<Vec<_>>()
+    };
+    pairs.chunk_by(|one, other| one.0.id == other.0.id).flat_map(of_stream).collect()
+}
+
+/// The scopes that all classes of a stream class start with.
+fn shared_scopes(stream: &StreamClass) -> Vec<Scope> {
+    let heads = [scope(Role::Hidden, &stream.event_header), scope(Role::Packet, &stream.packet_context)];
+    let heads = heads.into_iter().flatten().filter(|scope| !scope.fields.is_empty());
+    heads.chain(scope(Role::Stream, &stream.common_context)).collect()
+}
+
+fn scope(role: Role, class: &Option<FieldClass>) -> Option<Scope> {
+    Some(Scope::new(role, fields(class.as_ref()?)))
 }
 
 /// One class. It has an empty name if the metadata gives none.
-pub(crate) fn class(stream: &StreamClass, event: &EventClass, trace: TraceId) -> Class {
-    let scopes = [
-        (Role::Hidden, &stream.event_header),
-        (Role::Packet, &stream.packet_context),
-        (Role::Stream, &stream.common_context),
-        (Role::Class, &event.specific_context),
-        (Role::Payload, &event.payload),
-    ];
-    let scopes =
-        scopes.into_iter().filter_map(|(role, class)| Some(Scope::new(role, fields(class.as_ref()?))));
+fn class(stream: &StreamClass, shared: &[Scope], event: &EventClass, trace: TraceId) -> Class {
+    let own = [scope(Role::Class, &event.specific_context), scope(Role::Payload, &event.payload)];
     let mut class = Class::default();
     class.name = event.identity.name.clone().unwrap_or_default();
     class.trace = trace;
-    class.scopes = scopes.filter(|scope| scope.role > Role::Packet || !scope.fields.is_empty()).collect();
+    class.scopes = shared.iter().cloned().chain(own.into_iter().flatten()).collect();
     class.level = event.log_level.and_then(|level| Some(Level::ALL.get(usize::try_from(level).ok()?)?.0));
     class.uri = event.emf_uri.clone();
     class.location =
@@ -120,8 +128,10 @@ pub(crate) fn class(stream: &StreamClass, event: &EventClass, trace: TraceId) ->
 
 /// The members of a struct that have values in the model.
 pub(crate) fn fields(structure: &FieldClass) -> Vec<Field> {
+    let mut fields = Vec::with_capacity(structure.members().len());
     let kept = structure.members().iter().filter(|member| !is_framing(&member.class));
-    kept.map(|member| Field::new(&member.name, value_type(&member.class))).collect()
+    fields.extend(kept.map(|member| Field::new(&member.name, value_type(&member.class))));
+    fields
 }
 
 /// Whether a field has no value in the model: it has a role, or is made of fields that have.

@@ -18,6 +18,8 @@ use super::{
 /// The input that the batches of all streams in use stand for together, and the bounds for one.
 const TOTAL_BYTES: u64 = 4 << 20;
 const BATCH_BYTES: (u64, u64) = (1 << 10, 128 << 10);
+/// A read of less, or of a window, gets smaller batches: it is over before fresh memory pays off.
+const BRIEF_BYTES: u64 = 32 << 20;
 /// With more streams in use, batches are too small to be worth another thread.
 const MOST_THREADED_LANES: usize = 64;
 /// A smaller trace is read before a thread has started.
@@ -110,7 +112,9 @@ impl Lanes {
     /// Shares out the memory among the `at_once` lanes that are read in turns, of `bytes` in all.
     pub(super) fn start(&mut self, at_once: usize, bytes: u64) -> Result<()> {
         let (at_once, threads) = (at_once.clamp(1, self.lanes.len().max(1)), self.context.threads);
-        self.rules.batch_bytes = (TOTAL_BYTES / at_once as u64).clamp(BATCH_BYTES.0, BATCH_BYTES.1);
+        let is_brief = bytes < BRIEF_BYTES || self.lanes.iter().any(|lane| !lane.walk.windows.is_empty());
+        let most = if is_brief { BATCH_BYTES.1 / 4 } else { BATCH_BYTES.1 };
+        self.rules.batch_bytes = (TOTAL_BYTES / at_once as u64).clamp(BATCH_BYTES.0, most);
         if threads > 1 && at_once <= MOST_THREADED_LANES && bytes >= LEAST_THREADED_BYTES {
             self.pool = Some(Pool::new(threads, at_once));
             (0..at_once.min(self.lanes.len())).try_for_each(|lane| self.plan(lane))?;

@@ -21,7 +21,7 @@ pub(super) struct Group {
     count: usize,
     /// Whether some number is big-endian or starts within a byte.
     needs_shifts: bool,
-    /// If none is, these three say all, in a form that suits vector instructions.
+    /// If none is, these three say all.
     bytes: [u8; WIDTH],
     masks: [u64; WIDTH],
     signs: [u64; WIDTH],
