@@ -5,12 +5,9 @@
 
 mod draft;
 mod fixture;
-#[allow(dead_code)]
 mod hints;
 mod metadata;
-#[allow(dead_code)]
 mod model;
-#[allow(dead_code)]
 mod origin;
 mod read;
 mod write;
