@@ -16,7 +16,8 @@ use super::{
     program::Program,
     stray,
     stream::{Placed, Step},
-    walk::{Note, zero_tail},
+    walk::Note,
+    zeros,
 };
 use crate::ctf::{
     hints::{Hint, PacketHint},
@@ -27,8 +28,6 @@ use crate::ctf::{
 pub(super) const PACKET_COST: u64 = 512;
 /// What is read beyond a batch's share, for the event that straddles its end.
 const OVERHANG: usize = 512;
-/// In a stream without packet sizes, this many zeros at the end are taken for unused space.
-const ZERO_TAIL: u64 = 32;
 
 /// What is the same for all jobs of a source.
 #[derive(Clone, Copy, Debug, Default)]
@@ -152,7 +151,13 @@ impl Job {
         let (start, mut least) = (events.start, 1);
         let fault = loop {
             if events.start >= self.zeros.unwrap_or(events.end) {
-                break None;
+                if !packet.is_sized || packet.draft.is_some() || events.is_empty() {
+                    break None;
+                }
+                if !zeros::could_be_event(&self.program, packet, &self.registers) {
+                    break Some(Fault::Bad(zeros::damage(events.end - events.start)));
+                }
+                self.zeros = None;
             }
             if out.cost >= self.rules.batch_bytes {
                 out.bytes_done += events.start / 8 - start / 8;
@@ -230,23 +235,15 @@ impl Job {
             }
         };
         let packet = self.opened.as_ref().map_or(packet, |opened| &opened.packet);
-        self.zeros = self.find_zeros(packet, buffer)?;
+        self.zeros = match packet.draft {
+            // Its content is counted in bytes, so up to seven bits of it are unused.
+            Some(_) => Some(packet.events.end - 7),
+            None if placed.is_last => zeros::start(&self.program, packet, buffer)?,
+            None => None,
+        };
         let start = if placed.is_wanted { packet.events.start } else { packet.events.end };
         out.bytes_done += start / 8;
         Ok(start..packet.events.end)
-    }
-
-    /// Where a stream with times but no sizes turns to zeros. They would pass for events at time 0.
-    fn find_zeros(&self, packet: &Packet, buffer: &mut Buffer) -> Result<Option<u64>> {
-        if packet.draft.is_some() {
-            // Its content is counted in bytes, so up to seven bits of it are unused.
-            return Ok(Some(packet.events.end - 7));
-        }
-        if packet.is_sized || !self.program.streams[packet.class].is_stamped {
-            return Ok(None);
-        }
-        let start = buffer.zero_tail(&packet.file)?.max(packet.offset);
-        Ok((packet.file.size - start >= ZERO_TAIL).then(|| (start - packet.offset) * 8))
     }
 
     /// The hot loop. Decodes the `events` that start before `stop`, and takes them off the range.
@@ -304,11 +301,11 @@ impl Job {
     ) -> Result<Option<Note>> {
         let (offset, left) = (packet.offset + position / 8, packet.events.end - position);
         let is_unused =
-            !packet.is_sized && left >= 8 * ZERO_TAIL && buffer.is_zero_from(&packet.file, offset)?;
+            !packet.is_sized && left >= 8 * zeros::LEAST && buffer.is_zero_from(&packet.file, offset)?;
         let mut error = match (fault, &packet.cut) {
-            _ if is_unused => return Ok(Some(Note::Warning(zero_tail(&packet.file, offset)))),
+            _ if is_unused => return Ok(Some(Note::Warning(zeros::warning(&packet.file, offset)))),
             (None, None) if left < 8 => return Ok(None),
-            (None, None) => return Ok(Some(Note::Warning(zero_tail(&packet.file, offset)))),
+            (None, None) => return Ok(Some(Note::Warning(zeros::warning(&packet.file, offset)))),
             (Some(Fault::Bad(error)), _) => error,
             (_, Some(cut)) => cut.clone(),
             // A file has whole bytes, so bit fields can leave some of the last one unused.

@@ -26,5 +26,6 @@ mod stream;
 mod tests;
 mod traces;
 mod walk;
+mod zeros;
 
 pub(super) use self::{probe::probe, settings::OPTIONS, source::open};

@@ -33,6 +33,8 @@ pub(super) struct Placed {
     pub(super) file: usize,
     /// Other files that have it too.
     pub(super) copies: Vec<usize>,
+    /// Whether no packet follows it in its file.
+    pub(super) is_last: bool,
     pub(super) previous_end: Option<Reading>,
     pub(super) lost_events: u64,
     pub(super) lost_packets: u64,
@@ -123,9 +125,18 @@ impl StreamWalk {
             self.rise(&packet, "count of discarded events", previous.discarded, discarded, steps);
         let lost_packets =
             self.rise(&packet, "sequence number", previous.sequence, sequence, steps).saturating_sub(1);
+        let is_last = self.files[file].packet.is_none();
         let is_wanted = self.is_wanted(&packet);
-        let placed =
-            Placed { packet, file, copies, previous_end: previous.end, lost_events, lost_packets, is_wanted };
+        let placed = Placed {
+            packet,
+            file,
+            copies,
+            is_last,
+            previous_end: previous.end,
+            lost_events,
+            lost_packets,
+            is_wanted,
+        };
         steps.push_back(Step::Packet(Box::new(placed)));
         steps.extend(last_notes.into_iter().map(Step::Note));
         Ok(Some(size))

@@ -9,7 +9,7 @@ use super::{
     index::IndexCheck,
     packet::{Head, MAGIC, Packet, read_head, starts_with_magic},
     program::Program,
-    stray,
+    stray, zeros,
 };
 use crate::ctf::model::uuid_text;
 
@@ -210,7 +210,7 @@ impl FileWalk {
         if (!is_first || error.finding().code != "truncated")
             && scanner.data.is_zero_from(&self.file, start)?
         {
-            return Ok(Note::Warning(zero_tail(&self.file, start)));
+            return Ok(Note::Warning(zeros::warning(&self.file, start)));
         }
         let searches = scanner.salvage || is_first;
         let next = if searches { self.find_packet(start + 1, self.file.size, scanner)? } else { None };
@@ -254,13 +254,4 @@ impl FileWalk {
         }
         Ok(None)
     }
-}
-
-/// The warning for a file that has only zeros from `offset` on.
-pub(super) fn zero_tail(file: &DataFile, offset: u64) -> Error {
-    let cause = format!("the last {} bytes are zeros, and were skipped", file.size - offset);
-    file.blame(
-        offset,
-        Error::invalid("zero-tail", cause).remedy("the tracer may have stopped before it filled them"),
-    )
 }

@@ -99,6 +99,21 @@ fn each_kind_of_damage_says_where_and_keeps_the_rest() {
 }
 
 #[test]
+fn content_that_turns_to_zeros_invents_no_event() {
+    let metadata = metadata().replace("id = 1", "id = 0");
+    let zeroed = |packet: Packet| {
+        let mut bytes = packet.bytes();
+        bytes[HEAD + 8] = 0;
+        bytes[HEAD + EVENT..].fill(0);
+        trace(&metadata, &bytes)
+    };
+    let crashed = read(zeroed(Packet::new(0, 1..=5)), &salvaging());
+    assert_eq!((crashed.times(), crashed.codes), (vec![1], vec!["truncated"]));
+    let sound = read(zeroed(Packet::new(0, [0; 5])), &context(&[]));
+    assert_eq!((sound.times(), sound.error), (vec![0; 5], None));
+}
+
+#[test]
 fn packets_without_a_magic_number_are_found_again_by_their_size() {
     let mut bytes = file(&packets(3, 4));
     bytes[PACKET + 6] = 1;
