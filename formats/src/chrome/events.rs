@@ -169,6 +169,9 @@ impl Canvas for Events {
         self.open(b'C', track);
         self.put_time(",\"ts\":", time);
         self.put_text(",\"name\":", name);
+        // Counters belong to the process, so only this keeps apart those of threads with one name.
+        self.put(",\"id\":");
+        put_unsigned(&mut self.out, track.tid.into());
         self.put(",\"args\":{\"value\":");
         match value {
             Number::Integer(value) => put_signed(&mut self.out, value),

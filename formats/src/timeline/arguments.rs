@@ -8,7 +8,7 @@ use tracebridge_core::{
 use super::{EXIT, facts::Finder};
 
 /// Words before a placeholder that say nothing about its value.
-const FILLERS: [&str; 8] = ["at", "by", "for", "in", "is", "of", "on", "to"];
+const FILLERS: [&str; 9] = ["after", "at", "by", "for", "in", "is", "of", "on", "to"];
 
 /// A field, as a timeline shows it.
 pub(super) struct Argument {

@@ -28,8 +28,8 @@ const IDENTIFIERS: &str = "addr address bank code cpu fd flags generation hash i
 enum Choice {
     /// Every amount is tallied, until the survey ends.
     Undecided,
-    /// The paths that were chosen, after their classes' names.
-    Chosen(FxHashSet<(String, String)>),
+    /// The counters so far are all that there will be.
+    Chosen,
     /// The user's patterns, and whether each has matched.
     Patterns(Vec<(String, bool)>),
 }
@@ -91,10 +91,21 @@ impl Counters {
         Ok(Self { choice, names: Vec::new(), ids: FxHashMap::default(), names_classes: true })
     }
 
-    /// The name of a counter's track.
+    /// The name of a counter's track: as little of the end of its path as tells it from the others,
+    /// since viewers cut long names in the middle.
     pub fn label(&self, counter: usize) -> String {
         let (class, path) = &self.names[counter];
-        if self.names_classes { format!("{path} ({class})") } else { path.clone() }
+        let is_shared = |tail: &str| {
+            let others = self.names.iter().enumerate().filter(|&(other, _)| other != counter);
+            others.flat_map(|(_, (_, path))| tails(path)).any(|other| other == tail)
+        };
+        let telling = tails(path).rev().find(|tail| tail.len() > 2 && *tail != "length" && !is_shared(tail));
+        let (tail, is_message) = (telling.unwrap_or(path), class.contains('{'));
+        if is_shared(tail) || (self.names_classes && !is_message) {
+            format!("{tail} ({class})")
+        } else {
+            tail.to_owned()
+        }
     }
 
     /// The picker for the class called `class`.
@@ -125,10 +136,9 @@ impl Counters {
             let ending: Vec<_> = path.rsplit('.').take(3).collect();
             series.insert(tally.digest) && endings.insert((class, ending))
         });
-        self.choice =
-            Choice::Chosen(varied.into_iter().take(MOST_CHOSEN).map(|(name, _)| name.clone()).collect());
-        self.names.clear();
-        self.ids.clear();
+        self.names = varied.into_iter().take(MOST_CHOSEN).map(|(name, _)| name.clone()).collect();
+        self.ids = self.names.iter().cloned().zip(0..).collect();
+        self.choice = Choice::Chosen;
     }
 
     /// A warning for each of the user's patterns that matched nothing.
@@ -153,7 +163,7 @@ impl Counters {
         let name = (class.to_owned(), path.to_owned());
         let is_wanted = match &mut self.choice {
             Choice::Undecided => is_amount,
-            Choice::Chosen(names) => names.contains(&name),
+            Choice::Chosen => self.ids.contains_key(&name),
             Choice::Patterns(patterns) => {
                 let full = format!("{class}.{path}");
                 let matching = patterns.iter_mut().filter(|(pattern, _)| matches_tail(pattern, &full));
@@ -237,10 +247,14 @@ fn is_amount(path: &str, ty: &Type) -> bool {
     is_plain && !name.starts_with('_') && !IDENTIFIERS.split(' ').any(|word| word == last_word)
 }
 
-/// Whether `pattern` matches `path`, or what follows one of its dots.
+/// A path, and what follows each of its dots.
+fn tails(path: &str) -> impl DoubleEndedIterator<Item = &str> {
+    [path].into_iter().chain(path.match_indices('.').map(|(at, _)| &path[at + 1..]))
+}
+
+/// Whether `pattern` matches one of the [`tails`] of `path`.
 fn matches_tail(pattern: &str, path: &str) -> bool {
-    let starts = [0].into_iter().chain(path.match_indices('.').map(|(at, _)| at + 1));
-    starts.map(|start| &path[start..]).any(|tail| {
+    tails(path).any(|tail| {
         let Some((first, later)) = pattern.split_once('*') else { return pattern == tail };
         let (middle, last) = later.rsplit_once('*').unwrap_or(("", later));
         let inside = tail.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));

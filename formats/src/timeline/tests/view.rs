@@ -92,8 +92,8 @@ fn game() -> Sketch {
 fn by_default_only_distinct_amounts_that_vary_are_plotted() {
     let wanted = [(0, 0, 1), (1, 0, 2), (2, 3, 1)].map(|(time, kills, foes)| {
         [
-            format!("counter game.kills {time} Integer({kills})"),
-            format!("counter game.foes.length {time} Integer({foes})"),
+            format!("counter kills {time} Integer({kills})"),
+            format!("counter foes.length {time} Integer({foes})"),
         ]
     });
     assert_eq!(starting_with(game().lines(&[]), "counter"), wanted.concat());
@@ -106,10 +106,10 @@ fn counters_are_named_by_any_tail_of_their_path() {
     let lines = game().lines(&[("counters", "foes[1], tick.g*.lev*l,nothing")]);
     assert_eq!(lines.last().unwrap(), "no-match");
     let wanted = [
-        "counter game.level 0 Integer(1)",
-        "counter game.foes[1] 1 Float(1.0)",
-        "counter game.level 1 Integer(1)",
-        "counter game.level 2 Integer(1)",
+        "counter level 0 Integer(1)",
+        "counter foes[1] 1 Float(1.0)",
+        "counter level 1 Integer(1)",
+        "counter level 2 Integer(1)",
     ];
     assert_eq!(starting_with(lines, "counter"), wanted);
 }
