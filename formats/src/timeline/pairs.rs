@@ -14,6 +14,8 @@ use super::{
 /// Entries that can be open in one thread, and by key. Further ones are drawn as instants.
 const DEEPEST: usize = 512;
 const MOST_KEYED: usize = 1 << 16;
+/// Stands for the pair of a slice that shows a running thread.
+const RUNNING: u32 = u32::MAX;
 
 /// The open slices of one thread.
 #[derive(Debug, Default)]
@@ -155,13 +157,16 @@ const UNFINISHED: Content<'static> =
     Content { name: None, event: None, notes: &[("@unfinished", "its exit is not in the trace")] };
 
 impl Calls {
-    /// Ends all but the outer `depth` slices, whose exits will not come. Returns how many it ended.
+    /// Ends all but the outer `depth` slices, whose exits will not come. Returns how many were pairs.
     pub fn cut<C: Canvas>(&mut self, depth: usize, time: u64, sheet: &mut Sheet<C>) -> u64 {
         let Some(track) = self.track else { return 0 };
         self.latest = self.latest.max(time);
-        let ended =
-            self.open.drain(depth..).map(|_| sheet.canvas.draw(track, self.latest, Shape::End, &UNFINISHED));
-        ended.count() as u64
+        let mut unfinished = 0;
+        for call in self.open.drain(depth..) {
+            sheet.canvas.draw(track, self.latest, Shape::End, &UNFINISHED);
+            unfinished += u64::from(call.pair != RUNNING);
+        }
+        unfinished
     }
 
     /// Ends the one open slice, if there is one, and begins another if `next` has a name.
@@ -171,7 +176,7 @@ impl Calls {
             sheet.canvas.draw(track, self.latest, Shape::End, &Content::default());
         }
         if next.name.is_some() {
-            self.open.push(Call { pair: 0, family: Family::Nested, key: None });
+            self.open.push(Call { pair: RUNNING, family: Family::Nested, key: None });
             sheet.canvas.draw(track, self.latest, Shape::Begin, next);
         }
     }

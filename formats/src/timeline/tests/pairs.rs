@@ -47,6 +47,7 @@ fn without_scheduling_tracks_a_cpu_shows_its_threads_as_slices() {
     let mut trace = kernel();
     switch(&mut trace, 9, 1, 11, 12);
     let mut lines = trace.lines_on::<true>(&[], 1);
+    assert_ne!(lines.last().unwrap(), "unpaired");
     lines.retain(|line| line.starts_with("CPUs of trace/CPU 1 ") && !line.contains("events"));
     let wanted = ["5 Begin t11 tid=11", "8 End", "8 Begin t12 tid=12", "8 End @unfinished"];
     assert_eq!(lines, wanted.map(|line| format!("CPUs of trace/CPU 1 {line}")));
