@@ -94,13 +94,18 @@ impl EventPlan {
             (longest_step, compile(scopes, &[Scope::EventHeader], &slots, &form.ids))
         });
         let headers: Vec<_> = headers.collect();
+        let body = &Scope::ALL[Scope::CommonContext as usize..];
+        let mut needs_of_body = Slots::default();
+        for &scope in body {
+            needs_of_body.add(scopes.get(scope), |scope| scope == Scope::EventHeader);
+        }
         Self {
             head: head.number,
             header_fields: fields_of(&stream.event_header),
             slots: slots.len(),
-            stamp: headers.first().and_then(|(_, plan)| Stamp::of(plan)),
+            stamp: headers.first().filter(|_| needs_of_body.len() == 0).and_then(|(_, plan)| Stamp::of(plan)),
             headers,
-            body: compile(scopes, &Scope::ALL[Scope::CommonContext as usize..], &slots, &[]),
+            body: compile(scopes, body, &slots, &[]),
         }
     }
 

@@ -15,7 +15,7 @@ pub(crate) struct Stamp {
 }
 
 impl Stamp {
-    /// The stamp that writes what `plan` does, if there is one.
+    /// The stamp that writes what `plan` does, if there is one. It saves no id in a slot.
     pub(crate) fn of(plan: &[Step]) -> Option<Self> {
         let [Step::Run(start), ..] = plan else { return None };
         let (mut end, mut ids, mut time, mut order) = (0u64, 0, None, None);
@@ -23,6 +23,10 @@ impl Stamp {
             let (alignment, field) = match step {
                 Step::Run(run) if run.cells.is_empty() => (run.alignment, None),
                 Step::Constant(bits, id) => (bits.alignment, Some((bits, Some(id)))),
+                Step::Framing(framing) => {
+                    let bits = framing.bits.as_ref()?;
+                    (bits.alignment, Some((bits, Some(framing.constant.as_ref()?))))
+                }
                 Step::Time(bits) if time.is_none() => (bits.alignment, Some((bits, None))),
                 _ => return None,
             };
