@@ -98,6 +98,13 @@ def values(table: dict[str, Any]) -> list[Any]:
     return list(table.values())
 
 
+def nameless(value: Any) -> Any:
+    """`value` with each object turned into the list of its values."""
+    if isinstance(value, dict):
+        return nameless(values(value))
+    return list(map(nameless, value)) if isinstance(value, list) else value
+
+
 class Line:
     """Compares a line of Babeltrace's text with the values that it should show."""
 
@@ -226,7 +233,8 @@ class Judge:
 
     @staticmethod
     def essence(event: Event) -> list[Any]:
-        return [event["time"], *values(event["fields"])]
+        """The 2010 proposal renames lengths, and moves context into the fields."""
+        return [event["time"], *nameless(event["context"]), *nameless(event["fields"])]
 
     def valid(self, name: str, key: str, path: Path, answers: list[Event]) -> None:
         verdict = run(self.binary, "check", path)
