@@ -3,12 +3,11 @@
 use std::{
     cmp::Reverse,
     collections::{BinaryHeap, binary_heap::PeekMut},
-    sync::Arc,
 };
 
 use crate::{
     Batch, Error, Result,
-    model::{Schema, StreamId, Timebase},
+    model::{StreamId, Timebase},
 };
 
 /// The number of one series of a [`Merger`]. On equal times the lower lane goes first.
@@ -19,14 +18,14 @@ const NO_TIME: i128 = i128::MIN;
 
 /// Takes the earliest next event of several lanes, again and again.
 ///
-/// Each lane keeps its own order, even where its time falls. A mark goes right before the next
-/// event of its lane, so that the order does not depend on where batches end; marks at the end of
-/// a lane follow its last event.
+/// Each lane keeps its own order, even where its time falls. A mark goes right after the previous
+/// event of its lane: so the order does not depend on where batches end, and none has to wait.
 pub struct Merger {
     lanes: Vec<Position>,
     queue: BinaryHeap<Reverse<(i128, Lane)>>,
+    /// The lanes whose next event is not known yet. The last is read first.
+    dry: Vec<Lane>,
     timebases: Vec<Timebase>,
-    started: bool,
 }
 
 #[derive(Default)]
@@ -34,16 +33,16 @@ struct Position {
     batch: Batch,
     event: usize,
     mark: usize,
-    /// Marks of earlier batches that wait for the lane's next event.
-    waiting: Vec<crate::model::Mark>,
+    /// Held back until the intact events before the damage are merged.
     failure: Option<Error>,
 }
 
 impl Merger {
     /// A merger of `lanes` series.
     pub fn new(lanes: usize) -> Self {
+        let dry = (0..lanes).rev().collect();
         let lanes = std::iter::repeat_with(Position::default).take(lanes).collect();
-        Self { lanes, queue: BinaryHeap::new(), timebases: Vec::new(), started: false }
+        Self { lanes, queue: BinaryHeap::new(), dry, timebases: Vec::new() }
     }
 
     /// Fills `out` as [`crate::Source::read`] does, but for its schema. `refill` reads the next
@@ -54,95 +53,73 @@ impl Merger {
         mut refill: impl FnMut(Lane, &mut Batch) -> Result<bool>,
     ) -> Result<bool> {
         out.clear();
-        if !std::mem::replace(&mut self.started, true) {
-            for (lane, position) in self.lanes.iter_mut().enumerate() {
-                if position.refill(out, &mut self.timebases, |batch| refill(lane, batch))? {
-                    self.queue.push(Reverse((position.time(&self.timebases), lane)));
-                }
-            }
-        }
         while !out.is_full() {
+            if let Some(lane) = self.dry.pop() {
+                self.read_lane(lane, out, &mut refill)?;
+                continue;
+            }
             let Some(mut earliest) = self.queue.peek_mut() else { break };
-            let lane = earliest.0.1;
-            let position = &mut self.lanes[lane];
-            position.take_event(out);
-            if position.event < position.batch.len()
-                || position.refill(out, &mut self.timebases, |batch| refill(lane, batch))?
-            {
-                earliest.0.0 = position.time(&self.timebases);
-            } else {
-                PeekMut::pop(earliest);
+            let position = &mut self.lanes[earliest.0.1];
+            let event = position.batch.event(position.event);
+            out.push(event.head, event.values);
+            position.event += 1;
+            match position.arrive(out, &self.timebases) {
+                Some(time) => earliest.0.0 = time,
+                None => self.dry.push(PeekMut::pop(earliest).0.1),
             }
         }
         Ok(!out.is_empty())
     }
+
+    #[cold]
+    fn read_lane(
+        &mut self,
+        lane: Lane,
+        out: &mut Batch,
+        refill: &mut impl FnMut(Lane, &mut Batch) -> Result<bool>,
+    ) -> Result<()> {
+        let position = &mut self.lanes[lane];
+        position.failure.take().map_or(Ok(()), Err)?;
+        let outcome = refill(lane, &mut position.batch);
+        if outcome == Ok(false) {
+            *position = Position::default();
+            return Ok(());
+        }
+        (position.event, position.mark, position.failure) = (0, 0, outcome.err());
+        let schema = position.batch.schema();
+        let new_streams = self.timebases.len()..schema.streams().len();
+        self.timebases.extend(new_streams.map(|stream| schema.timebase(StreamId(stream as u32))));
+        match position.arrive(out, &self.timebases) {
+            Some(time) => self.queue.push(Reverse((time, lane))),
+            None => self.dry.push(lane),
+        }
+        Ok(())
+    }
 }
 
 impl Position {
+    /// Passes on the marks before the next event, and gives its time if the batch has one.
     #[inline(always)]
-    fn time(&self, timebases: &[Timebase]) -> i128 {
-        let head = self.batch.event(self.event).head;
-        head.time.map_or(NO_TIME, |raw| timebases[head.stream.index()].nanos(raw))
-    }
-
-    #[inline(always)]
-    fn take_event(&mut self, out: &mut Batch) {
-        if !self.waiting.is_empty() {
-            self.waiting.drain(..).for_each(|mark| out.push_mark(mark));
-        }
+    fn arrive(&mut self, out: &mut Batch, timebases: &[Timebase]) -> Option<i128> {
         while let Some((_, mark)) =
             self.batch.marks().get(self.mark).filter(|(before, _)| *before == self.event)
         {
             out.push_mark(mark.clone());
             self.mark += 1;
         }
-        let event = self.batch.event(self.event);
-        out.push(event.head, event.values);
-        self.event += 1;
+        let head = (self.event < self.batch.len()).then(|| self.batch.event(self.event).head)?;
+        Some(head.time.map_or(NO_TIME, |raw| timebases[head.stream.index()].nanos(raw)))
     }
-
-    /// Reads on until there is an event. At the lane's end, its last marks go to `out`.
-    #[cold]
-    fn refill(
-        &mut self,
-        out: &mut Batch,
-        timebases: &mut Vec<Timebase>,
-        mut read: impl FnMut(&mut Batch) -> Result<bool>,
-    ) -> Result<bool> {
-        loop {
-            self.waiting.extend(self.batch.marks()[self.mark..].iter().map(|(_, mark)| mark.clone()));
-            (self.event, self.mark) = (0, 0);
-            if let Some(failure) = self.failure.take() {
-                return Err(failure);
-            }
-            match read(&mut self.batch) {
-                Ok(true) => {}
-                Ok(false) => break,
-                // The intact events before the damage are merged first.
-                Err(failure) => self.failure = Some(failure),
-            }
-            if self.batch.events().next().is_some() {
-                extend_timebases(timebases, self.batch.schema());
-                return Ok(true);
-            }
-        }
-        self.batch = Batch::default();
-        self.waiting.drain(..).for_each(|mark| out.push_mark(mark));
-        Ok(false)
-    }
-}
-
-fn extend_timebases(timebases: &mut Vec<Timebase>, schema: &Arc<Schema>) {
-    let new_streams = timebases.len()..schema.streams().len();
-    timebases.extend(new_streams.map(|stream| schema.timebase(StreamId(stream as u32))));
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use super::*;
     use crate::{
         Head,
-        model::{ClassId, Clock, Stream},
+        model::{ClassId, Clock, Schema, Stream},
     };
 
     #[test]
