@@ -7,7 +7,7 @@ const EIGHT_DIGITS: u64 = 100_000_000;
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 
 /// Appends `value` in decimal.
-#[inline]
+#[inline(always)]
 pub fn put_unsigned(out: &mut Vec<u8>, value: u64) {
     if value < 10 {
         out.push(b'0' + value as u8);
@@ -30,7 +30,7 @@ fn put_long(out: &mut Vec<u8>, value: u64) {
 }
 
 /// Appends `value` in decimal, with a `-` if it is negative.
-#[inline]
+#[inline(always)]
 pub fn put_signed(out: &mut Vec<u8>, value: i64) {
     if value < 0 {
         out.push(b'-');

@@ -48,7 +48,7 @@ impl Options {
         self.parsed(key, "a whole number in its range", |value| value.parse().ok())
     }
 
-    /// The value of `key` as a size; see [`parse_size`].
+    /// The value of `key` as a size, such as `4096` or `64K`.
     pub fn size(&self, key: &str) -> Result<Option<u64>> {
         self.parsed(key, "a size such as 4096, 64K or 1M", parse_size)
     }

@@ -6,6 +6,7 @@ mod ctf_draft;
 mod ctf_read;
 mod ctrace;
 mod filters;
+mod frozen;
 mod generate;
 mod heph;
 mod manual;

@@ -250,7 +250,7 @@ mod tests {
     #[test]
     fn the_number_goes_before_the_extensions() {
         for (path, part) in
-            [("a/run.cdt", "a/run-0012.cdt"), ("run", "run-0012"), ("v1.2.heph.gz", "v1.2-0012.heph.gz")]
+            [("a/run.log", "a/run-0012.log"), ("run", "run-0012"), ("v1.2.log.gz", "v1.2-0012.log.gz")]
         {
             assert_eq!(part_path(Path::new(path), 12), Path::new(part));
         }

@@ -13,10 +13,13 @@ mod string;
 mod tests;
 mod unpack;
 
+#[doc(hidden)]
 pub use keys::unique_keys;
+#[doc(hidden)]
 pub use pack::pack_members;
 pub use parse::parse_value;
 pub use put::{put_fields, put_value};
+#[doc(hidden)]
 pub use reader::Reader;
 pub use string::put_string;
 

@@ -51,6 +51,7 @@ impl Type {
     }
 
     /// Whether a value of this type is exactly one word.
+    #[inline]
     pub fn is_word(&self) -> bool {
         matches!(self, Self::Bool | Self::Integer(_) | Self::Float(_))
     }

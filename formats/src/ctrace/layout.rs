@@ -160,6 +160,22 @@ impl ArgType {
             [Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64, Float, Double, Pointer, String, Bool];
         all.into_iter().find(|&ty| ty as u8 == byte)
     }
+
+    /// The bytes of a number of this type, and the word with only its sign bit set, if it has one.
+    ///
+    /// A table, because a jump on the type is mispredicted for nearly every argument.
+    #[inline]
+    fn size_and_sign(self) -> (usize, u64) {
+        const SIZES: [u8; 14] = [0, 1, 2, 4, 8, 1, 2, 4, 8, 4, 8, 8, 0, 1];
+        const SIGNS: [u64; 14] = [0, 1 << 7, 1 << 15, 1 << 31, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
+        (SIZES[self as usize].into(), SIGNS[self as usize])
+    }
+}
+
+/// The word for the number in the low `size` bytes of `stored`.
+#[inline]
+fn extend(stored: u64, (size, sign): (usize, u64)) -> u64 {
+    (stored & u64::MAX >> (64 - 8 * size) ^ sign).wrapping_sub(sign)
 }
 
 /// Appends the values of the arguments at the start of `bytes`, and returns what follows them.
@@ -170,31 +186,20 @@ pub fn decode_arguments<'a>(
     mut bytes: &'a [u8],
     values: &mut Vec<u8>,
 ) -> Option<&'a [u8]> {
-    fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
-        bytes.split_off(..N)?.try_into().ok()
-    }
-    for ty in types {
-        let bytes = &mut bytes;
-        let word = match ty {
-            ArgType::Int8 => i8::from_le_bytes(take(bytes)?) as u64,
-            ArgType::Int16 => i16::from_le_bytes(take(bytes)?) as u64,
-            ArgType::Int32 => i32::from_le_bytes(take(bytes)?) as u64,
-            ArgType::UInt8 => u8::from_le_bytes(take(bytes)?).into(),
-            ArgType::UInt16 => u16::from_le_bytes(take(bytes)?).into(),
-            ArgType::UInt32 => u32::from_le_bytes(take(bytes)?).into(),
-            ArgType::Int64 | ArgType::UInt64 | ArgType::Double | ArgType::Pointer => {
-                u64::from_le_bytes(take(bytes)?)
-            }
-            ArgType::Float => widen(u32::from_le_bytes(take(bytes)?)),
-            ArgType::Bool => take(bytes).filter(|&[byte]| byte <= 1)?[0].into(),
-            ArgType::String => {
-                let length = memchr::memchr(0, bytes)?;
-                values.put_bytes(&bytes[..length]);
-                *bytes = &bytes[length + 1..];
-                continue;
-            }
+    for &ty in types {
+        if ty == ArgType::String {
+            let length = memchr::memchr(0, bytes)?;
+            values.put_bytes(&bytes[..length]);
+            bytes = &bytes[length + 1..];
+            continue;
+        }
+        let stored = match bytes.first_chunk() {
+            Some(word) => u64::from_le_bytes(*word),
+            None => bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
         };
-        values.put_word(word);
+        let word = extend(stored, ty.size_and_sign());
+        bytes = bytes.get(ty.size_and_sign().0..).filter(|_| ty != ArgType::Bool || word <= 1)?;
+        values.put_word(if ty == ArgType::Float { widen(word as u32) } else { word });
     }
     Some(bytes)
 }
@@ -204,30 +209,23 @@ pub fn decode_arguments<'a>(
 #[must_use]
 pub fn encode_arguments(types: &[ArgType], values: &mut Cursor<'_>, out: &mut Vec<u8>) -> bool {
     let mut exact = true;
-    for ty in types {
+    for &ty in types {
         let word = values.word();
-        let (stored, size, read_back) = match ty {
-            ArgType::Int8 => (word, 1, word as i8 as u64),
-            ArgType::Int16 => (word, 2, word as i16 as u64),
-            ArgType::Int32 => (word, 4, word as i32 as u64),
-            ArgType::UInt8 => (word, 1, word & 0xff),
-            ArgType::UInt16 => (word, 2, word & 0xffff),
-            ArgType::UInt32 => (word, 4, word & 0xffff_ffff),
-            ArgType::Int64 | ArgType::UInt64 | ArgType::Double | ArgType::Pointer => (word, 8, word),
-            ArgType::Float => (narrow(word).into(), 4, widen(narrow(word))),
-            ArgType::Bool => (word, 1, word & 1),
-            ArgType::String => {
-                let text = values.take(word as usize);
-                exact &= !text.contains(&0);
-                out.extend_from_slice(text);
-                out.push(0);
-                continue;
-            }
+        if ty == ArgType::String {
+            let text = values.take(word as usize);
+            exact &= !text.contains(&0);
+            out.extend_from_slice(text);
+            out.push(0);
+            continue;
+        }
+        let (stored, read_back) = match ty {
+            ArgType::Float => (narrow(word).into(), widen(narrow(word))),
+            _ => (word, extend(word, ty.size_and_sign())),
         };
-        exact &= read_back == word;
+        exact &= (read_back == word) & (ty != ArgType::Bool || word <= 1);
         // A whole word is one store, where a slice of varying length is a call.
         out.put_word(stored);
-        out.truncate(out.len() - 8 + size);
+        out.truncate(out.len() - 8 + ty.size_and_sign().0);
     }
     exact
 }

@@ -5,14 +5,15 @@ use tracebridge_core::{Error, OptionInfo, Options, Result};
 use crate::ctrace::layout::{VERSION_1_0, VERSION_1_1};
 
 /// Chronon's defaults.
-const LEVEL: i32 = 3;
+/// On real traces Chronon's level 3 takes a third more time in all, and saves 6% of the size.
+const LEVEL: i32 = 1;
 pub const BLOCK_SIZE: usize = 64 << 10;
 /// With the event that ends it, such a block is still within what we read by default.
 pub const LARGEST_BLOCK_SIZE: usize = 255 << 20;
 
 pub const OPTIONS: &[OptionInfo] = &[
     OptionInfo::new("compression", "zstd|none", "How blocks are stored; zstd by default"),
-    OptionInfo::new("level", "N", "The zstd level, up to 22; 3 by default"),
+    OptionInfo::new("level", "N", "The zstd level, up to 22; 1 by default"),
     OptionInfo::new("block-size", "SIZE", "The plain bytes of a block; 64K, or a .ctrace input's own blocks"),
     OptionInfo::new(
         "version",

@@ -1,0 +1,47 @@
+//! What users stored with a release opens, whole, in this one. Never change a file in
+//! `testdata/frozen/`: a new version gets a new folder.
+
+use crate::support::{Sandbox, testdata};
+
+fn frozen(name: &str) -> String {
+    testdata(&format!("frozen/version-1/{name}"))
+}
+
+fn digest(sandbox: &Sandbox, path: &str) -> String {
+    sandbox.json(&["info", path, "--digest", "--json"])["digest"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn each_carrier_gives_its_original_back() {
+    let samples = [
+        ("lttng.heph", "ctf/lttng-compact-gaps", "ctf"),
+        ("lttng.jsonl", "ctf/lttng-compact-gaps", "ctf"),
+        ("lttng.ctf2", "ctf/lttng-compact-gaps", "ctf"),
+        ("game.ctrace", "cdt/s7_unknown_keys.cdt", "cdt"),
+        ("simulator.cdt", "ctrace/all_types.ctrace", "ctrace"),
+        ("actors.ctf", "heph/two-epochs.heph", "heph"),
+        ("actors.ctf-draft", "heph/array-types.heph", "heph"),
+    ];
+    for (sample, original, format) in samples {
+        let sandbox = Sandbox::new();
+        sandbox.ok(&["convert", &frozen(sample), "-o", "back", "--to", format]);
+        assert!(sandbox.ok(&["diff", "back", &testdata(original)]).starts_with("equal"), "{sample}");
+    }
+}
+
+#[test]
+fn every_type_keeps_its_digest_in_every_carrier() {
+    const DIGEST: &str = "FROZEN_DIGEST";
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["generate", &frozen("types.toml"), "-o", "drawn.jsonl"]);
+    assert_eq!(digest(&sandbox, "drawn.jsonl"), DIGEST);
+    for extension in ["jsonl", "heph", "ctrace", "cdt", "ctf"] {
+        assert_eq!(digest(&sandbox, &frozen(&format!("types.{extension}"))), DIGEST, "{extension}");
+    }
+}
+
+#[test]
+fn a_migrated_archive_verifies() {
+    let verdict = Sandbox::new().json(&["verify", &frozen("archive"), "--deep", "--json"]);
+    assert_eq!([&verdict["traces"], &verdict["failed"]], [2, 1]);
+}
