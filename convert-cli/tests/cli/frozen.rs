@@ -31,7 +31,7 @@ fn each_carrier_gives_its_original_back() {
 
 #[test]
 fn every_type_keeps_its_digest_in_every_carrier() {
-    const DIGEST: &str = "FROZEN_DIGEST";
+    const DIGEST: &str = "e8ab3809891dbdcfea0e798eaf64dfd1c5c3a075648c66819104cf3c7a06a1f8";
     let sandbox = Sandbox::new();
     sandbox.ok(&["generate", &frozen("types.toml"), "-o", "drawn.jsonl"]);
     assert_eq!(digest(&sandbox, "drawn.jsonl"), DIGEST);
