@@ -28,7 +28,8 @@ struct Thread {
 
 impl Thread {
     fn start(mut file: File) -> io::Result<Self> {
-        let ((full, chunks), (written, spare)) = (mpsc::sync_channel::<Vec<u8>>(CHUNKS_IN_FLIGHT), mpsc::channel());
+        let ((full, chunks), (written, spare)) =
+            (mpsc::sync_channel::<Vec<u8>>(CHUNKS_IN_FLIGHT), mpsc::channel());
         let handle = thread::Builder::new().spawn(move || {
             for mut chunk in chunks {
                 file.write_all(&chunk)?;
@@ -62,7 +63,11 @@ impl Write for WriteBehind {
             if let Some(file) = self.file.take() {
                 self.thread = Some(Thread::start(file)?);
             }
-            let pass_on = |thread: &Thread| thread.full.send(std::mem::replace(&mut self.chunk, thread.spare.try_recv().unwrap_or_default()));
+            let pass_on = |thread: &Thread| {
+                thread
+                    .full
+                    .send(std::mem::replace(&mut self.chunk, thread.spare.try_recv().unwrap_or_default()))
+            };
             if self.thread.as_ref().map(pass_on).is_none_or(|sent| sent.is_err()) {
                 self.catch_up()?;
             }
@@ -84,7 +89,10 @@ mod tests {
 
     #[test]
     fn bytes_arrive_in_order_and_a_failure_is_not_lost() {
-        let (file, bytes) = (tempfile::NamedTempFile::new().unwrap(), Vec::from_iter((0..3_000_000).map(|at| (at % 251) as u8)));
+        let (file, bytes) = (
+            tempfile::NamedTempFile::new().unwrap(),
+            Vec::from_iter((0..3_000_000).map(|at| (at % 251) as u8)),
+        );
         let write = |file| {
             let mut out = WriteBehind::new(file);
             bytes.chunks(700_001).try_for_each(|piece| out.write_all(piece)).and_then(|()| out.flush())

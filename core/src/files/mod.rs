@@ -1,11 +1,13 @@
 //! The file system side of the graph: temporary folders, packed input and atomic output.
 
+mod behind;
 mod guard;
 mod pack;
 mod scratch;
 mod staged;
 mod unpack;
 
+pub(crate) use behind::WriteBehind;
 pub(crate) use guard::check_replaceable;
 pub(crate) use pack::{Packer, Packing};
 pub use scratch::{Scratch, remove_scratch_folders};

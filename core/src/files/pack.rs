@@ -55,8 +55,8 @@ impl Packer {
     pub(crate) fn finish(self) -> io::Result<()> {
         match &mut *self.encoder() {
             Encoder::Plain(stream) => stream.flush(),
-            Encoder::Gzip(encoder) => encoder.try_finish(),
-            Encoder::Zstd(encoder) => encoder.do_finish(),
+            Encoder::Gzip(encoder) => encoder.try_finish().and_then(|()| encoder.get_mut().flush()),
+            Encoder::Zstd(encoder) => encoder.do_finish().and_then(|()| encoder.get_mut().flush()),
         }
     }
 

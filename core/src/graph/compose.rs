@@ -36,6 +36,11 @@ impl Reader {
         }
         if inputs.len() > 1 {
             line_up(&mut inputs, align)?;
+            // Babeltrace breaks ties by these ids, and so does a source that holds several traces.
+            inputs.sort_by_cached_key(|(reader, _)| {
+                let uid = reader.schema().traces().first().and_then(|trace| trace.uid.clone());
+                (uid.is_none(), uid)
+            });
         }
         let (mut about, mut members, mut reopeners, mut ends) =
             (About::default(), Vec::new(), Vec::new(), Vec::new());

@@ -11,7 +11,7 @@ use std::{
 use super::{Target, split::part_path, verify::verify};
 use crate::{
     Batch, Digest, Digester, Error, ErrorKind, Fit, Order, Output, Result, Storage,
-    files::{Packer, Packing, Staged, check_replaceable, size_of_tree},
+    files::{Packer, Packing, Staged, WriteBehind, check_replaceable, size_of_tree},
     model::Schema,
     origin::{self, Adapter},
 };
@@ -109,8 +109,11 @@ impl Writer {
             fs::create_dir(&place)?;
             (Output::Folder(place), None)
         } else {
-            let stream: Box<dyn Write + Send> =
-                if target.is_stdout() { Box::new(io::stdout()) } else { Box::new(File::create(place)?) };
+            let stream: Box<dyn Write + Send> = match is_direct {
+                true if target.is_stdout() => Box::new(io::stdout()),
+                false if target.context.threads > 1 => Box::new(WriteBehind::new(File::create(place)?)),
+                _ => Box::new(File::create(place)?),
+            };
             let packer = Packer::new(stream, Packing::of(&target.path))?;
             (Output::Stream(Box::new(packer.clone())), Some(packer))
         };

@@ -112,8 +112,9 @@ impl EventPlan {
     /// Encodes an event at the frame's time, with the first form of header that holds it.
     #[inline(always)]
     pub(super) fn encode(&self, encoder: &mut Encoder<'_>, header: &[u8], body: &[u8]) -> Encoded {
-        if !self.stamp.as_ref().map_or(Ok(false), |stamp| stamp.put(encoder))? {
-            self.encode_header(encoder, header)?;
+        match &self.stamp {
+            Some(stamp) if stamp.put(encoder)? => {}
+            _ => self.encode_header(encoder, header)?,
         }
         encoder.run(&self.body, &mut Cursor::new(body))
     }
