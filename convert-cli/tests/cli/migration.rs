@@ -1,13 +1,13 @@
 //! `migrate` and `verify`.
 
-use std::{collections::BTreeMap, path::Path, time::Instant};
+use std::time::Instant;
 
 use serde_json::Value;
 
 use crate::{
     packed::tar_of,
     random::Dice,
-    support::{Sandbox, testdata},
+    support::{Sandbox, testdata, tree},
 };
 
 fn sample(name: &str) -> Vec<u8> {
@@ -27,21 +27,6 @@ fn archive() -> Sandbox {
     }
     sandbox.write("old/board/.hidden", "settings");
     sandbox
-}
-
-fn tree(root: &Path) -> BTreeMap<String, Vec<u8>> {
-    let mut files = BTreeMap::new();
-    for entry in root.read_dir().unwrap().map(Result::unwrap) {
-        let name = entry.file_name().into_string().unwrap();
-        if entry.path().is_dir() {
-            files.extend(
-                tree(&entry.path()).into_iter().map(|(below, bytes)| (format!("{name}/{below}"), bytes)),
-            );
-        } else {
-            files.insert(name, std::fs::read(entry.path()).unwrap());
-        }
-    }
-    files
 }
 
 /// Each source and member with its status and output.

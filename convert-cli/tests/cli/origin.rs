@@ -1,6 +1,6 @@
 //! Nothing is lost through any chain of formats, and damage to a converted file is noticed.
 
-use tracebridge::{Comparison, Graph, Reader, Recording, Target};
+use tracebridge::{Comparison, Graph, ReadContext, Reader, Recording, Report, Target};
 
 use crate::{
     random::for_seeds,
@@ -117,6 +117,35 @@ fn a_changed_or_cut_file_is_damaged_and_salvage_raises_what_is_whole() {
     sandbox.write("changed.heph", replaced(b"tag-070", b"tag-999"));
     sandbox.run(&["cat", "changed.heph"]).expect(1).says("--as-stored");
     assert!(sandbox.ok(&["cat", "changed.heph", "--as-stored"]).contains("tag-999"));
+}
+
+#[test]
+fn no_cut_or_flip_of_a_converted_file_goes_unnoticed() {
+    for format in ["heph", "ctrace", "cdt"] {
+        let (sandbox, file) =
+            (Sandbox::new(), std::fs::read(testdata(&format!("frozen/version-1/types.{format}"))).unwrap());
+        let read = |bytes: &[u8], salvage| {
+            sandbox.write("file", bytes);
+            let mut context = ReadContext::default();
+            (context.report, context.threads) = (Report::new(salvage), 1);
+            Recording::of(&mut Reader::open(&tracebridge::registry(), sandbox.path("file"), &context)?)
+        };
+        let whole = read(&file, false).unwrap();
+        for_seeds(150, |dice| {
+            let at = 64 + dice.below(file.len() - 64);
+            assert!(read(&file[..at], false).is_err(), "{format} cut at {at}");
+            if let Ok(kept) = read(&file[..at], true) {
+                let start = whole.batch().events().take(kept.batch().len());
+                assert!(kept.batch().events().eq(start), "{format} salvaged up to {at}");
+            }
+            let mut flipped = file.clone();
+            flipped[at] ^= 1 << dice.below(8);
+            assert!(
+                read(&flipped, false).ok().is_none_or(|trace| trace == whole),
+                "{format} flipped at {at}"
+            );
+        });
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! An output is whole or absent, and never harms what is there.
 
-use crate::support::{Sandbox, testdata};
+use crate::support::{Sandbox, testdata, tree};
 
 #[test]
 fn only_force_replaces_and_only_a_file_or_a_trace() {
@@ -43,6 +43,24 @@ fn damaged_input_leaves_nothing() {
     assert_eq!(sandbox.json(&["info", "a.cdt", "--json"])["gaps"], 1);
     let report = sandbox.run(&["check", &input, "--json"]).expect(1).json();
     assert_eq!((&report["status"], &report["findings"][0]["code"]), (&"damaged".into(), &"bad-magic".into()));
+}
+
+#[test]
+fn bytes_do_not_depend_on_the_number_of_threads() {
+    let (sandbox, registry) = (Sandbox::new(), tracebridge::registry());
+    sandbox.ok(&["generate", "--preset", "kernel", "--events", "20000", "-o", "in", "--to", "ctf"]);
+    for threads in ["1", "3"] {
+        for format in registry.formats().iter().map(|format| format.info()) {
+            let [there, back] = ["there", "back"].map(|way| format!("{threads}/{}-{way}", format.name));
+            sandbox.ok(&["convert", "in", "-o", &there, "--to", format.name, "--threads", threads]);
+            if format.reads {
+                sandbox.ok(&["convert", &there, "-o", &back, "--to", "heph", "--threads", threads]);
+            }
+        }
+    }
+    let [one, three] = ["1", "3"].map(|threads| tree(&sandbox.path(threads)));
+    assert!(one.keys().eq(three.keys()));
+    one.iter().for_each(|(name, bytes)| assert!(*bytes == three[name], "{name}"));
 }
 
 #[cfg(unix)]
