@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    sync::{Arc, Mutex, PoisonError, mpsc},
+    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc},
     thread::{self, JoinHandle},
 };
 
@@ -14,14 +14,17 @@ type Order<J, R> = (J, mpsc::SyncSender<R>);
 /// The caller bounds memory: it takes a result whenever [`Workers::is_busy`]. Buffers are reused
 /// by sending them along with a job and back with its result. Threads start only once a second
 /// job is waiting, so small traces start none.
+///
+/// The calling thread is one of the workers: it takes jobs while it waits for a result. If it slept
+/// instead, each wake-up would push a worker off its core.
 pub struct Workers<J, R> {
-    threads: usize,
+    /// How many threads are yet to be started.
+    unstarted: usize,
+    enough_jobs: usize,
     new_work: Box<dyn Fn() -> Work<J, R> + Send>,
     own_work: Work<J, R>,
-    /// A job for the calling thread. It is older than any in `results`.
-    held: Option<J>,
+    queue: Arc<Queue<Order<J, R>>>,
     results: VecDeque<mpsc::Receiver<R>>,
-    orders: Option<mpsc::Sender<Order<J, R>>>,
     handles: Vec<JoinHandle<()>>,
 }
 
@@ -32,42 +35,29 @@ impl<J: Send + 'static, R: Send + 'static> Workers<J, R> {
     where
         F: FnMut(J) -> R + Send + 'static,
     {
-        let own_work = Box::new(new_work());
-        let new_work = Box::new(move || Box::new(new_work()) as Work<J, R>);
         Self {
-            threads,
-            new_work,
-            own_work,
-            held: None,
+            unstarted: threads.saturating_sub(1),
+            enough_jobs: if threads > 1 { 2 * threads } else { 1 },
+            own_work: Box::new(new_work()),
+            new_work: Box::new(move || Box::new(new_work())),
+            queue: Arc::new(Queue { waiting: Mutex::new(Some(VecDeque::new())), changed: Condvar::new() }),
             results: VecDeque::new(),
-            orders: None,
             handles: Vec::new(),
         }
     }
 
     /// Whether enough jobs are waiting to keep every thread at work.
     pub fn is_busy(&self) -> bool {
-        let enough = if self.threads > 1 { 2 * self.threads } else { 1 };
-        self.results.len() + usize::from(self.held.is_some()) >= enough
+        self.results.len() >= self.enough_jobs
     }
 
     /// Adds a job.
     pub fn submit(&mut self, job: J) {
-        if self.orders.is_none() && self.held.is_none() && self.results.is_empty() {
-            self.held = Some(job);
-            return;
-        }
-        if self.orders.is_none() && self.threads > 1 {
+        let (sender, receiver) = mpsc::sync_channel(1);
+        self.queue.push((job, sender));
+        self.results.push_back(receiver);
+        if self.results.len() > 1 {
             self.start_threads();
-        }
-        for job in self.held.take().into_iter().chain([job]) {
-            let (sender, receiver) = mpsc::sync_channel(1);
-            // A send fails only if a worker panicked, which `next_result` passes on.
-            match &self.orders {
-                Some(orders) => _ = orders.send((job, sender)),
-                None => _ = sender.send((self.own_work)(job)),
-            }
-            self.results.push_back(receiver);
         }
     }
 
@@ -76,36 +66,74 @@ impl<J: Send + 'static, R: Send + 'static> Workers<J, R> {
     /// # Panics
     /// If that job panicked.
     pub fn next_result(&mut self) -> Option<R> {
-        match self.held.take() {
-            Some(job) => Some((self.own_work)(job)),
-            None => Some(self.results.pop_front()?.recv().expect("a worker thread panicked")),
+        let oldest = self.results.pop_front()?;
+        loop {
+            if let Ok(result) = oldest.try_recv() {
+                return Some(result);
+            }
+            match self.queue.pop() {
+                Some((job, result)) => _ = result.send((self.own_work)(job)),
+                None => return Some(oldest.recv().expect("a worker thread panicked")),
+            }
         }
     }
 
     fn start_threads(&mut self) {
-        let (sender, receiver) = mpsc::channel::<Order<J, R>>();
-        let receiver = Arc::new(Mutex::new(receiver));
-        for _ in 0..self.threads {
-            let (receiver, mut work) = (Arc::clone(&receiver), (self.new_work)());
-            let next_order = move || receiver.lock().unwrap_or_else(PoisonError::into_inner).recv();
+        for _ in 0..std::mem::take(&mut self.unstarted) {
+            let (queue, mut work) = (Arc::clone(&self.queue), (self.new_work)());
             let spawned = thread::Builder::new().spawn(move || {
-                while let Ok((job, result)) = next_order() {
+                while let Some((job, result)) = queue.wait() {
                     _ = result.send(work(job));
                 }
             });
             // Where the system has no more threads, fewer do the same work.
             self.handles.extend(spawned);
         }
-        if self.handles.is_empty() { self.threads = 1 } else { self.orders = Some(sender) }
     }
 }
 
 impl<J, R> Drop for Workers<J, R> {
     fn drop(&mut self) {
-        self.orders = None;
+        self.queue.close();
         for handle in self.handles.drain(..) {
             _ = handle.join();
         }
+    }
+}
+
+/// Unlike with a channel, one thread can look for an item while another waits for one.
+struct Queue<T> {
+    /// None once it is closed.
+    waiting: Mutex<Option<VecDeque<T>>>,
+    changed: Condvar,
+}
+
+impl<T> Queue<T> {
+    fn lock(&self) -> MutexGuard<'_, Option<VecDeque<T>>> {
+        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn push(&self, item: T) {
+        if let Some(waiting) = &mut *self.lock() {
+            waiting.push_back(item);
+        }
+        self.changed.notify_one();
+    }
+
+    fn pop(&self) -> Option<T> {
+        self.lock().as_mut()?.pop_front()
+    }
+
+    /// The next item, or none once it is closed.
+    fn wait(&self) -> Option<T> {
+        let is_empty = |waiting: &mut Option<VecDeque<T>>| waiting.as_ref().is_some_and(VecDeque::is_empty);
+        let waited = self.changed.wait_while(self.lock(), is_empty);
+        waited.unwrap_or_else(PoisonError::into_inner).as_mut()?.pop_front()
+    }
+
+    fn close(&self) {
+        *self.lock() = None;
+        self.changed.notify_all();
     }
 }
 
