@@ -6,12 +6,15 @@ use std::{
     ops::RangeInclusive,
     path::{Path, PathBuf},
     sync::{
-        Arc,
+        Arc, LazyLock,
         atomic::{AtomicU64, Ordering},
     },
 };
 
 use crate::{Error, Limits, Options, Report, Result, model::ClockId};
+
+/// Finding it out means reading several files, which would show in a migration of small traces.
+static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
 /// A file or folder to read. Standard input and packed input have been unpacked by now.
 #[derive(Clone, Debug)]
@@ -135,7 +138,7 @@ impl Default for ReadContext {
             options: Options::default(),
             report: Report::default(),
             limits: Limits::default(),
-            threads: std::thread::available_parallelism().map_or(1, usize::from),
+            threads: *CORES,
             as_stored: false,
             thorough: false,
             temp_dir: std::env::temp_dir(),

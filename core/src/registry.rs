@@ -37,7 +37,7 @@ impl Registry {
 
     /// The format that is surest of `input`, going by its content, and how sure it is.
     pub fn recognise(&self, input: &Input) -> Result<Option<(Arc<dyn Format>, Confidence)>> {
-        let mut prefix = Vec::new();
+        let mut prefix = Vec::with_capacity(PROBE_BYTES as usize);
         let probe = if input.path.is_dir() {
             Probe::Folder(&input.path)
         } else {
@@ -45,9 +45,16 @@ impl Registry {
             read.map_err(|error| Error::from(error).in_file(&input.name))?;
             Probe::File(&input.path, &prefix)
         };
-        let rated = self.0.iter().rev().map(|format| (Arc::clone(format), format.probe(probe)));
-        Ok(rated
-            .max_by_key(|&(_, confidence)| confidence)
-            .filter(|&(_, confidence)| confidence > Confidence::No))
+        let (mut surest, mut best) = (None, Confidence::No);
+        for format in &self.0 {
+            let confidence = format.probe(probe);
+            if confidence > best {
+                (surest, best) = (Some(format), confidence);
+            }
+            if best == Confidence::Certain {
+                break;
+            }
+        }
+        Ok(surest.map(|format| (Arc::clone(format), best)))
     }
 }

@@ -10,12 +10,11 @@ use tracebridge::{Batch, Comparison, Digester, Error, ReadContext, Reader, Regis
 
 use super::{
     convert::{Action, Converter},
-    discover::{Item, Kind},
+    discover::{Item, Kind, discover, root_of},
     files::{FileFacts, Relative, files_below},
     in_parallel,
     manifest::{self, Entry, Fate},
     naming::Namer,
-    run::{discover, root_of},
     shard::Shard,
     state::{self, shards_with_journal, shards_with_manifest},
 };
@@ -55,7 +54,7 @@ impl Audit {
         let mut verdict = Verdict { problems: self.shard_problems(&shards)?, ..Verdict::default() };
         let mut entries = Vec::new();
         for &shard in &shards {
-            let own = manifest::read(&root.join(manifest::manifest_name(shard)))?;
+            let own = manifest::read(&root.join(manifest::manifest_name(shard)), self.jobs)?;
             verdict.problems.extend(self.list_problem(shard, &own)?);
             entries.extend(own);
         }
@@ -165,7 +164,7 @@ impl Audit {
     fn source_problems(&self, source: &Path, entries: &[Entry]) -> Result<Vec<Problem>> {
         source.metadata().map_err(|error| Error::from(error).in_file(source))?;
         let namer = Namer::new(&self.registry, &Default::default(), std::iter::empty());
-        let items = discover(&self.registry, source, namer.fresh(), &self.destination);
+        let items = discover(&self.registry, source, namer.fresh(), &self.destination, self.jobs);
         let by_source: HashMap<_, _> = entries.iter().map(|entry| (&entry.source, entry)).collect();
         let check = |item: &Item| match by_source.get(&item.source) {
             Some(entry) => self.original_problems(root_of(source), item, entry, &namer),

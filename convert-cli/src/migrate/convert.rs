@@ -195,7 +195,7 @@ impl Converter<'_> {
             return Err(Error::new(ErrorKind::Limit, "over-limit", "archives are nested too deeply")
                 .remedy("unpack it first"));
         }
-        let members = Walker::new(self.registry, self.namer.fresh(), None).walk(
+        let members = Walker::new(self.registry, self.namer.fresh(), None, 1).walk(
             folder,
             &item.source,
             &item.stem,

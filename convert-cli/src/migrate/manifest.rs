@@ -3,15 +3,16 @@
 use std::{
     collections::BTreeMap,
     fs::File,
-    io::{BufRead, BufReader},
+    io::{self, BufRead, BufReader},
     path::Path,
 };
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tracebridge::{Error, ReadContext, Result, parse_size};
 
 use super::{
     files::{FileFacts, Relative},
+    in_parallel,
     shard::Shard,
 };
 use crate::finding::FindingJson;
@@ -152,72 +153,72 @@ pub fn is_own_name(name: &str) -> bool {
 }
 
 pub fn to_line(value: &impl Serialize) -> Vec<u8> {
-    let mut line = serde_json::to_vec(value).expect("a manifest's lines have a JSON form");
-    line.push(b'\n');
+    let mut line = Vec::new();
+    put_line(&mut line, value);
     line
+}
+
+fn put_line(text: &mut Vec<u8>, value: &impl Serialize) {
+    serde_json::to_writer(&mut *text, value).expect("a manifest's lines have a JSON form");
+    text.push(b'\n');
 }
 
 pub fn to_text(shard: Shard, entries: &[Entry]) -> Vec<u8> {
     let header =
         Header { kind: KIND.to_owned(), version: VERSION, shard: Some(shard), entries: entries.len() };
-    std::iter::once(to_line(&header)).chain(entries.iter().map(to_line)).flatten().collect()
+    let mut text = to_line(&header);
+    entries.iter().for_each(|entry| put_line(&mut text, entry));
+    text
 }
 
 /// The list for `b2sum -c`, which has its own way to escape names.
 pub fn checksum_list<'a>(files: impl Iterator<Item = &'a FileFacts>) -> Vec<u8> {
     let mut list = Vec::new();
     for file in files {
-        let escape = |&byte: &u8| match byte {
-            b'\\' => b"\\\\".to_vec(),
-            b'\n' => b"\\n".to_vec(),
-            b'\r' => b"\\r".to_vec(),
-            _ => vec![byte],
-        };
-        let name: Vec<u8> = file.path.bytes().iter().flat_map(escape).collect();
-        list.extend((name != file.path.bytes()).then_some(b'\\'));
-        list.extend([file.blake2b.as_bytes(), b"  ./", &name, b"\n"].concat());
+        let (name, is_escaped) = (file.path.bytes(), |byte: &u8| b"\\\n\r".contains(byte));
+        list.extend(name.iter().any(is_escaped).then_some(b'\\'));
+        list.extend_from_slice(file.blake2b.as_bytes());
+        list.extend_from_slice(b"  ./");
+        for byte in name {
+            if is_escaped(byte) { list.extend(byte.escape_ascii()) } else { list.push(*byte) }
+        }
+        list.push(b'\n');
     }
     list
 }
 
-pub fn read(path: &Path) -> Result<Vec<Entry>> {
-    read_lines(path).map_err(|error| error.in_file(path))
+pub fn read(path: &Path, jobs: usize) -> Result<Vec<Entry>> {
+    read_lines(path, jobs).map_err(|error| error.in_file(path))
 }
 
-fn read_lines(path: &Path) -> Result<Vec<Entry>> {
-    let broken = |cause: String| {
-        Error::invalid("bad-manifest", cause).remedy("restore it, or remove it and run `migrate --force`")
-    };
-    let (mut header, mut entries) = (None, Vec::new());
-    for (number, line) in (1..).zip(BufReader::new(File::open(path)?).split(b'\n')) {
-        let line = line?;
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
-        let malformed = |error: serde_json::Error| {
-            let cause = error.to_string();
-            broken(format!(
-                "the manifest is malformed: {}",
-                cause.split(" at line ").next().unwrap_or_default()
-            ))
-            .at_line(number, error.column() as u64)
-        };
-        match &header {
-            _ if line.is_empty() => {}
-            Some(_) => entries.push(serde_json::from_slice(line).map_err(malformed)?),
-            None => match serde_json::from_slice(line).map_err(malformed)? {
-                first @ Header { version: VERSION, .. } => header = Some(first),
-                Header { version, .. } => {
-                    let cause =
-                        format!("the manifest has version {version}, and this release knows only {VERSION}");
-                    return Err(Error::unsupported(cause).remedy("upgrade tracebridge"));
-                }
-            },
-        }
+fn read_lines(path: &Path, jobs: usize) -> Result<Vec<Entry>> {
+    let lines = (1..).zip(BufReader::with_capacity(1 << 16, File::open(path)?).split(b'\n'));
+    let mut lines = lines.filter(|(_, line)| !line.as_deref().is_ok_and(|line| content(line).is_empty()));
+    let header: Header = parse(lines.next().ok_or_else(|| broken("the manifest is empty".to_owned()))?)?;
+    if header.version != VERSION {
+        let cause =
+            format!("the manifest has version {}, and this release knows only {VERSION}", header.version);
+        return Err(Error::unsupported(cause).remedy("upgrade tracebridge"));
     }
-    match header {
-        Some(header) if header.entries == entries.len() => Ok(entries),
-        Some(header) => {
-            Err(broken(format!("the manifest has {} entries, not {}", entries.len(), header.entries)))
-        }
-        None => Err(broken("the manifest is empty".to_owned())),
+    let entries = in_parallel(lines, jobs, parse)?;
+    if entries.len() != header.entries {
+        return Err(broken(format!("the manifest has {} entries, not {}", entries.len(), header.entries)));
     }
+    Ok(entries)
+}
+
+fn content(line: &[u8]) -> &[u8] {
+    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii()
+}
+
+fn parse<T: DeserializeOwned>((number, line): (u64, io::Result<Vec<u8>>)) -> Result<T> {
+    serde_json::from_slice(content(&line?)).map_err(|error| {
+        let cause = error.to_string();
+        let cause = cause.split(" at line ").next().unwrap_or_default();
+        broken(format!("the manifest is malformed: {cause}")).at_line(number, error.column() as u64)
+    })
+}
+
+fn broken(cause: String) -> Error {
+    Error::invalid("bad-manifest", cause).remedy("restore it, or remove it and run `migrate --force`")
 }

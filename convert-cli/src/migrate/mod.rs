@@ -20,13 +20,13 @@ use std::{
 
 use tracebridge::Result;
 
-/// Calls `work` on every item, on `jobs` threads, until it fails. The results are in no order.
+/// Calls `work` on every item, on `jobs` threads, until it fails. The results keep their order.
 fn in_parallel<T: Send, R: Send>(
     items: impl IntoIterator<Item = T, IntoIter: Send>,
     jobs: usize,
     work: impl Fn(T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    let (items, has_failed) = (Mutex::new(items.into_iter()), AtomicBool::new(false));
+    let (items, has_failed) = (Mutex::new(items.into_iter().enumerate()), AtomicBool::new(false));
     let next = || {
         items
             .lock()
@@ -34,16 +34,15 @@ fn in_parallel<T: Send, R: Send>(
             .next()
             .filter(|_| !has_failed.load(Ordering::Relaxed))
     };
-    let work_through = || -> Result<Vec<R>> {
-        let results: Result<_> = std::iter::from_fn(next).map(&work).collect();
-        results.inspect_err(|_| has_failed.store(true, Ordering::Relaxed))
-    };
+    let work_on = |(at, item)| (at, work(item).inspect_err(|_| has_failed.store(true, Ordering::Relaxed)));
+    let work_through = || std::iter::from_fn(next).map(work_on).collect::<Vec<_>>();
     thread::scope(|scope| {
         let others: Vec<_> = (1..jobs).map(|_| scope.spawn(work_through)).collect();
-        let mut results = work_through()?;
+        let mut results = work_through();
         for other in others {
-            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         }
-        Ok(results)
+        results.sort_by_key(|&(at, _)| at);
+        results.into_iter().map(|(_, result)| result).collect()
     })
 }

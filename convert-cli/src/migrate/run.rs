@@ -12,7 +12,7 @@ use tracebridge::{Error, ReadContext, Registry, Result, Scratch};
 
 use super::{
     convert::{Action, Converter, Look, Stage, with_cause},
-    discover::{Item, Walker},
+    discover::{Item, discover, root_of},
     files::{FileFacts, Relative, changed, modified},
     in_parallel,
     manifest::{Entry, Fate, Settings},
@@ -58,37 +58,6 @@ struct Run<'a> {
     destination: Option<Destination>,
 }
 
-/// The items of the tree at `source`, which may itself be one trace.
-pub(super) fn discover(
-    registry: &Registry,
-    source: &Path,
-    mut namer: Namer,
-    destination: &Path,
-) -> Vec<Item> {
-    let name = source
-        .canonicalize()
-        .ok()
-        .and_then(|real| real.file_name().map(|name| name.as_encoded_bytes().to_vec()));
-    let (name, top) = (name.unwrap_or_else(|| b"trace".to_vec()), Relative::default());
-    if source.is_dir() {
-        return Walker::new(registry, namer, Some(destination)).walk(source, &top, &top, &top.join(&name));
-    }
-    let path = top.join(source.file_name().map_or(&name[..], |name| name.as_encoded_bytes()));
-    let (stem, gave_way) = namer.stem(&path, &top, path.bytes(), false);
-    vec![Item {
-        source: path.clone(),
-        place: source.to_owned(),
-        kind: super::discover::Kind::File,
-        stem,
-        copy: path,
-        gave_way,
-    }]
-}
-
-pub(super) fn root_of(source: &Path) -> &Path {
-    if source.is_dir() { source } else { source.parent().unwrap_or(source) }
-}
-
 impl Migration {
     /// Returns the entries in the order of their sources.
     pub fn run(&self) -> Result<Vec<Done>> {
@@ -100,12 +69,12 @@ impl Migration {
         }
         let destination =
             (!self.dry_run).then(|| Destination::lock(&self.destination, self.shard)).transpose()?;
-        let history = History::read(&self.destination)?;
+        let history = History::read(&self.destination, self.jobs)?;
         let format = self.registry.by_name(&self.settings.to)?.info();
         let namer = Namer::new(&self.registry, &format, history.entries.values().map(|known| &known.entry));
         let (own_outputs, root) = (history.outputs(), root_of(&self.source));
         let run = Run { migration: self, root, history, own_outputs, namer: namer.fresh(), destination };
-        let mut items = discover(&self.registry, &self.source, namer, &self.destination);
+        let mut items = discover(&self.registry, &self.source, namer, &self.destination, self.jobs);
         items.retain(|item| self.shard.owns(item.source.bytes()));
         run.complete(items)
     }

@@ -62,12 +62,12 @@ fn own_file(root: &Path, name: &str, shard: Shard, extension: &str) -> PathBuf {
 
 impl History {
     /// Reads what all shards did, since each has to keep clear of the others' names.
-    pub fn read(root: &Path) -> Result<Self> {
+    pub fn read(root: &Path, jobs: usize) -> Result<Self> {
         let mut history = Self::default();
         for shard in shards_with_manifest(root) {
             let path = root.join(manifest::manifest_name(shard));
             let listed = path.metadata().ok().and_then(|facts| facts.modified().ok().zip(changed(&facts)));
-            manifest::read(&path)?.into_iter().for_each(|entry| history.add(Known { entry, listed }));
+            manifest::read(&path, jobs)?.into_iter().for_each(|entry| history.add(Known { entry, listed }));
         }
         for shard in shards_with_journal(root) {
             let journal = fs::read(own_file(root, "journal", shard, ".jsonl")).unwrap_or_default();

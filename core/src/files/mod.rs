@@ -19,6 +19,10 @@ use std::path::Path;
 /// The bytes of the regular files at or below `path`, without following links below it.
 pub(crate) fn size_of_tree(path: &Path) -> u64 {
     let Ok(entries) = path.read_dir() else { return path.metadata().map_or(0, |facts| facts.len()) };
-    let not_links = entries.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
-    not_links.map(|entry| size_of_tree(&entry.path())).sum()
+    let size = |entry: std::fs::DirEntry| match entry.metadata() {
+        Ok(facts) if facts.is_dir() => size_of_tree(&entry.path()),
+        Ok(facts) if facts.is_file() => facts.len(),
+        _ => 0,
+    };
+    entries.flatten().map(size).sum()
 }

@@ -17,6 +17,8 @@ pub(super) const METADATA: &str = "metadata";
 const INDEX: &str = "index";
 
 type Files = BTreeMap<OsString, Arc<DataFile>>;
+/// Names, each with whether it is a link.
+type Subfolders = Vec<(OsString, bool)>;
 
 /// A folder of the input.
 #[derive(Debug, Default)]
@@ -31,7 +33,7 @@ pub(super) struct Folder {
     /// The packet indexes, by the name of their stream file.
     pub(super) indexes: Files,
     pub(super) origin: Option<Arc<DataFile>>,
-    subfolders: Vec<OsString>,
+    subfolders: Subfolders,
 }
 
 /// The folders of `input` that hold files, in the order of their paths.
@@ -107,12 +109,11 @@ impl Iterator for Walk<'_> {
             }
         };
         Some(Folder::read(self.input, &path, below).inspect(|folder| {
-            for name in folder.subfolders.iter().rev() {
+            for (name, is_link) in folder.subfolders.iter().rev() {
                 let separator: &[u8] = if folder.below.is_empty() { b"" } else { b"/" };
                 let below = Bytes([&folder.below[..], separator, name.as_encoded_bytes()].concat());
-                let path = path.join(name);
-                let queue = if path.is_symlink() { &mut self.links } else { &mut self.pending };
-                queue.push((path, below));
+                let queue = if *is_link { &mut self.links } else { &mut self.pending };
+                queue.push((path.join(name), below));
             }
         }))
     }
@@ -126,7 +127,7 @@ impl Folder {
         folder.files = files;
         // Our own two subfolders are not searched, unless they happen to be traces.
         let mut take_subfolder = |name: &str| -> Result<_> {
-            let Some(at) = subfolders.iter().position(|subfolder| subfolder == name) else {
+            let Some(at) = subfolders.iter().position(|(subfolder, _)| subfolder == name) else {
                 return Ok(BTreeMap::new());
             };
             let (files, deeper) = entries(input, &path.join(name))?;
@@ -147,15 +148,19 @@ impl Folder {
 }
 
 /// The regular files of a folder whose names have no leading dot, and its sorted subfolders.
-fn entries(input: &Input, path: &Path) -> Result<(Files, Vec<OsString>)> {
+fn entries(input: &Input, path: &Path) -> Result<(Files, Subfolders)> {
     let blame = |path: &Path, error: io::Error| Error::from(error).in_file(input.name_of(path));
     let (mut files, mut subfolders) = (BTreeMap::new(), Vec::new());
     for entry in fs::read_dir(path).map_err(|error| blame(path, error))? {
         let entry = entry.map_err(|error| blame(path, error))?;
-        let (name, path) = (entry.file_name(), entry.path());
-        let is_hidden = name.as_encoded_bytes().starts_with(b".");
+        let name = entry.file_name();
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            subfolders.push((name, false));
+            continue;
+        }
+        let (path, is_hidden) = (entry.path(), name.as_encoded_bytes().starts_with(b"."));
         match fs::metadata(&path) {
-            Ok(facts) if facts.is_dir() => subfolders.push(name),
+            Ok(facts) if facts.is_dir() => subfolders.push((name, true)),
             Ok(facts) if facts.is_file() && !is_hidden => {
                 _ = files.insert(name, DataFile::new(input, path, facts.len()))
             }

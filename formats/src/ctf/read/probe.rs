@@ -23,16 +23,13 @@ pub(crate) fn probe(probe: Probe<'_>, dialect: Dialect) -> Confidence {
         None => Confidence::Unlikely,
     };
     match probe {
+        Probe::Folder(path) if path.join(METADATA).is_file() => {
+            rate(&path.join(METADATA), Confidence::Certain)
+        }
         Probe::Folder(path) => {
-            let input = Input::new(path);
-            let first = Walk::new(&input).flatten().find_map(|folder| Some((folder.metadata?, folder.below)));
+            let first = Walk::new(&Input::new(path)).flatten().find_map(|folder| folder.metadata);
             // No other format is a folder, so opening it gives the best account of what is missing.
-            first.map_or(Confidence::Unlikely, |(metadata, below)| {
-                rate(
-                    &metadata.path,
-                    if below.is_empty() { Confidence::Certain } else { Confidence::Contains },
-                )
-            })
+            first.map_or(Confidence::Unlikely, |metadata| rate(&metadata.path, Confidence::Contains))
         }
         Probe::File(path, start) => {
             let metadata = path.with_file_name(METADATA);
@@ -49,7 +46,7 @@ pub(crate) fn probe(probe: Probe<'_>, dialect: Dialect) -> Confidence {
 }
 
 fn guess_dialect(metadata: &Path) -> Option<Dialect> {
-    let mut start = Vec::new();
+    let mut start = Vec::with_capacity(START_BYTES as usize);
     File::open(metadata).ok()?.take(START_BYTES).read_to_end(&mut start).ok()?;
     if starts_with_magic(&start) {
         return Some(Dialect::Draft);
