@@ -102,11 +102,20 @@ impl<'a> Cursor<'a> {
     }
 
     /// Steps over one value, and returns its bytes.
+    #[inline(always)]
     pub fn skip(&mut self, ty: &Type) -> &'a [u8] {
         let start = self.0;
         match ty {
             Type::Bool | Type::Integer(_) | Type::Float(_) => _ = self.word(),
             Type::Text | Type::Blob | Type::Dynamic => _ = self.bytes(),
+            _ => self.skip_nested(ty),
+        }
+        &start[..start.len() - self.0.len()]
+    }
+
+    #[inline(never)]
+    fn skip_nested(&mut self, ty: &Type) {
+        match ty {
             Type::Struct(fields) => _ = self.skip_fields(fields),
             Type::Array(element, count) => self.skip_elements(element, *count),
             Type::List(element) | Type::Optional(element) => {
@@ -118,8 +127,8 @@ impl<'a> Cursor<'a> {
                     self.skip(&option.ty);
                 }
             }
+            _ => {}
         }
-        &start[..start.len() - self.0.len()]
     }
 
     /// Steps over a value of each field, and returns their bytes.

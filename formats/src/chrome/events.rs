@@ -156,7 +156,7 @@ impl Canvas for Events {
             Some((look, values)) => self.put_fields(look, values),
             None => {}
         }
-        for (key, text) in content.notes {
+        for (key, text) in content.all_notes() {
             self.put_text("", key);
             self.put_text(":", text);
             self.put(",");

@@ -1,5 +1,7 @@
 //! Writes an event's fields as debug annotations, from a plan in which every key is encoded already.
 
+use std::cell::RefCell;
+
 use tracebridge_core::{
     digits::put_hex_bytes,
     json::{self, Style, unique_keys},
@@ -14,6 +16,8 @@ use super::{
 };
 use crate::timeline::put_labelled;
 
+const KNOWN_VALUES: usize = 16;
+
 /// The fields of an event or a struct, or the options of a variant.
 pub(super) struct Members(Vec<Member>);
 
@@ -25,7 +29,8 @@ enum Member {
 enum Value {
     /// A word that goes into this field as it is.
     Number(u32),
-    Labelled(Integer),
+    /// With the fields for the first few values that it has had.
+    Labelled(Integer, RefCell<Vec<(u64, Snippet)>>),
     Float,
     Text,
     Blob,
@@ -66,7 +71,9 @@ impl Members {
     /// Appends an annotation for each member, as the repeated field `field`.
     #[inline(always)]
     pub fn put(&self, out: &mut Vec<u8>, field: u32, cursor: &mut Cursor<'_>, interner: &mut Interner) {
-        self.0.iter().for_each(|member| member.put(out, field, cursor, interner));
+        for member in &self.0 {
+            member.put(out, field, cursor, interner);
+        }
     }
 }
 
@@ -74,11 +81,14 @@ impl Member {
     #[inline(always)]
     fn put(&self, out: &mut Vec<u8>, field: u32, cursor: &mut Cursor<'_>, interner: &mut Interner) {
         match self {
-            Self::Shown(key, value) => out.message(field, |out| {
-                key.put(out);
-                value.put(out, cursor, interner);
-            }),
-            Self::Hidden(ty) if ty.is_word() => _ = cursor.word(),
+            Self::Shown(key, value) => out.message(
+                field,
+                #[inline(always)]
+                |out| {
+                    key.put(out);
+                    value.put(out, cursor, interner);
+                },
+            ),
             Self::Hidden(ty) => _ = cursor.skip(ty),
         }
     }
@@ -88,7 +98,9 @@ impl Value {
     fn new(ty: &Type, interner: &mut Interner) -> Self {
         match ty {
             Type::Bool => Self::Number(annotation::BOOL),
-            Type::Integer(integer) if integer.meaning != Meaning::Number => Self::Labelled(integer.clone()),
+            Type::Integer(integer) if integer.meaning != Meaning::Number => {
+                Self::Labelled(integer.clone(), RefCell::default())
+            }
             Type::Integer(integer) => Self::Number(integer_field(integer)),
             Type::Float(_) => Self::Float,
             Type::Text => Self::Text,
@@ -119,8 +131,12 @@ impl Value {
     fn put_other(&self, out: &mut Vec<u8>, cursor: &mut Cursor<'_>, interner: &mut Interner) {
         match self {
             Self::Number(_) | Self::Float | Self::Text => self.put(out, cursor, interner),
-            Self::Labelled(integer) => {
-                let (word, mut text) = (cursor.word(), std::mem::take(&mut interner.scratch));
+            Self::Labelled(integer, known) => {
+                let (word, start, mut known) = (cursor.word(), out.len(), known.borrow_mut());
+                if let Some((_, field)) = known.iter().find(|(value, _)| *value == word) {
+                    return field.put(out);
+                }
+                let mut text = std::mem::take(&mut interner.scratch);
                 text.clear();
                 if put_labelled(&mut text, integer, word) {
                     interner.put(out, Use::Value, &text);
@@ -128,6 +144,9 @@ impl Value {
                     out.number(integer_field(integer), word);
                 }
                 interner.scratch = text;
+                if known.len() < KNOWN_VALUES {
+                    known.push((word, out[start..].to_vec().into()));
+                }
             }
             Self::Blob => out.message(annotation::STRING, |out| put_hex_bytes(out, cursor.bytes())),
             Self::Dynamic => {

@@ -57,7 +57,7 @@ impl Interner {
     pub fn field(&mut self, purpose: Use, text: &str) -> Snippet {
         let mut bytes = Vec::new();
         self.put(&mut bytes, purpose, text.as_bytes());
-        Snippet(bytes)
+        bytes.into()
     }
 
     fn put_new(&mut self, out: &mut Vec<u8>, purpose: Use, text: &[u8]) {
@@ -77,19 +77,28 @@ impl Interner {
     }
 }
 
-/// An encoded field.
+/// Some encoded fields.
 #[derive(Debug, Default)]
-pub(super) struct Snippet(Vec<u8>);
+pub(super) struct Snippet {
+    /// The first bytes, filled up with zeros. Copying a fixed size saves a call of `memcpy`.
+    start: [u8; 16],
+    bytes: Vec<u8>,
+}
+
+impl From<Vec<u8>> for Snippet {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { start: std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)), bytes }
+    }
+}
 
 impl Snippet {
     #[inline(always)]
     pub fn put(&self, out: &mut Vec<u8>) {
-        // The usual sizes are spelled out, which saves a call of `memcpy`.
-        match self.0[..] {
-            [] => {}
-            [tag, iid] => out.extend_from_slice(&[tag, iid]),
-            [tag, low, high] => out.extend_from_slice(&[tag, low, high]),
-            _ => out.extend_from_slice(&self.0),
+        if self.bytes.len() > self.start.len() {
+            return out.extend_from_slice(&self.bytes);
         }
+        let end = out.len() + self.bytes.len();
+        out.extend_from_slice(&self.start);
+        out.truncate(end);
     }
 }

@@ -29,13 +29,17 @@ struct Plan {
     begin_name: Snippet,
     category: Snippet,
     fields: Members,
+    notes: Snippet,
 }
 
 impl Plan {
     #[cold]
     fn new(look: &Look, interner: &mut Interner) -> Box<Self> {
         let category = look.category.as_ref().map(|category| interner.field(Use::Category, category));
+        let mut notes = Vec::new();
+        look.notes.iter().for_each(|(key, text)| put_note(&mut notes, interner, key, text));
         Box::new(Self {
+            notes: notes.into(),
             name: interner.field(Use::EventName, &look.name),
             begin_name: interner.field(Use::EventName, &look.begin_name),
             category: category.unwrap_or_default(),
@@ -67,8 +71,10 @@ impl Packets {
         });
         out.message(trace::PACKET, |out| {
             out.number(packet::TIMESTAMP, time);
-            out.number(packet::SEQUENCE_ID, SEQUENCE);
-            out.number(packet::SEQUENCE_FLAGS, packet::NEEDS_STATE);
+            out.small_numbers([
+                (packet::SEQUENCE_ID, SEQUENCE),
+                (packet::SEQUENCE_FLAGS, packet::NEEDS_STATE),
+            ]);
             out.message(packet::TRACK_EVENT, |out| {
                 out.number(event::TYPE, kind);
                 out.number(event::TRACK_UUID, track.id);
@@ -108,12 +114,17 @@ fn put_content(
         }
         _ => {}
     }
-    for (key, text) in content.notes {
-        out.message(event::ANNOTATIONS, |out| {
-            interner.put(out, Use::Key, key.as_bytes());
-            interner.put(out, Use::Value, text.as_bytes());
-        });
+    if let Some((plan, _)) = event {
+        plan.notes.put(out);
     }
+    content.notes.iter().for_each(|(key, text)| put_note(out, interner, key, text));
+}
+
+fn put_note(out: &mut Vec<u8>, interner: &mut Interner, key: &str, text: &str) {
+    out.message(event::ANNOTATIONS, |out| {
+        interner.put(out, Use::Key, key.as_bytes());
+        interner.put(out, Use::Value, text.as_bytes());
+    });
 }
 
 fn put_task(out: &mut Vec<u8>, [name, tid, priority]: [u32; 3], task: &Task<'_>) {

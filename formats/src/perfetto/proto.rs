@@ -9,6 +9,9 @@ pub(super) trait PutProto {
     /// An integer, a bool or an enumeration. A negative number goes in as its two's complement.
     fn number(&mut self, field: u32, value: u64);
 
+    /// Numbers below 128 in fields below 16, in one step.
+    fn small_numbers<const N: usize>(&mut self, numbers: [(u32, u64); N]);
+
     fn double(&mut self, field: u32, bits: u64);
 
     fn text(&mut self, field: u32, text: &[u8]);
@@ -21,12 +24,20 @@ impl PutProto for Vec<u8> {
     #[inline(always)]
     fn number(&mut self, field: u32, value: u64) {
         match u8::try_from(value) {
-            Ok(small @ ..0x80) if field < 16 => self.extend_from_slice(&[(field << 3 | VARINT) as u8, small]),
+            Ok(..0x80) if field < 16 => self.small_numbers([(field, value)]),
             _ => {
                 tag(self, field, VARINT);
                 varint(self, value);
             }
         }
+    }
+
+    #[inline(always)]
+    fn small_numbers<const N: usize>(&mut self, numbers: [(u32, u64); N]) {
+        debug_assert!(numbers.iter().all(|&(field, value)| field < 16 && value < 0x80));
+        self.extend_from_slice(
+            numbers.map(|(field, value)| [(field << 3 | VARINT) as u8, value as u8]).as_flattened(),
+        );
     }
 
     #[inline(always)]
@@ -44,9 +55,13 @@ impl PutProto for Vec<u8> {
 
     #[inline(always)]
     fn message(&mut self, field: u32, fill: impl FnOnce(&mut Self)) {
-        tag(self, field, SIZED);
         // Nearly every message is short, so moving the long ones beats measuring them all first.
-        self.push(0);
+        if field < 16 {
+            self.extend_from_slice(&[(field << 3 | SIZED) as u8, 0]);
+        } else {
+            tag(self, field, SIZED);
+            self.push(0);
+        }
         let start = self.len();
         fill(self);
         match self.len() - start {

@@ -93,6 +93,15 @@ pub(crate) struct Content<'a> {
     pub notes: &'a [(&'static str, &'a str)],
 }
 
+impl<'a> Content<'a> {
+    /// The further arguments of its class, and then its own.
+    #[cfg(any(feature = "chrome", test))]
+    pub(crate) fn all_notes(&self) -> impl Iterator<Item = (&'static str, &'a str)> {
+        let shared = self.event.into_iter().flat_map(|(look, _)| &look.notes);
+        shared.map(|(key, text)| (*key, text.as_str())).chain(self.notes.iter().copied())
+    }
+}
+
 /// How the events of one class are shown.
 #[derive(Clone, Debug)]
 pub(crate) struct Look {
@@ -104,6 +113,8 @@ pub(crate) struct Look {
     pub category: Option<String>,
     /// Every field, in the order of the values, with its key if it is shown.
     pub fields: Vec<(Option<String>, Type)>,
+    /// Further arguments that every event of the class has.
+    pub notes: Vec<(&'static str, String)>,
 }
 
 /// The value of a counter.

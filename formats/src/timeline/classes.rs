@@ -20,8 +20,6 @@ pub(super) struct Plan {
     pub finder: Finder,
     pub pairing: Option<Pairing>,
     pub picker: Picker,
-    /// Arguments that every event of the class has.
-    pub notes: Vec<(&'static str, String)>,
 }
 
 /// The plans of the classes that have had an event, and the options that shape them.
@@ -88,8 +86,9 @@ fn compile(
         begin_name: pairing.as_ref().map_or(&class.name, |pairing| &pairing.name).clone(),
         category: class.category.clone().filter(|category| !category.is_empty()),
         fields: arguments.into_iter().map(|argument| (argument.key, argument.ty)).collect(),
+        notes: notes(class),
     };
-    Box::new(Plan { look, finder, pairing, picker, notes: notes(class) })
+    Box::new(Plan { look, finder, pairing, picker })
 }
 
 fn notes(class: &Class) -> Vec<(&'static str, String)> {

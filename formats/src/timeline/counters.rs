@@ -270,7 +270,10 @@ impl Picker {
     #[inline]
     pub fn each(&self, values: &[u8], mut found: impl FnMut(usize, Number)) {
         let mut cursor = Cursor::new(values);
-        self.0.iter().for_each(|pick| pick.run(&mut cursor, &mut found));
+        for pick in &self.0 {
+            // Most are skips, which are not worth a call.
+            if let Pick::Skip(ty) = pick { _ = cursor.skip(ty) } else { pick.run(&mut cursor, &mut found) }
+        }
     }
 }
 
@@ -281,7 +284,6 @@ impl Pick {
 
     fn run(&self, cursor: &mut Cursor<'_>, found: &mut impl FnMut(usize, Number)) {
         match self {
-            Self::Skip(ty) if ty.is_word() => _ = cursor.word(),
             Self::Skip(ty) => _ = cursor.skip(ty),
             Self::Number(counter, ty) => match (ty, cursor.word()) {
                 (Type::Float(_), word) if !f64::from_bits(word).is_finite() => {}

@@ -131,7 +131,7 @@ impl Finder {
                 offsets[facts.trailing_zeros() as usize] = values.len() - cursor.rest().len();
                 facts &= facts - 1;
             }
-            if ty.is_word() { _ = cursor.word() } else { _ = cursor.skip(ty) }
+            cursor.skip(ty);
         }
         Facts { finder: self, values, offsets }
     }

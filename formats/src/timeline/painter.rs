@@ -39,7 +39,7 @@ pub(super) struct Painter<C> {
 /// The arguments that are added to one drawing.
 #[derive(Default)]
 struct Notes<'a> {
-    notes: [(&'static str, &'a str); 5],
+    notes: [(&'static str, &'a str); 2],
     count: usize,
 }
 
@@ -122,7 +122,6 @@ impl<C: Canvas> Painter<C> {
         let truths =
             [true_time, end.and_then(|(_, truth)| truth)].map(|truth| truth.map(|nanos| nanos.to_string()));
         let mut notes = Notes::default();
-        plan.notes.iter().for_each(|(key, text)| notes.add(key, Some(text)));
         notes.add("@time", truths[0].as_deref());
         notes.add("@end", truths[1].as_deref());
         let content = Content { name: None, event: Some((&plan.look, event.values)), notes: notes.all() };

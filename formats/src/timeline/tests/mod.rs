@@ -173,8 +173,8 @@ impl<const RELATIVE: bool> Canvas for Listing<RELATIVE> {
                 key.iter().for_each(|key| _ = write!(out, " {key}={}", String::from_utf8_lossy(&value)));
             }
         }
-        for (key, text) in content.notes {
-            _ = if *key == "@unfinished" { write!(out, " {key}") } else { write!(out, " {key}={text}") };
+        for (key, text) in content.all_notes() {
+            _ = if key == "@unfinished" { write!(out, " {key}") } else { write!(out, " {key}={text}") };
         }
         out.push(b'\n');
     }
