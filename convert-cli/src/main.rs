@@ -41,5 +41,6 @@ fn main() -> ExitCode {
             if kind == ErrorKind::Usage { Status::Trouble } else { on_error }
         }
     });
+    tracebridge::remove_scratch_folders();
     ExitCode::from(status as u8)
 }

@@ -162,6 +162,14 @@ impl Batch {
         self.slots.push(Slot::new(head, self.values.len()));
     }
 
+    /// Adds the event whose values end at `end`, for a decoder that makes room for many at once.
+    /// It has to cut off the rest of that room.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn commit_until(&mut self, head: Head, end: usize) {
+        self.slots.push(Slot::new(head, end));
+    }
+
     /// Drops the values appended since the last event.
     pub fn rollback(&mut self) {
         self.values.truncate(self.values_start(self.slots.len()));

@@ -71,12 +71,15 @@ impl Check {
     fn decode(&self, session: &Session, events: &mut u64) -> Result<()> {
         let (mut reader, mut batch) = (session.open(std::slice::from_ref(&self.input))?, Batch::default());
         reader.set_order(Order::PerStream);
-        session.with_progress(reader.size(), || {
+        let outcome = session.with_progress(reader.size(), || {
             while reader.read(&mut batch)? {
                 *events += batch.len() as u64;
             }
             Ok(())
-        })
+        });
+        // Freeing a large schema piece by piece takes a tenth of a short run. The process ends next.
+        std::mem::forget(reader);
+        outcome
     }
 
     fn listing(&self, findings: &[Finding], unlisted: u64, verdict: &str, events: u64) -> String {

@@ -40,6 +40,7 @@ fn compressed_files_are_known_by_their_content() {
     for bytes in packed {
         sandbox.write("unnamed", bytes);
         sandbox.ok(&["diff", "unnamed", &input, "--temp-dir", "."]);
+        sandbox.ok(&["check", "unnamed", "--temp-dir", "."]);
         assert_eq!(sandbox.names(), ["unnamed"]);
     }
 }

@@ -46,7 +46,7 @@ impl Drop for Scratch {
     }
 }
 
-/// Removes every [`Scratch`] folder, for a process that is about to die of a signal.
+/// Removes every [`Scratch`] folder, for a process that is about to end without dropping them.
 ///
 /// From then on, making or committing an output blocks for good.
 pub fn remove_scratch_folders() {

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
+use serde_json::Value;
 
 use crate::{Error, Result};
 
@@ -10,9 +11,23 @@ use crate::{Error, Result};
 ///
 /// Users store hints inside origin records, so a format must go on reading every shape of hint
 /// that it ever released.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Hints(BTreeMap<String, serde_json::Value>);
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Hints(
+    /// Sorted by name. As a map, it would take a kilobyte for each of a kernel's classes.
+    Vec<(String, Value)>,
+);
+
+impl Serialize for Hints {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(format, hint)| (format, hint)))
+    }
+}
+
+impl<'de> Deserialize<'de> for Hints {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        BTreeMap::deserialize(deserializer).map(|hints| Self(hints.into_iter().collect()))
+    }
+}
 
 impl Hints {
     /// Hints that hold `value` under the name `format`.
@@ -21,7 +36,7 @@ impl Hints {
     /// If `value` has no JSON form, such as a map whose keys are not strings.
     pub fn of(format: &str, value: &impl Serialize) -> Self {
         let value = serde_json::to_value(value).expect("hints have a JSON form");
-        Self(BTreeMap::from([(format.to_owned(), value)]))
+        Self(vec![(format.to_owned(), value)])
     }
 
     /// The hint of `format`, if there is one. A hint of the wrong shape is an error.
@@ -30,7 +45,8 @@ impl Hints {
             Error::invalid("bad-hint", format!("a stored {format} hint is malformed: {cause}"))
                 .remedy("restore the hint, or read the file with --as-stored")
         };
-        self.0.get(format).map(|value| T::deserialize(value).map_err(malformed)).transpose()
+        let found = self.0.iter().find(|(name, _)| name == format);
+        found.map(|(_, hint)| T::deserialize(hint).map_err(malformed)).transpose()
     }
 
     /// Whether no format left a hint.

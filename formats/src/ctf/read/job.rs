@@ -14,6 +14,7 @@ use super::{
     file::{Buffer, DataFile},
     packet::Packet,
     program::Program,
+    sprint::{Share, Sprint},
     stray,
     stream::{Placed, Step},
     walk::Note,
@@ -260,8 +261,9 @@ impl Job {
         let stream = &program.streams[packet.class];
         let mut decoder = Decoder::new(bytes, events.clone(), &mut self.registers, &program.limits);
         // Small events and bit fields take many times their size as values.
-        let (most_events, most_values) =
-            (self.rules.batch_bytes as usize / 16, self.rules.batch_bytes as usize * 8);
+        let bytes = self.rules.batch_bytes as usize;
+        let share = Share { stop, events: bytes / 16, values: bytes * 8 };
+        let sprint = Sprint::new(stream, self.stream, &packet.context, share);
         while events.start < stop {
             let clock = decoder.registers.clock;
             let fault =
@@ -271,9 +273,12 @@ impl Job {
                         if time < out.last_time || out.first.is_none() {
                             out.sight(packet, events.start, time);
                         }
-                        (out.last_time, events.start) = (time, decoder.position);
                         out.batch.commit(Head::new(class, self.stream, stream.clock.map(|_| time)));
-                        if out.batch.len() >= most_events || out.batch.values_mut().len() >= most_values {
+                        if let Some(sprint) = &sprint {
+                            sprint.run(&mut decoder, &mut out.batch);
+                        }
+                        (out.last_time, events.start) = (decoder.registers.clock.value(), decoder.position);
+                        if out.batch.len() >= share.events || out.batch.values_mut().len() >= share.values {
                             out.cost = u64::MAX;
                             break;
                         }

@@ -15,11 +15,13 @@ use super::{
     walk::Scanner,
 };
 
-/// The input that the batches of all streams in use stand for together, and the bounds for one.
+/// The input that the batches of all streams in use stand for together.
 const TOTAL_BYTES: u64 = 4 << 20;
-const BATCH_BYTES: (u64, u64) = (1 << 10, 128 << 10);
+/// The bounds for one batch. The upper is a little over a power of two, because packets are one:
+/// a sliver left of each would stall the workers.
+const BATCH_BYTES: (u64, u64) = (1 << 10, 132 << 10);
 /// A read of less, or of a window, gets smaller batches: it is over before fresh memory pays off.
-const BRIEF_BYTES: u64 = 32 << 20;
+const BRIEF_BYTES: u64 = 16 << 20;
 /// With more streams in use, batches are too small to be worth another thread.
 const MOST_THREADED_LANES: usize = 64;
 /// A smaller trace is read before a thread has started.
@@ -237,7 +239,7 @@ impl Pool {
                 turn
             }
         });
-        let batches_per_lane = ((16 * threads).min(96) / lanes).max(2);
+        let batches_per_lane = ((8 * threads).min(96) / lanes).max(2);
         let batches_per_turn = (batches_per_lane / 2).min(8);
         let tasks_per_lane = batches_per_lane / batches_per_turn;
         Self { workers, out: VecDeque::new(), spare: Vec::new(), tasks_per_lane, batches_per_turn }

@@ -20,6 +20,7 @@ mod probe;
 mod program;
 mod settings;
 mod source;
+mod sprint;
 mod stray;
 mod stream;
 #[cfg(test)]

@@ -2,9 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use tracebridge_core::{Error, Limits, Result, model::ClassId, values::PutValues};
+use tracebridge_core::{Error, Limit, Limits, Result, model::ClassId, values::PutValues};
 
-use super::fields::{Counter, Decoded, Decoder, HeaderPlan, Plan, Registers, Slots, compile};
+use super::fields::{
+    Counter, Decoded, Decoder, HeaderPlan, LONGEST, Plan, QuickBody, QuickHeader, Registers, Slots, compile,
+};
 use crate::ctf::{
     metadata::tree::{Dialect, FieldClass, Role, Scope, StreamClass, TraceClass},
     model,
@@ -31,6 +33,7 @@ pub(super) struct StreamProgram {
     pub(super) is_stamped: bool,
     pub(super) packet_context: Plan,
     pub(super) event_header: HeaderPlan,
+    pub(super) quick_header: Option<QuickHeader>,
     /// Its index in the tree.
     index: usize,
     /// In the order of their ids.
@@ -46,8 +49,14 @@ struct EventProgram {
     /// Its index in its stream class in the tree.
     index: usize,
     class: ClassId,
-    /// Both contexts and the payload.
-    body: OnceLock<Plan>,
+    body: OnceLock<Body>,
+}
+
+/// Both contexts and the payload.
+#[derive(Debug)]
+struct Body {
+    plan: Plan,
+    quick: Option<QuickBody>,
 }
 
 impl Program {
@@ -57,7 +66,7 @@ impl Program {
         let packet_header = compile(&[(Scope::PacketHeader, &tree.packet_header)], &slots);
         let classes = tree.streams.iter().enumerate();
         let mut streams: Vec<_> =
-            classes.map(|(index, class)| StreamProgram::new(index, class, &slots)).collect();
+            classes.map(|(index, class)| StreamProgram::new(index, class, &slots, &limits)).collect();
         streams.sort_by_key(|stream| stream.id);
         for (event, class) in streams.iter_mut().flat_map(|stream| &mut stream.events).zip(first_class.0..) {
             event.class = ClassId(class);
@@ -98,18 +107,18 @@ impl Program {
         out: &mut Vec<u8>,
     ) -> Decoded<ClassId> {
         decoder.registers.empty_elements = 0;
-        let event =
-            stream.find_event(decoder.decode_header(&stream.event_header, stream.default_id, out)?)?;
+        let id = decoder.decode_header(&stream.event_header, stream.default_id, out)?;
+        let event = stream.find_event(id).ok_or_else(|| stream.unknown_event(id))?;
         match context.try_into() {
             // LTTng's one word, the CPU, needs no call to copy it.
             Ok(word) => out.put_word(u64::from_le_bytes(word)),
             Err(_) => out.extend_from_slice(context),
         }
-        decoder.decode(event.body.get_or_init(|| self.compile_body(stream, event)), out)?;
+        decoder.decode(&event.body.get_or_init(|| self.compile_body(stream, event)).plan, out)?;
         Ok(event.class)
     }
 
-    fn compile_body(&self, stream: &StreamProgram, event: &EventProgram) -> Plan {
+    fn compile_body(&self, stream: &StreamProgram, event: &EventProgram) -> Body {
         let stream = &self.tree.streams[stream.index];
         let event = &stream.events[event.index];
         let scopes = [
@@ -117,43 +126,59 @@ impl Program {
             (Scope::SpecificContext, &event.specific_context),
             (Scope::Payload, &event.payload),
         ];
-        compile(&scopes, &self.slots)
+        let plan = compile(&scopes, &self.slots);
+        Body { quick: QuickBody::of(&plan), plan }
     }
 }
 
 impl StreamProgram {
-    fn new(index: usize, class: &StreamClass, slots: &Slots) -> Self {
+    fn new(index: usize, class: &StreamClass, slots: &Slots, limits: &Limits) -> Self {
         let ids = class.events.iter().map(|event| event.id).enumerate();
         let event = |(index, id)| EventProgram { id, index, class: ClassId(0), body: OnceLock::new() };
         let mut events: Vec<_> = ids.map(event).collect();
         events.sort_by_key(|event| event.id);
+        let event_header = compile(&[(Scope::EventHeader, &class.event_header)], slots).into();
+        let default_id = if let [only] = &events[..] { only.id } else { 0 };
+        let checks_no_lengths = limits.get(Limit::Length) >= LONGEST as u64;
         Self {
             id: class.id,
             clock: class.clock,
             is_stamped: has_role(&class.event_header, Role::ClockTimestamp),
             packet_context: compile(&[(Scope::PacketContext, &class.packet_context)], slots),
-            event_header: compile(&[(Scope::EventHeader, &class.event_header)], slots).into(),
+            quick_header: QuickHeader::of(&event_header, default_id).filter(|_| checks_no_lengths),
+            event_header,
             index,
             lowest_id: events.first().map_or(0, |first| first.id),
-            default_id: if let [only] = &events[..] { only.id } else { 0 },
+            default_id,
             events,
         }
     }
 
+    /// The class with `id`, if it has occurred before and has a quick way.
     #[inline(always)]
-    fn find_event(&self, id: u64) -> Result<&EventProgram> {
+    pub(super) fn quick_body(&self, id: u64) -> Option<(ClassId, &QuickBody)> {
+        let event = self.find_event(id)?;
+        Some((event.class, event.body.get()?.quick.as_ref()?))
+    }
+
+    #[inline(always)]
+    fn find_event(&self, id: u64) -> Option<&EventProgram> {
         // Most tracers number their classes without gaps.
         let guess = self.events.get(id.wrapping_sub(self.lowest_id) as usize);
-        guess.filter(|event| event.id == id).map_or_else(|| self.search_event(id), Ok)
+        guess.filter(|event| event.id == id).or_else(|| self.search_event(id))
     }
 
     #[inline(never)]
-    fn search_event(&self, id: u64) -> Result<&EventProgram> {
-        let index = self.events.binary_search_by_key(&id, |event| event.id).map_err(|_| {
-            let cause = format!("stream class {} has no event class with the id {id}", self.id);
-            Error::invalid("unknown-event", cause)
-        })?;
-        Ok(&self.events[index])
+    fn search_event(&self, id: u64) -> Option<&EventProgram> {
+        self.events.binary_search_by_key(&id, |event| event.id).ok().map(|index| &self.events[index])
+    }
+
+    #[cold]
+    fn unknown_event(&self, id: u64) -> Error {
+        Error::invalid(
+            "unknown-event",
+            format!("stream class {} has no event class with the id {id}", self.id),
+        )
     }
 }
 

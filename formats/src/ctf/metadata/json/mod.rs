@@ -188,7 +188,7 @@ impl Builder<'_> {
 }
 
 fn known_attribute<T>(attributes: &Attributes, name: &str, read: fn(&Value) -> Option<T>) -> Option<T> {
-    KNOWN_NAMESPACES.iter().find_map(|&namespace| read(attributes.get(namespace)?.get(name)?))
+    KNOWN_NAMESPACES.iter().find_map(|&namespace| read(attributes.map()?.get(namespace)?.get(name)?))
 }
 
 fn log_level(level: &Value) -> Option<i64> {

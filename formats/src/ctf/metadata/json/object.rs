@@ -84,7 +84,7 @@ impl<'v> Object<'v> {
                 .remedy("read the trace with its producer's own tools"));
             }
         }
-        Ok(self.object("attributes")?.map(|it| it.properties.clone()).unwrap_or_default())
+        Ok(self.object("attributes")?.map(|it| it.properties.clone().into()).unwrap_or_default())
     }
 
     /// Warns of each property that is neither in `known` nor one that any object may have.

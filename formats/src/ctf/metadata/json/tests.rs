@@ -95,7 +95,10 @@ fn fragments_keep_their_properties() {
     ]));
     let (clock, event) = (&trace.clocks[0], &trace.streams[0].events[0]);
     assert_eq!(trace.environment, [("big".to_owned(), EnvValue::Integer(u64::MAX.into()))]);
-    assert_eq!((trace.identity.uid.as_deref(), &trace.attributes["a"]), (Some("1"), &json!([1])));
+    assert_eq!(
+        (trace.identity.uid.as_deref(), &trace.attributes.map().unwrap()["a"]),
+        (Some("1"), &json!([1]))
+    );
     assert_eq!(
         clock.origin,
         ClockOrigin::Named(Identity { name: Some("boot".into()), ..Identity::default() })

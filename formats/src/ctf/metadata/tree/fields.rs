@@ -16,7 +16,7 @@ pub(crate) struct FieldClass {
 
 impl From<Kind> for FieldClass {
     fn from(kind: Kind) -> Self {
-        Self { kind, roles: Vec::new(), attributes: Attributes::new() }
+        Self { kind, roles: Vec::new(), attributes: Attributes::default() }
     }
 }
 
@@ -193,7 +193,7 @@ pub(crate) struct Member {
 impl Member {
     /// A member without attributes.
     pub(crate) fn new(name: impl Into<String>, class: impl Into<FieldClass>) -> Self {
-        Self { name: name.into(), class: class.into(), attributes: Attributes::new() }
+        Self { name: name.into(), class: class.into(), attributes: Attributes::default() }
     }
 }
 

@@ -39,7 +39,23 @@ impl Dialect {
 }
 
 /// CTF 2's user attributes, by namespace. The other dialects have none.
-pub(crate) type Attributes = Map<String, Value>;
+///
+/// Boxed, because an empty map would be half the size of every field.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Attributes(Option<Box<Map<String, Value>>>);
+
+impl Attributes {
+    /// None if there are none.
+    pub(crate) fn map(&self) -> Option<&Map<String, Value>> {
+        self.0.as_deref()
+    }
+}
+
+impl From<Map<String, Value>> for Attributes {
+    fn from(map: Map<String, Value>) -> Self {
+        Self((!map.is_empty()).then(|| Box::new(map)))
+    }
+}
 
 /// Inclusive ranges of integers.
 pub(crate) type Ranges = Vec<(i128, i128)>;

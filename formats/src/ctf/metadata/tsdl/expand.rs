@@ -154,7 +154,7 @@ impl<'s, 'a> Expansion<'s, 'a> {
         let options = body.fields.iter().zip(claimed).map(|(field, ranges)| {
             let ranges = ranges.or_else(|| unclaimed.remove(field.shown)).cloned().unwrap_or_default();
             let (name, class) = (Some(field.shown.to_owned()), self.field(field)?);
-            Ok(VariantOption { name, ranges, class, attributes: Attributes::new() })
+            Ok(VariantOption { name, ranges, class, attributes: Attributes::default() })
         });
         Ok(Kind::Variant(Variant { selector, options: options.collect::<Result<_>>()? }))
     }

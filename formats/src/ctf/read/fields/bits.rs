@@ -6,7 +6,7 @@ use crate::ctf::metadata::tree::{Bits, ByteOrder};
 pub(in crate::ctf) const SLACK: usize = 256 + 16;
 
 /// The bytes from the start of a run on. No [`Word`] can lie outside, so loads need no check.
-pub(super) type View = [u8; SLACK];
+pub(in crate::ctf) type View = [u8; SLACK];
 
 /// An integer within 8 bytes that start at most 255 bytes into its run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -56,14 +56,46 @@ impl Word {
     /// Its value in a run that starts with the first bit of `run`.
     #[inline(always)]
     pub(super) fn get(&self, run: &View) -> u64 {
-        let word = load(run, self.byte);
+        self.get_at(run, 0)
+    }
+
+    /// Its value in a run that starts at the byte `start` of `view`, modulo 256.
+    #[inline(always)]
+    pub(super) fn get_at(&self, view: &View, start: u8) -> u64 {
+        let word = load(view, self.byte.wrapping_add(start));
         let word = if self.big { word.swap_bytes() } else { word };
         ((word << self.left) as i64 >> self.right) as u64 & self.mask
+    }
+
+    /// It, if it is unsigned and little-endian.
+    pub(super) fn as_little(&self) -> Option<Little> {
+        let bits = u64::MAX >> self.right;
+        (!self.big && self.mask == bits).then_some(Little { byte: self.byte, phase: self.phase, bits })
+    }
+
+    /// The same field with its offset counted from the byte `start`, modulo 256.
+    pub(super) fn counted_from(self, start: u8) -> Self {
+        Self { byte: self.byte.wrapping_sub(start), ..self }
     }
 
     /// Its value in a run that starts `phase` bits into `run`.
     pub(super) fn get_shifted(&self, run: &View, phase: u64) -> u64 {
         extend_sign(read(run, phase + self.offset(), self.size(), self.big), self.size()) & self.mask
+    }
+}
+
+/// An unsigned little-endian [`Word`], which takes half the instructions. The default has no bits.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Little {
+    pub(super) bits: u64,
+    byte: u8,
+    phase: u8,
+}
+
+impl Little {
+    #[inline(always)]
+    pub(super) fn get(&self, run: &View) -> u64 {
+        load(run, self.byte) >> self.phase & self.bits
     }
 }
 

@@ -47,10 +47,19 @@ impl Counter {
         self.value
     }
 
+    /// Its value, if that is all its state: the user gave no period.
+    pub(in crate::ctf) fn plain_value(&mut self) -> Option<&mut u64> {
+        (self.period == 0).then_some(&mut self.value)
+    }
+
     /// Moves on to a timestamp.
     #[inline(always)]
     pub(in crate::ctf) fn advance(&mut self, stamp: Reading) {
-        if self.period == 0 { self.value = forward(self.value, stamp) } else { self.advance_by_period(stamp) }
+        if self.period == 0 {
+            self.value = forward(self.value, stamp.value, stamp.mask())
+        } else {
+            self.advance_by_period(stamp)
+        }
     }
 
     /// The clock once it has moved on to a timestamp.
@@ -64,7 +73,7 @@ impl Counter {
     fn advance_by_period(&mut self, stamp: Reading) {
         let before = self.value.wrapping_sub(self.laps);
         let holds_period = stamp.mask() >= self.period - 1;
-        let after = if holds_period { stamp.value } else { forward(before, stamp) };
+        let after = if holds_period { stamp.value } else { forward(before, stamp.value, stamp.mask()) };
         if after < before {
             self.laps = self.laps.wrapping_add(self.period);
         }
@@ -72,8 +81,8 @@ impl Counter {
     }
 }
 
-/// The first value from `clock` on that ends in the bits of `stamp`. A whole stamp can go back.
+/// The first value from `clock` on that has `stamp` as its low `bits`. A whole stamp can go back.
 #[inline(always)]
-fn forward(clock: u64, stamp: Reading) -> u64 {
-    clock.wrapping_add(stamp.value.wrapping_sub(clock) & stamp.mask())
+pub(super) fn forward(clock: u64, stamp: u64, bits: u64) -> u64 {
+    clock.wrapping_add(stamp.wrapping_sub(clock) & bits)
 }

@@ -8,7 +8,6 @@ use tracebridge_core::{
 use super::{
     Counter, HeaderPlan, Reading,
     bits::{self, SLACK, View},
-    group::Group,
     header::Shortcut,
     plan::{Array, Choice, Count, Number, Op, Plan, Run, Scalar, Use, Words},
     text,
@@ -96,6 +95,13 @@ impl<'a> Decoder<'a> {
         let base = content.start / 8;
         let limit = content.end.min((base + (bytes.len() - SLACK) as u64) * 8);
         Self { position: content.start, registers, bytes, base, limit, end: content.end, limits }
+    }
+
+    /// The data from the byte at its position on, and then [`SLACK`]. None within a byte.
+    #[inline(always)]
+    pub(in crate::ctf) fn rest(&self) -> Option<&'a [u8]> {
+        let (start, end) = (self.position / 8 - self.base, self.limit / 8 - self.base);
+        self.bytes.get(start as usize..end as usize + SLACK).filter(|_| self.position % 8 == 0)
     }
 
     /// Decodes the fields of `plan`, and appends their values to `out`.
@@ -235,7 +241,7 @@ impl<'a> Decoder<'a> {
 
     #[inline(never)]
     fn shifted_run(&mut self, run: &Run, bytes: &View, phase: u64, out: &mut Vec<u8>) {
-        for word in run.values.iter().flat_map(Group::words) {
+        for word in run.values.iter().flat_map(|group| group.numbers.words()) {
             out.put_word(word.get_shifted(bytes, phase));
         }
         for (word, usage) in &run.used {

@@ -13,11 +13,19 @@ use super::{
 };
 use crate::ctf::metadata::tree::Encoding;
 
-const WIDTH: usize = 4;
+pub(super) const WIDTH: usize = 4;
 
-/// Up to [`WIDTH`] numbers, and perhaps a UTF-8 string of a fixed length after them.
+/// Some numbers, and perhaps a UTF-8 string of a fixed length after them.
 #[derive(Debug, Default)]
 pub(super) struct Group {
+    pub(super) numbers: Numbers,
+    /// In bytes from the run's start.
+    pub(super) text: Option<Range<u16>>,
+}
+
+/// Up to [`WIDTH`] numbers.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Numbers {
     count: usize,
     /// Whether some number is big-endian or starts within a byte.
     needs_shifts: bool,
@@ -25,21 +33,13 @@ pub(super) struct Group {
     bytes: [u8; WIDTH],
     masks: [u64; WIDTH],
     signs: [u64; WIDTH],
-    /// In bytes from the run's start.
-    text: Option<Range<u16>>,
     words: [Word; WIDTH],
 }
 
 impl Group {
     /// Appends a number to the groups of a run.
     pub(super) fn add_word(groups: &mut Vec<Self>, word: Word) {
-        let group = Self::last_if(groups, |group| group.count < WIDTH);
-        let index = group.count;
-        (group.words[index], group.count) = (word, index + 1);
-        match word.as_masks() {
-            Some(masks) => (group.bytes[index], group.masks[index], group.signs[index]) = masks,
-            None => group.needs_shifts = true,
-        }
+        Self::last_if(groups, |group| group.numbers.count < WIDTH).numbers.add(word);
     }
 
     /// Appends a string to the groups of a run that starts at a byte.
@@ -57,16 +57,8 @@ impl Group {
     /// Appends the values. The run starts with `run`, of which `view` is the start.
     #[inline(always)]
     pub(super) fn put(&self, view: &View, run: &[u8], out: &mut Vec<u8>) {
-        let words: [u64; WIDTH] = if self.needs_shifts {
-            array::from_fn(|index| self.words[index].get(view))
-        } else {
-            array::from_fn(|index| {
-                let bits = bits::load(view, self.bytes[index]) & self.masks[index];
-                (bits ^ self.signs[index]).wrapping_sub(self.signs[index])
-            })
-        };
-        let kept = out.len() + WORD * self.count;
-        out.extend_from_slice(words.map(u64::to_le_bytes).as_flattened());
+        let kept = out.len() + self.numbers.values_size();
+        out.extend_from_slice(self.numbers.get(view, 0).as_flattened());
         out.truncate(kept);
         if let Some(Range { start, end }) = self.text {
             let (text, length) = (&run[start.into()..], end - start);
@@ -75,9 +67,44 @@ impl Group {
             }
         }
     }
+}
 
-    /// Its numbers, for a run that starts within a byte. Such a run has no strings.
+impl Numbers {
+    fn add(&mut self, word: Word) {
+        let index = self.count;
+        (self.words[index], self.count) = (word, index + 1);
+        match word.as_masks() {
+            Some(masks) => (self.bytes[index], self.masks[index], self.signs[index]) = masks,
+            None => self.needs_shifts = true,
+        }
+    }
+
+    /// The same numbers, with their offsets counted from the byte `start`.
+    pub(super) fn counted_from(&self, start: u8) -> Self {
+        let mut moved = Self::default();
+        self.words().iter().for_each(|word| moved.add(word.counted_from(start)));
+        moved
+    }
+
     pub(super) fn words(&self) -> &[Word] {
         &self.words[..self.count]
+    }
+
+    /// The bytes of the values that count.
+    #[inline(always)]
+    pub(super) fn values_size(&self) -> usize {
+        WORD * self.count
+    }
+
+    /// The values, in a run that starts at the byte `start` of `view`.
+    #[inline(always)]
+    pub(super) fn get(&self, view: &View, start: u8) -> [[u8; WORD]; WIDTH] {
+        if self.needs_shifts {
+            return array::from_fn(|index| self.words[index].get_at(view, start).to_le_bytes());
+        }
+        array::from_fn(|index| {
+            let bits = bits::load(view, self.bytes[index].wrapping_add(start)) & self.masks[index];
+            (bits ^ self.signs[index]).wrapping_sub(self.signs[index]).to_le_bytes()
+        })
     }
 }

@@ -9,11 +9,13 @@ mod decode;
 mod group;
 mod header;
 mod plan;
+mod quick;
 mod text;
 
-pub(super) use bits::SLACK;
+pub(super) use bits::{SLACK, View};
 pub(super) use compile::{Slots, compile};
 pub(super) use counter::{Counter, Reading};
 pub(super) use decode::{Decoded, Decoder, Fault, Registers};
 pub(super) use header::HeaderPlan;
 pub(super) use plan::Plan;
+pub(super) use quick::{LONGEST, QuickBody, QuickHeader, Room};

@@ -1,6 +1,7 @@
 //! Finds the end of a string in any encoding, and turns it into UTF-8.
 
 use tracebridge_core::values::{PutValues, WORD};
+use wide::u8x16;
 
 use crate::ctf::metadata::tree::{ByteOrder, Encoding};
 
@@ -22,15 +23,19 @@ pub(super) fn find_end(bytes: &[u8], encoding: Encoding) -> Option<usize> {
     }
 }
 
+/// The offset of the first zero, or else 16.
+#[inline(always)]
+pub(super) fn first_zero(bytes: &[u8; 16]) -> usize {
+    (u8x16::from(*bytes).simd_eq(u8x16::ZERO).to_bitmask() | 1 << 16).trailing_zeros() as usize
+}
+
 /// Appends a text value that ends within 16 bytes and before `length`, and returns its length.
 ///
 /// Most strings in traces are that short. This finds their end and copies them with no call.
 #[inline(always)]
 pub(super) fn put_short(bytes: &[u8], length: u64, out: &mut Vec<u8>) -> Option<u64> {
-    const ONES: u128 = u128::MAX / 0xff;
     let start: &[u8; 16] = bytes.first_chunk()?;
-    let word = u128::from_le_bytes(*start);
-    let end = u64::from((word.wrapping_sub(ONES) & !word & ONES << 7).trailing_zeros() / 8);
+    let end = first_zero(start) as u64;
     if end >= length.min(16) {
         return None;
     }

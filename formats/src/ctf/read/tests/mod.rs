@@ -3,6 +3,7 @@
 mod damage;
 mod plans;
 mod reference;
+mod sprint;
 mod streams;
 mod untidy;
 

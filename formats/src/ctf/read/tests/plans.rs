@@ -84,7 +84,7 @@ impl Grower {
                     name: None,
                     ranges,
                     class: self.field(depth - 1),
-                    attributes: Attributes::new(),
+                    attributes: Attributes::default(),
                 });
                 Kind::Variant(Variant { selector: self.key(), options: options.into() })
             }

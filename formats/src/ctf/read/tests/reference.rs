@@ -6,7 +6,8 @@ use tracebridge_core::values::{PutValues, widen};
 
 use crate::ctf::{
     metadata::tree::{
-        Bits, ByteOrder, Encoding, FieldClass, Kind, Length, Location, Ranges, Role, Scope, Text, TraceClass,
+        Bits, ByteOrder, Encoding, FieldClass, Kind, Length, Location, Ranges, Role, Scope, StreamClass,
+        Text, TraceClass,
     },
     model::{is_framing, widen_half},
 };
@@ -14,7 +15,7 @@ use crate::ctf::{
 /// The id of an event's class, the clock after its header, and its values.
 pub(super) type Event = (u64, u64, Vec<u8>);
 
-/// The events of a sound stream file.
+/// The events of a stream file, up to the first that is cut.
 pub(super) fn read_file(tree: &TraceClass, mut bytes: &[u8]) -> Vec<Event> {
     let (mut events, mut clock) = (Vec::new(), 0);
     while !bytes.is_empty() {
@@ -26,14 +27,8 @@ pub(super) fn read_file(tree: &TraceClass, mut bytes: &[u8]) -> Vec<Event> {
         let total = reader.roles.get(&Role::PacketTotalLength).copied().unwrap_or(8 * bytes.len() as u64);
         let content = reader.roles.get(&Role::PacketContentLength).copied().unwrap_or(total);
         while reader.position < content {
-            let mut values =
-                [reader.scope(Scope::EventHeader, &stream.event_header).unwrap(), context.clone()].concat();
-            let id = reader.roles.get(&Role::EventClassId);
-            let event = stream.events.iter().find(|event| id.is_none_or(|&id| id == event.id)).unwrap();
-            values.extend(reader.scope(Scope::CommonContext, &stream.common_context).unwrap());
-            values.extend(reader.scope(Scope::SpecificContext, &event.specific_context).unwrap());
-            values.extend(reader.scope(Scope::Payload, &event.payload).unwrap());
-            events.push((event.id, reader.clock, values));
+            let Some(event) = reader.event(stream, &context) else { return events };
+            events.push(event);
         }
         (clock, bytes) = (reader.clock, &bytes[total as usize / 8..]);
     }
@@ -54,6 +49,16 @@ impl<'a> Reader<'a> {
     pub(super) fn new(bytes: &'a [u8]) -> Self {
         let here = Location { scope: Scope::PacketHeader, path: Vec::new() };
         Self { bytes, position: 0, clock: 0, here, numbers: HashMap::new(), roles: HashMap::new() }
+    }
+
+    fn event(&mut self, stream: &StreamClass, context: &[u8]) -> Option<Event> {
+        let mut values = [&self.scope(Scope::EventHeader, &stream.event_header)?, context].concat();
+        let id = self.roles.get(&Role::EventClassId);
+        let event = stream.events.iter().find(|event| id.is_none_or(|&id| id == event.id)).unwrap();
+        values.extend(self.scope(Scope::CommonContext, &stream.common_context)?);
+        values.extend(self.scope(Scope::SpecificContext, &event.specific_context)?);
+        values.extend(self.scope(Scope::Payload, &event.payload)?);
+        Some((event.id, self.clock, values))
     }
 
     /// The values of a scope.

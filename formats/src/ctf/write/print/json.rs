@@ -1,6 +1,6 @@
 //! Prints a type tree as the JSON fragments of CTF 2.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::ctf::metadata::tree::{
     Attributes, Bits, ByteOrder, ClockClass, ClockOrigin, Encoding, EnvValue, EventClass, FieldClass,
@@ -70,7 +70,7 @@ fn stream_class(trace: &TraceClass, stream: &StreamClass) -> Object {
 fn event_class(stream: &StreamClass, event: &EventClass) -> Object {
     let level = event.log_level.and_then(|level| LOG_LEVELS.get(usize::try_from(level).ok()?));
     let known = Object::default().maybe("log-level", level.copied()).maybe("emf-uri", event.emf_uri.clone());
-    let mut attributes = event.attributes.clone();
+    let mut attributes = event.attributes.map().cloned().unwrap_or_default();
     if !known.0.is_empty() {
         attributes.entry(BABELTRACE).or_insert(known.into());
     }
@@ -80,7 +80,7 @@ fn event_class(stream: &StreamClass, event: &EventClass) -> Object {
         .identity(&event.identity)
         .scope("specific-context-field-class", &event.specific_context)
         .scope("payload-field-class", &event.payload)
-        .attributes(&attributes)
+        .attributes(&attributes.into())
 }
 
 fn field_class(class: &FieldClass) -> Object {
@@ -182,7 +182,7 @@ fn number(value: i128) -> Value {
 
 /// A JSON object under construction, which keeps its keys in order.
 #[derive(Default)]
-struct Object(Attributes);
+struct Object(Map<String, Value>);
 
 impl Object {
     fn typed(kind: &str) -> Self {
@@ -216,7 +216,7 @@ impl Object {
     }
 
     fn attributes(self, attributes: &Attributes) -> Self {
-        self.maybe("attributes", (!attributes.is_empty()).then(|| attributes.clone()))
+        self.maybe("attributes", attributes.map().cloned())
     }
 }
 

@@ -1,0 +1,84 @@
+//! The quick way through plain events agrees with the reference decoder.
+
+use tracebridge_core::{Limits, Report};
+
+use super::{PRELUDE, Random, context, read, reference, trace};
+use crate::ctf::{
+    metadata::{self, tree::Scope},
+    read::fields::{QuickBody, Slots, compile},
+};
+
+/// Any bytes are a sound header of these, for a class from 0 to 3.
+const HEADERS: [&str; 4] = [
+    "struct { integer { size = 2; } id; integer { size = 22; map = clock.tick.value; } timestamp; } align(8)",
+    "struct { stamp timestamp; integer { size = 2; } id; integer { size = 6; } shown; } align(32)",
+    "struct { integer { size = 54; map = clock.tick.value; } timestamp; integer { size = 2; } id; } align(64)",
+    "struct {
+        enum : integer { size = 2; } { compact = 0 ... 2, extended = 3 } id;
+        variant <id> {
+            struct { integer { size = 14; map = clock.tick.value; } timestamp; } compact;
+            struct { integer { size = 2; } id; stamp timestamp; } extended;
+        } v;
+    } align(8)",
+];
+
+fn field(random: &mut Random, name: usize) -> String {
+    let (size, signed) = (random.pick(&[8, 16, 24, 32, 64]), random.below(2));
+    let (align, order) = (random.pick(&[8, 8, 8, 16, 64]), random.pick(&["le", "le", "be"]));
+    let integer =
+        format!("integer {{ size = {size}; signed = {signed}; align = {align}; byte_order = {order}; }}");
+    match random.below(12) {
+        0 | 1 => format!("string f{name};"),
+        2 | 3 => format!(
+            "integer {{ size = 8; encoding = UTF8; }} f{name}[{}];",
+            random.pick(&[0, 1, 16, 17, 40, 200])
+        ),
+        4 => format!("{integer} f{name}[{}];", random.pick(&[2, 5, 16])),
+        5 => format!("integer {{ size = 3; signed = {signed}; }} f{name}; integer {{ size = 5; }} g{name};"),
+        6 => format!("struct {{ }} align({align}) f{name};"),
+        _ => format!("{integer} f{name};"),
+    }
+}
+
+fn fields(random: &mut Random, most: u64) -> String {
+    let fields: String = (0..random.below(most + 1) as usize).map(|name| field(random, name)).collect();
+    format!("struct {{ {fields} }}")
+}
+
+#[test]
+fn plain_events_agree_with_the_reference_on_any_bytes() {
+    let (limits, mut compared, mut quick_classes) = (Limits::default(), 0, 0);
+    for seed in 0..300 {
+        let random = &mut Random(seed);
+        let (header, common) = (random.pick(&HEADERS), fields(random, 2));
+        let packet = random.pick(&["", "u32 cpu_id;", "u8 a; u8 b; u8 c; u8 d; u8 e;"]);
+        let events: String =
+            (0..4).map(|id| format!("event {{ id = {id}; fields := {}; }};", fields(random, 7))).collect();
+        let text = format!(
+            "{PRELUDE} trace {{ major = 1; minor = 8; byte_order = le; }};
+            stream {{ packet.context := struct {{ {packet} }}; event.header := {header}; event.context := {common}; }};
+            {events}"
+        );
+        let one_zero_in = random.pick(&[3, 12, 150]);
+        let mut byte = || if random.below(one_zero_in) == 0 { 0 } else { 0x80 + random.below(127) as u8 };
+        let bytes: Vec<_> = (0..6000).map(|_| byte()).chain([1]).collect();
+
+        let tree = metadata::unpack(text.as_bytes(), &limits).unwrap();
+        let tree = metadata::parse(&tree, &limits, &Report::default()).unwrap();
+        let outcome = read(trace(&text, &bytes), &context(&[]));
+        let got = outcome
+            .events
+            .into_iter()
+            .map(|(head, values)| (head.class.0.into(), head.time.unwrap(), values));
+        let (got, wanted): (Vec<_>, _) = (got.collect(), reference::read_file(&tree, &bytes));
+        assert!(got == wanted, "seed {seed}: {} and {} events", got.len(), wanted.len());
+
+        let plans = tree.streams[0]
+            .events
+            .iter()
+            .map(|it| compile(&[(Scope::Payload, &it.payload)], &Slots::new(&tree)));
+        quick_classes += plans.filter_map(|plan| QuickBody::of(&plan)).count();
+        compared += got.len();
+    }
+    assert!(compared > 10_000 && quick_classes > 900, "{compared} events, {quick_classes} quick classes");
+}
