@@ -101,7 +101,7 @@ impl<'a> Decoder<'a> {
     #[inline(always)]
     pub(in crate::ctf) fn rest(&self) -> Option<&'a [u8]> {
         let (start, end) = (self.position / 8 - self.base, self.limit / 8 - self.base);
-        self.bytes.get(start as usize..end as usize + SLACK).filter(|_| self.position % 8 == 0)
+        self.bytes.get(start as usize..end as usize + SLACK).filter(|_| self.position.is_multiple_of(8))
     }
 
     /// Decodes the fields of `plan`, and appends their values to `out`.
