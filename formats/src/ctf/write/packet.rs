@@ -13,6 +13,7 @@ use super::{
         Encoded, Misfit,
         buffer::{Buffer, SLACK},
         execute::{Blank, Encoder, Frame},
+        quick::QuickEvent,
     },
     file::PacketFile,
     program::{EventPlan, HeadPlan},
@@ -148,6 +149,16 @@ impl PacketWriter {
             self.frame.clock = clock;
         }
         Ok(fits)
+    }
+
+    /// Adds as many of `events` as go the quick way, like [`PacketWriter::add`]. Returns their number.
+    #[inline(always)]
+    pub(super) fn add_quickly<'a>(
+        &mut self,
+        events: impl Iterator<Item = (&'a QuickEvent, Option<u64>, &'a [u8])>,
+        most_bits: u64,
+    ) -> usize {
+        self.out.put_quickly(events, &mut self.frame.clock, most_bits)
     }
 
     /// Ends the open packet.

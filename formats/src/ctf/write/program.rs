@@ -8,6 +8,7 @@ use super::{
         compile::{Slots, compile},
         execute::Encoder,
         forms::forms,
+        quick::QuickEvent,
         stamp::Stamp,
     },
     walk::{Scopes, field_with, has_role},
@@ -70,6 +71,7 @@ pub(super) struct EventPlan {
     /// The first of them again, if it has a faster form.
     stamp: Option<Stamp>,
     body: Plan,
+    pub(super) quick: Option<QuickEvent>,
 }
 
 impl EventPlan {
@@ -99,13 +101,17 @@ impl EventPlan {
         for &scope in body {
             needs_of_body.add(scopes.get(scope), |scope| scope == Scope::EventHeader);
         }
+        let stamp =
+            headers.first().filter(|_| needs_of_body.len() == 0).and_then(|(_, plan)| Stamp::of(plan));
+        let body = compile(scopes, body, &slots, &[]);
         Self {
             head: head.number,
             header_fields: fields_of(&stream.event_header),
             slots: slots.len(),
-            stamp: headers.first().filter(|_| needs_of_body.len() == 0).and_then(|(_, plan)| Stamp::of(plan)),
             headers,
-            body: compile(scopes, body, &slots, &[]),
+            stamp,
+            quick: stamp.and_then(|stamp| QuickEvent::of(stamp, &body)),
+            body,
         }
     }
 

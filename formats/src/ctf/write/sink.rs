@@ -110,14 +110,22 @@ impl CtfSink {
             let stream = &mut self.streams[first.head.stream.index()];
             let before = stream.writer.footprint();
             // The events of one stream mostly come in long runs.
-            for event in batch.events_in(indices.clone()) {
+            while let Some(event) = batch.events_in(indices.clone()).next() {
                 let plan = &self.plans[event.head.class.index()];
                 let Some(plan) = plan.as_ref().filter(|_| event.head.stream == first.head.stream) else {
                     break;
                 };
-                write_event(stream, plan, event)
-                    .map_err(|error| about_event(error, batch.schema(), event))?;
-                indices.start += 1;
+                let taken = match plan.quick {
+                    Some(_) => {
+                        stream.sprint(event.head.stream, &self.plans, batch.events_in(indices.clone()))
+                    }
+                    None => 0,
+                };
+                if taken == 0 {
+                    write_event(stream, plan, event)
+                        .map_err(|error| about_event(error, batch.schema(), event))?;
+                }
+                indices.start += taken.max(1);
             }
             self.account(first.head.stream, before)?;
         }

@@ -5,7 +5,7 @@
 
 use tracebridge_core::{
     Error, Event, Result,
-    model::{Mark, MarkKind},
+    model::{Mark, MarkKind, StreamId},
 };
 
 use super::{
@@ -167,6 +167,29 @@ impl Stream {
             self.writer.release()?;
         }
         Ok(())
+    }
+
+    /// Adds the first few of `events`, as far as they are of the stream `id`, go the quick way and fit the
+    /// open packet. Returns their number. `plans` are by class.
+    #[inline(never)]
+    pub(super) fn sprint<'a>(
+        &mut self,
+        id: StreamId,
+        plans: &'a [Option<EventPlan>],
+        events: impl Iterator<Item = Event<'a>>,
+    ) -> usize {
+        if self.state != State::Open {
+            return 0;
+        }
+        let (own_head, context) = (self.writer.head.number, &self.packet.hint.context[..]);
+        let plain = events.map_while(|Event { head, values, .. }| {
+            let plan = plans[head.class.index()].as_ref()?;
+            if head.stream != id || plan.head != own_head || head.end.is_some() {
+                return None;
+            }
+            Some((plan.quick.as_ref()?, head.time, after(context, values)?))
+        });
+        self.writer.add_quickly(plain, self.most_bits)
     }
 
     /// Adds an event to the open packet. Returns false if it needs another packet.

@@ -1,6 +1,6 @@
 //! The packet that is being written, or the part of it that is still in memory.
 
-use super::{Encoded, Misfit};
+use super::{Encoded, Misfit, quick::QuickEvent};
 use crate::ctf::metadata::tree::{Bits, ByteOrder};
 
 /// Bytes after the position that a store of a whole word may touch.
@@ -105,6 +105,35 @@ impl Buffer {
     pub(crate) fn bytes(&mut self, alignment: u64, length: u64) -> Encoded<&mut [u8]> {
         let start = self.claim(alignment, length.saturating_mul(8))?;
         Ok(&mut self.bytes[(start / 8) as usize..])
+    }
+
+    /// Adds `events` with their times and values, up to the first that doesn't go the quick way, or that
+    /// would end after `most_bits` or beyond the memory at hand. Returns how many it added.
+    #[inline(always)]
+    pub(crate) fn put_quickly<'a>(
+        &mut self,
+        events: impl Iterator<Item = (&'a QuickEvent, Option<u64>, &'a [u8])>,
+        clock: &mut u64,
+        most_bits: u64,
+    ) -> usize {
+        if !self.at.is_multiple_of(8) {
+            return 0;
+        }
+        let (origin, room) = ((self.position() / 8) as usize, most_bits.saturating_sub(self.position()) / 8);
+        let rest = &mut self.bytes[(self.at / 8) as usize..];
+        let (mut count, mut written, mut last_time) = (0, 0, *clock);
+        for (plan, time, values) in events {
+            let Some(window) = rest[written..].first_chunk_mut() else { break };
+            let time = time.unwrap_or(last_time);
+            let size = plan.encode(window, origin.wrapping_add(written), (last_time, time), values);
+            let Some(size) = size.filter(|size| (written + size) as u64 <= room) else {
+                window.fill(0);
+                break;
+            };
+            (count, written, last_time) = (count + 1, written + size, time);
+        }
+        (self.at, *clock) = (self.at + 8 * written as u64, last_time);
+        count
     }
 
     /// Appends the low bits of `value`. Returns the field's position in the packet.

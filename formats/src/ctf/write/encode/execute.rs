@@ -141,9 +141,7 @@ impl Encoder<'_> {
         }
         let out = self.out.bytes(run.alignment, run.size)?;
         for (cell, word) in run.cells.iter().zip(words.as_chunks().0) {
-            let high = u64::from_le_bytes(*word) << cell.unused;
-            let field = if cell.big_endian { high.swap_bytes() } else { high >> cell.unused };
-            out[cell.offset as usize..][..WORD].copy_from_slice(&field.to_le_bytes());
+            out[cell.offset as usize..][..WORD].copy_from_slice(&cell.bytes(*word));
         }
         Ok(())
     }
@@ -248,7 +246,7 @@ fn number(word: u64, signed: bool) -> i128 {
 
 /// Most texts are a few words long, for which this beats a call of `memchr`.
 #[inline(always)]
-fn has_zero(text: &[u8]) -> bool {
+pub(super) fn has_zero(text: &[u8]) -> bool {
     const ONES: u64 = u64::MAX / 0xff;
     let Some(last) = text.last_chunk::<WORD>() else { return text.contains(&0) };
     let words = text.as_chunks().0.iter().chain([last]).map(|word| u64::from_le_bytes(*word));

@@ -8,6 +8,7 @@ pub(super) mod compile;
 pub(super) mod execute;
 pub(super) mod forms;
 mod plan;
+pub(super) mod quick;
 pub(super) mod stamp;
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,7 @@
 //! The steps that encode one scope or more.
 
+use tracebridge_core::values::WORD;
+
 use crate::ctf::metadata::tree::{Bits, Encoding, Ranges, Role};
 
 /// Steps, in the order of the fields.
@@ -57,6 +59,15 @@ pub(super) struct Cell {
     /// The high bits of a word that the field lacks.
     pub(super) unused: u8,
     pub(super) big_endian: bool,
+}
+
+impl Cell {
+    /// The field that holds the value `word`, and zeros after it.
+    #[inline(always)]
+    pub(super) fn bytes(self, word: [u8; WORD]) -> [u8; WORD] {
+        let high = u64::from_le_bytes(word) << self.unused;
+        if self.big_endian { high.to_be_bytes() } else { (high >> self.unused).to_le_bytes() }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

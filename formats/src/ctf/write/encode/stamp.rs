@@ -53,14 +53,19 @@ impl Stamp {
     /// Writes the header, unless the frame's time is too far from its clock. Returns whether it did.
     #[inline(always)]
     pub(crate) fn put(&self, encoder: &mut Encoder<'_>) -> Encoded<bool> {
-        let time = encoder.frame.time;
-        if time.wrapping_sub(encoder.frame.clock) > self.time_mask {
+        let Some((bytes, size)) = self.bytes(encoder.frame.clock, encoder.frame.time) else {
             return Ok(false);
-        }
+        };
+        encoder.out.bytes(8, size as u64)?[..bytes.len()].copy_from_slice(&bytes);
+        encoder.frame.clock = encoder.frame.time;
+        Ok(true)
+    }
+
+    /// The header with zeros after it, and its size, unless `time` is too far from `clock`.
+    #[inline(always)]
+    pub(super) fn bytes(&self, clock: u64, time: u64) -> Option<([u8; 8], usize)> {
         let word = self.ids | (time & self.time_mask) << self.time_shift;
         let bytes = if self.is_big_endian { word.to_be_bytes() } else { word.to_le_bytes() };
-        encoder.out.bytes(8, self.bytes.into())?[..bytes.len()].copy_from_slice(&bytes);
-        encoder.frame.clock = time;
-        Ok(true)
+        (time.wrapping_sub(clock) <= self.time_mask).then_some((bytes, self.bytes.into()))
     }
 }

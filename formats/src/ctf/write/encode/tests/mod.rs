@@ -1,5 +1,7 @@
 //! Values against bytes that are laid out by hand.
 
+mod quick;
+
 use tracebridge_core::values::{Cursor, PutValues};
 
 use super::{
