@@ -110,7 +110,12 @@ pub fn parse_size(text: &str) -> Option<u64> {
 pub fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<_> = known.into_iter().collect();
     let given = given.to_lowercase();
-    let rated = known.iter().map(|name| (strsim::jaro_winkler(&given, &name.to_lowercase()), name));
+    let likeness = |name: String| {
+        // Jaro's measure overlooks a swap of two letters in a name as short as three.
+        let is_swap = strsim::osa_distance(&given, &name) == 1 && strsim::levenshtein(&given, &name) == 2;
+        if is_swap { 0.99 } else { strsim::jaro_winkler(&given, &name) }
+    };
+    let rated = known.iter().map(|name| (likeness(name.to_lowercase()), name));
     match rated.max_by(|a, b| a.0.total_cmp(&b.0)) {
         Some((likeness, name)) if likeness > 0.8 => format!("did you mean `{name}`?"),
         Some(_) => format!("choose from: {}", known.join(", ")),

@@ -7,6 +7,7 @@ fn mistakes_get_a_suggestion() {
     let (sandbox, input) = (Sandbox::new(), testdata("heph"));
     sandbox.run(&["convrt", "a"]).expect(2).says("'convert'");
     sandbox.run(&["convert", &input, "-o", "out", "--to", "ctrce"]).expect(2).says("did you mean `ctrace`?");
+    sandbox.run(&["convert", &input, "-o", "out", "--to", "cft"]).expect(2).says("did you mean `ctf`?");
     sandbox.run(&["cat", &input, "--max", "nestin=3"]).expect(2).says("did you mean `nesting`?");
     assert_eq!(sandbox.names(), [""; 0]);
 }
