@@ -25,6 +25,7 @@ pub use string::put_string;
 
 /// How closely JSON follows a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Style {
     /// For people and scripts: bytes that are not UTF-8 become U+FFFD, and all NaNs look alike.
     Readable,

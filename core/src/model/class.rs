@@ -108,22 +108,36 @@ impl SourceLocation {
 /// How severe an event is. The most severe level sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[allow(missing_docs, reason = "the names say it all")]
 pub enum Level {
+    /// Nothing works any more.
     Emergency,
+    /// Somebody has to act now.
     Alert,
+    /// A fault that threatens the whole program.
     Critical,
+    /// Something failed.
     Error,
+    /// Something may fail.
     Warning,
+    /// No fault, but worth a look.
     Notice,
+    /// Ordinary progress.
     Info,
+    /// Detail about several programs together.
     DebugSystem,
+    /// Detail about the processes of one program.
     DebugProgram,
+    /// Detail about one process.
     DebugProcess,
+    /// Detail about one executable or library.
     DebugModule,
+    /// Detail about one source file.
     DebugUnit,
+    /// Detail about one function.
     DebugFunction,
+    /// Detail about one line.
     DebugLine,
+    /// Any other detail.
     Debug,
 }
 
