@@ -1,10 +1,11 @@
 //! A second, quicker way through the events that make up most of any real trace: those that are
-//! short, start and end at a byte, and have only numbers and UTF-8 strings after a little-endian header.
+//! short, start and end at a byte, and have only numbers, rows of them and UTF-8 strings after a
+//! little-endian header.
 //!
 //! Every offset is a `u8` into a window that is a little longer than 256 bytes, so nothing is checked
 //! along the way. An event that turns out not to fit is left to [`super::Decoder`], as is every fault.
 
-use tracebridge_core::values::WORD;
+use tracebridge_core::values::{WORD, widen};
 
 use super::{
     HeaderPlan,
@@ -12,7 +13,7 @@ use super::{
     counter,
     group::{Numbers, WIDTH},
     header::Form,
-    plan::{Case, Op, Plan},
+    plan::{Case, Count, Number, Op, Plan, Run, Scalar, Use, Words},
     text,
 };
 use crate::ctf::metadata::tree::Encoding;
@@ -46,21 +47,27 @@ struct QuickForm {
 #[derive(Debug)]
 pub(in crate::ctf) struct QuickBody(Vec<Step>);
 
-/// A few numbers, and perhaps a string after them.
+/// A few plain numbers, and perhaps another field after them.
 #[derive(Debug, Default)]
 struct Step {
     numbers: Numbers,
     /// The alignment in bytes, less one.
     padding: usize,
-    /// From its start to the string, or else to the next step.
+    /// From its start to the tail, or else to the next step.
     size: usize,
-    text: Option<Text>,
+    tail: Option<Tail>,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Text {
-    Terminated,
-    Sized(usize),
+enum Tail {
+    /// A string that takes so many bytes, or else is null-terminated.
+    Text(Option<u8>),
+    /// A float of 32 bits.
+    Single(Word),
+    /// A string that takes as many bytes as the value before it says.
+    CountedText,
+    /// As many numbers as the value before them says.
+    CountedWords(Word),
 }
 
 /// How far an event has been decoded.
@@ -81,6 +88,12 @@ impl Progress {
             std::hint::cold_path();
             self.read += self.origin.wrapping_add(self.read).wrapping_neg() & padding;
         }
+    }
+
+    #[inline(always)]
+    fn put_word(&mut self, room: &mut Room, word: u64) {
+        put(room, self.written, &word.to_le_bytes());
+        self.written += WORD;
     }
 }
 
@@ -140,41 +153,76 @@ impl QuickHeader {
 
 impl QuickBody {
     pub(in crate::ctf) fn of(plan: &Plan) -> Option<Self> {
-        let mut steps = Vec::<Step>::new();
+        let (mut body, mut last_slot) = (Self(Vec::new()), None);
         for op in &plan.0 {
-            match op {
-                Op::Run(run) if run.used.is_empty() && run.size % 8 == 0 => {
-                    // A step's offsets count from the end of the string before it, or else from the run.
-                    let (mut padding, mut start) = (padding(run.alignment)?, 0);
-                    for group in &run.values {
-                        let text = group.text.as_ref().map(|text| usize::from(text.start)..text.end.into());
-                        let size = text.as_ref().map_or(0, |text| text.start - start);
-                        steps.push(Step {
-                            numbers: group.numbers.counted_from(start as u8),
-                            padding: std::mem::take(&mut padding),
-                            size,
-                            text: text.as_ref().map(|text| Text::Sized(text.len())),
-                        });
-                        start = text.map_or(start, |text| text.end);
-                    }
-                    let rest = run.size as usize / 8 - start;
-                    match steps.last_mut() {
-                        Some(last) if last.text.is_none() && padding == 0 => last.size += rest,
-                        _ if rest == 0 && padding == 0 => {}
-                        _ => steps.push(Step { padding, size: rest, ..Step::default() }),
-                    }
+            let counts = |slot: u32| last_slot == Some(slot);
+            match *op {
+                Op::Run(ref run) => body.add_run(run)?,
+                Op::Text(None, Encoding::Utf8) => body.add_tail(Tail::Text(None)),
+                Op::Text(Some(Count::Slot(slot)), Encoding::Utf8) if counts(slot) => {
+                    body.add_tail(Tail::CountedText);
                 }
-                Op::Text(None, Encoding::Utf8) => match steps.last_mut() {
-                    Some(Step { text: free @ None, .. }) => *free = Some(Text::Terminated),
-                    _ => steps.push(Step { text: Some(Text::Terminated), ..Step::default() }),
-                },
+                Op::Words(Words { count: Count::Slot(slot), element }) if counts(slot) => {
+                    body.add_tail(Tail::CountedWords(element));
+                }
+                Op::Scalar(Scalar { bits: Some(bits), number: Number::Single, has_value: true, .. })
+                    if !bits.reversed =>
+                {
+                    body.add_padding(padding(bits.alignment)?, 0);
+                    body.add_tail(Tail::Single(Word::new(0, bits, false)?));
+                }
                 _ => return None,
             }
+            last_slot = match op {
+                Op::Run(run) if run.size == 0 && run.values.is_empty() => last_slot,
+                Op::Run(run) => slot_of_last_value(run),
+                _ => None,
+            };
         }
-        let size =
-            |step: &Step| step.size + if let Some(Text::Sized(length)) = step.text { length } else { 0 };
-        let values_size = steps.iter().map(|step| step.numbers.values_size()).sum::<usize>();
-        (steps.iter().map(size).sum::<usize>().max(values_size) <= LONGEST).then_some(Self(steps))
+        let size = |step: &Step| match step.tail {
+            Some(Tail::Text(Some(length))) => step.size + usize::from(length),
+            _ => step.size,
+        };
+        let values_size = body.0.iter().map(|step| step.numbers.values_size()).sum::<usize>();
+        (body.0.iter().map(size).sum::<usize>().max(values_size) <= LONGEST).then_some(body)
+    }
+
+    /// Slots are left as they are: whatever reads one has to find its value among the event's.
+    fn add_run(&mut self, run: &Run) -> Option<()> {
+        if !run.size.is_multiple_of(8) || run.used.iter().any(|(_, usage)| !matches!(usage, Use::Slot(_))) {
+            return None;
+        }
+        // A step's offsets count from the end of the string before it, or else from the run.
+        let (mut padding, mut start) = (padding(run.alignment)?, 0);
+        for group in &run.values {
+            let text = group.text.as_ref().map(|text| usize::from(text.start)..text.end.into());
+            let length = text.as_ref().map(|text| u8::try_from(text.len())).transpose().ok()?;
+            self.0.push(Step {
+                numbers: group.numbers.counted_from(start as u8),
+                padding: std::mem::take(&mut padding),
+                size: text.as_ref().map_or(0, |text| text.start - start),
+                tail: length.map(|length| Tail::Text(Some(length))),
+            });
+            start = text.map_or(start, |text| text.end);
+        }
+        self.add_padding(padding, run.size as usize / 8 - start);
+        Some(())
+    }
+
+    /// Aligns, and then steps over `size` bytes.
+    fn add_padding(&mut self, padding: usize, size: usize) {
+        match self.0.last_mut() {
+            Some(last) if last.tail.is_none() && padding == 0 => last.size += size,
+            _ if size == 0 && padding == 0 => {}
+            _ => self.0.push(Step { padding, size, ..Step::default() }),
+        }
+    }
+
+    fn add_tail(&mut self, tail: Tail) {
+        match self.0.last_mut() {
+            Some(Step { tail: free @ None, .. }) => *free = Some(tail),
+            _ => self.0.push(Step { tail: Some(tail), ..Step::default() }),
+        }
     }
 
     /// Goes on to the end of the event, unless it is longer than [`LONGEST`].
@@ -185,12 +233,53 @@ impl QuickBody {
             put(room, at.written, step.numbers.get(event, at.read as u8).as_flattened());
             at.read += step.size;
             at.written += step.numbers.values_size();
-            if let Some(text) = step.text {
-                at = copy_text(text, event, room, at)?;
+            // Two tests are foreseen better than one jump through a table.
+            if let Some(Tail::Text(size)) = step.tail {
+                at = copy_text(size, event, room, at)?;
+            } else if let Some(tail) = &step.tail {
+                at = tail.decode(event, room, at)?;
             }
         }
         (at.read.max(at.written) <= LONGEST).then_some(at)
     }
+}
+
+impl Tail {
+    #[inline(always)]
+    fn decode(&self, event: &View, room: &mut Room, mut at: Progress) -> Option<Progress> {
+        match *self {
+            Self::Text(size) => return copy_text(size, event, room, at),
+            Self::CountedText => return copy_text(Some(last_value(room, at)?), event, room, at),
+            Self::Single(word) => {
+                at.put_word(room, widen(word.get_at(event, at.read as u8) as u32));
+                at.read += size_of::<f32>();
+            }
+            Self::CountedWords(word) => {
+                let count = last_value(room, at)?;
+                at.put_word(room, count.into());
+                for _ in 0..count {
+                    at.put_word(room, word.get_at(event, at.read as u8));
+                    at.read += usize::from(word.size() / 8);
+                }
+            }
+        }
+        Some(at)
+    }
+}
+
+/// The slot that a run fills with its last value, if that is a number.
+fn slot_of_last_value(run: &Run) -> Option<u32> {
+    let last = run.values.last().filter(|group| group.text.is_none())?.numbers.words().last()?;
+    run.used.iter().find_map(|&(word, usage)| match usage {
+        Use::Slot(slot) if word == *last => Some(slot),
+        _ => None,
+    })
+}
+
+/// The number that was written last, if it is small.
+#[inline(always)]
+fn last_value(room: &Room, at: Progress) -> Option<u8> {
+    u64::from_le_bytes(*room[(at.written - WORD) as u8 as usize..].first_chunk()?).try_into().ok()
 }
 
 /// An alignment in bits as bytes, less one. Every step starts at a byte.
@@ -204,8 +293,8 @@ fn put(room: &mut Room, at: usize, bytes: &[u8]) {
 }
 
 #[inline(always)]
-fn copy_text(text: Text, event: &View, room: &mut Room, mut at: Progress) -> Option<Progress> {
-    let most = if let Text::Sized(length) = text { length } else { LONGEST };
+fn copy_text(size: Option<u8>, event: &View, room: &mut Room, mut at: Progress) -> Option<Progress> {
+    let most = size.map_or(LONGEST, usize::from);
     let mut length = 0;
     loop {
         let piece = event[(at.read + length) as u8 as usize..].first_chunk()?;
@@ -218,7 +307,7 @@ fn copy_text(text: Text, event: &View, room: &mut Room, mut at: Progress) -> Opt
     }
     length = length.min(most);
     put(room, at.written, &(length as u64).to_le_bytes());
-    at.read += if let Text::Sized(size) = text { size } else { length + 1 };
+    at.read += size.map_or(length + 1, usize::from);
     at.written += WORD + length;
     Some(at)
 }

@@ -27,7 +27,7 @@ fn field(random: &mut Random, name: usize) -> String {
     let (align, order) = (random.pick(&[8, 8, 8, 16, 64]), random.pick(&["le", "le", "be"]));
     let integer =
         format!("integer {{ size = {size}; signed = {signed}; align = {align}; byte_order = {order}; }}");
-    match random.below(12) {
+    match random.below(16) {
         0 | 1 => format!("string f{name};"),
         2 | 3 => format!(
             "integer {{ size = 8; encoding = UTF8; }} f{name}[{}];",
@@ -36,8 +36,23 @@ fn field(random: &mut Random, name: usize) -> String {
         4 => format!("{integer} f{name}[{}];", random.pick(&[2, 5, 16])),
         5 => format!("integer {{ size = 3; signed = {signed}; }} f{name}; integer {{ size = 5; }} g{name};"),
         6 => format!("struct {{ }} align({align}) f{name};"),
+        7 => format!(
+            "floating_point {{ exp_dig = 8; mant_dig = 24; align = {align}; byte_order = {order}; }} f{name};"
+        ),
+        8 => format!("{} {integer} f{name}[n{name}];", length(random, name)),
+        9 => format!("{} integer {{ size = 8; encoding = UTF8; }} f{name}[n{name}];", length(random, name)),
         _ => format!("{integer} f{name};"),
     }
+}
+
+/// The field `n{name}`, which is mostly the last before the row that it counts.
+fn length(random: &mut Random, name: usize) -> String {
+    let size = random.pick(&[2, 3, 5, 7]);
+    let (count, other) = (
+        format!("integer {{ size = {size}; }} n{name};"),
+        format!("integer {{ size = {}; }} m{name};", 8 - size),
+    );
+    if random.below(8) == 0 { count + &other } else { other + &count }
 }
 
 fn fields(random: &mut Random, most: u64) -> String {

@@ -1,16 +1,16 @@
 //! A second, quicker way to encode the events that make up most of any real trace: short ones with a
-//! [`Stamp`] for a header, and only whole-byte numbers and UTF-8 strings after it.
+//! [`Stamp`] for a header, and only whole-byte numbers, rows of them and UTF-8 strings after it.
 //!
 //! An event that turns out not to fit is left to [`super::execute::Encoder`], as is every misfit.
 
-use tracebridge_core::values::WORD;
+use tracebridge_core::values::{WORD, narrow};
 
 use super::{
     execute::has_zero,
     plan::{self, Cell, Count},
     stamp::Stamp,
 };
-use crate::ctf::metadata::tree::Encoding;
+use crate::ctf::metadata::tree::{Bits, ByteOrder, Encoding};
 
 /// The most bytes that an event may take.
 const LONGEST: usize = u8::MAX as usize;
@@ -25,42 +25,70 @@ pub(crate) struct QuickEvent {
     steps: Vec<Step>,
 }
 
-/// Some numbers, and perhaps a string after them.
+/// Some plain numbers, and perhaps another field after them.
 #[derive(Debug, Default)]
 struct Step {
     /// The alignment in bytes, less one.
     padding: u8,
     size: u8,
     cells: Vec<Cell>,
-    text: Option<Text>,
+    /// Whether its first number is the count for the tails from here on.
+    starts_with_count: bool,
+    tail: Option<Tail>,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Text {
-    Terminated,
-    Sized(u8),
+enum Tail {
+    /// A string that takes so many bytes, or else is null-terminated.
+    Text(Option<u8>),
+    /// A float of 32 bits.
+    Single(Cell),
+    CountedText,
+    CountedWords(Cell),
 }
 
 impl QuickEvent {
     pub(crate) fn of(stamp: Stamp, body: &[plan::Step]) -> Option<Self> {
-        let mut steps = Vec::<Step>::new();
+        let (mut steps, mut count_slot, mut starts_with_count) = (Vec::<Step>::new(), None, false);
         for step in body {
-            let text = match step {
-                plan::Step::Run(run) => {
-                    let padding = (run.alignment.div_ceil(8) - 1).try_into().ok()?;
-                    let (size, cells) = (run.size.try_into().ok()?, run.cells.clone());
-                    steps.push(Step { padding, size, cells, text: None });
+            let tail = match *step {
+                plan::Step::Run(ref run) => {
+                    steps.push(Step {
+                        padding: padding(run.alignment)?,
+                        size: run.size.try_into().ok()?,
+                        cells: run.cells.clone(),
+                        starts_with_count: std::mem::take(&mut starts_with_count),
+                        tail: None,
+                    });
                     continue;
                 }
-                plan::Step::String(Encoding::Utf8, None) => Text::Terminated,
+                plan::Step::Save(slot) => {
+                    (count_slot, starts_with_count) = (Some(slot), true);
+                    continue;
+                }
+                plan::Step::String(Encoding::Utf8, None) => Tail::Text(None),
                 plan::Step::String(Encoding::Utf8, Some(Count::Fixed(size))) => {
-                    Text::Sized((*size).try_into().ok()?)
+                    Tail::Text(Some(size.try_into().ok()?))
+                }
+                plan::Step::String(Encoding::Utf8, Some(Count::InSlot(slot))) if count_slot == Some(slot) => {
+                    Tail::CountedText
+                }
+                plan::Step::Repeat { count: Count::InSlot(slot), is_stated: true, ref element }
+                    if count_slot == Some(slot) =>
+                {
+                    Tail::CountedWords(packed_cell(element)?)
+                }
+                plan::Step::NarrowFloat(Bits { size: 32, alignment, byte_order, reversed: false }) => {
+                    if let padding @ 1.. = padding(alignment)? {
+                        steps.push(Step { padding, ..Step::default() });
+                    }
+                    Tail::Single(Cell { offset: 0, unused: 32, big_endian: byte_order == ByteOrder::Big })
                 }
                 _ => return None,
             };
             match steps.last_mut() {
-                Some(Step { text: free @ None, .. }) => *free = Some(text),
-                _ => steps.push(Step { text: Some(text), ..Step::default() }),
+                Some(Step { tail: free @ None, .. }) => *free = Some(tail),
+                _ => steps.push(Step { tail: Some(tail), ..Step::default() }),
             }
         }
         Some(Self { stamp, steps })
@@ -77,6 +105,7 @@ impl QuickEvent {
     ) -> Option<usize> {
         let (header, mut at) = self.stamp.bytes(clock, time)?;
         put(window, 0, header);
+        let mut count = 0;
         for step in &self.steps {
             if step.padding != 0 {
                 std::hint::cold_path();
@@ -87,19 +116,72 @@ impl QuickEvent {
                 put(window, at + cell.offset as usize, cell.bytes(*word));
             }
             at += usize::from(step.size);
-            if let Some(form) = step.text {
-                let length = u64::from_le_bytes(*values.split_off(..WORD)?.first_chunk()?);
-                let text = values.split_off(..usize::try_from(length).ok()?)?;
-                let size = if let Text::Sized(size) = form { size.into() } else { text.len() + 1 };
-                if text.len() > size || has_zero(text) {
-                    return None;
-                }
-                window.get_mut(at..at + text.len())?.copy_from_slice(text);
-                at += size;
+            if step.starts_with_count {
+                count = u64::from_le_bytes(*words.first_chunk()?);
+            }
+            // Two tests are foreseen better than one jump through a table.
+            if let Some(Tail::Text(size)) = step.tail {
+                at = put_text(window, at, size, &mut values)?;
+            } else if let Some(tail) = step.tail {
+                at = tail.encode(window, at, count, &mut values)?;
             }
         }
         (at <= LONGEST).then_some(at)
     }
+}
+
+impl Tail {
+    /// Encodes the field at `at`, and returns its end.
+    #[inline(always)]
+    fn encode(self, window: &mut Window, mut at: usize, count: u64, values: &mut &[u8]) -> Option<usize> {
+        match self {
+            Self::Text(size) => put_text(window, at, size, values),
+            Self::CountedText => put_text(window, at, Some(count.try_into().ok()?), values),
+            Self::Single(cell) => {
+                put(window, at, cell.bytes(u64::from(narrow(take_word(values)?)).to_le_bytes()));
+                Some(at + size_of::<f32>())
+            }
+            Self::CountedWords(cell) => {
+                let stated = take_word(values).filter(|&stated| stated == count)?;
+                for word in values.split_off(..WORD * usize::from(u8::try_from(stated).ok()?))?.as_chunks().0
+                {
+                    put(window, at, cell.bytes(*word));
+                    at += WORD - usize::from(cell.unused / 8);
+                }
+                Some(at)
+            }
+        }
+    }
+}
+
+/// An alignment in bits as bytes, less one. Every step starts at a byte.
+fn padding(alignment: u64) -> Option<u8> {
+    (alignment.div_ceil(8) - 1).try_into().ok()
+}
+
+/// The cell of an element that is one number, and is followed at once by the next.
+fn packed_cell(element: &[plan::Step]) -> Option<Cell> {
+    let [plan::Step::Run(run)] = element else { return None };
+    let [cell] = run.cells[..] else { return None };
+    let bits = u64::from(64 - cell.unused);
+    (8 * run.size == bits && bits.is_multiple_of(run.alignment)).then_some(cell)
+}
+
+#[inline(always)]
+fn take_word(values: &mut &[u8]) -> Option<u64> {
+    Some(u64::from_le_bytes(*values.split_off(..WORD)?.first_chunk()?))
+}
+
+#[inline(always)]
+fn put_text(window: &mut Window, at: usize, size: Option<u8>, values: &mut &[u8]) -> Option<usize> {
+    let length = usize::try_from(take_word(values)?).ok()?;
+    let text = values.split_off(..length)?;
+    let size = size.map_or(length + 1, usize::from);
+    if length > size || has_zero(text) {
+        return None;
+    }
+    window.get_mut(at..at + length)?.copy_from_slice(text);
+    Some(at + size)
 }
 
 #[inline(always)]

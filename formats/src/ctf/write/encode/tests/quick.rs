@@ -9,6 +9,8 @@ use proptest::{
     test_runner::{Config, RngSeed, TestRunner},
 };
 
+use tracebridge_core::values::widen;
+
 use super::{Buffer, Encoder, EventPlan, Frame, HeadPlan, text, tsdl, words};
 
 const HEADERS: [&str; 3] = [
@@ -20,8 +22,23 @@ const HEADERS: [&str; 3] = [
 /// A declaration with `@` for its name, and a value, which may be a misfit.
 fn any_field() -> impl Strategy<Value = (String, Vec<u8>)> {
     let shape = (select(&[8, 16, 24, 64][..]), select(&[1, 8, 8, 16, 64, 512][..]), "le|be");
-    let integer = (shape, any::<u64>()).prop_map(|((size, align, order), value)| {
-        (format!("integer {{ size = {size}; align = {align}; byte_order = {order}; }} @;"), words(&[value]))
+    let class = shape.prop_map(|(size, align, order)| {
+        format!("integer {{ size = {size}; align = {align}; byte_order = {order}; }}")
+    });
+    let class = class.boxed();
+    let integer =
+        (class.clone(), any::<u64>()).prop_map(|(class, value)| (format!("{class} @;"), words(&[value])));
+    let single = (select(&[8, 32][..]), "le|be", any::<u32>()).prop_map(|(align, order, bits)| {
+        let class = format!(
+            "floating_point {{ exp_dig = 8; mant_dig = 24; align = {align}; byte_order = {order}; }}"
+        );
+        (format!("{class} @;"), words(&[widen(bits)]))
+    });
+    let row = prop_oneof![8 => vec(any::<u64>(), 0..6), 1 => vec(any::<u64>(), 30..300)];
+    let row = (class, row, prop::bool::weighted(0.1)).prop_map(|(class, row, is_miscounted)| {
+        let counts = [row.len() as u64 + u64::from(is_miscounted), row.len() as u64];
+        let length = "integer { size = 16; } @_length;";
+        (format!("{length} {class} @[@_length];"), [words(&counts), words(&row)].concat())
     });
     let value = || {
         prop_oneof![8 => "[a-z]{0,18}", 2 => "[a-z]{100,260}", 1 => "[a\0]{0,12}"]
@@ -29,13 +46,18 @@ fn any_field() -> impl Strategy<Value = (String, Vec<u8>)> {
     };
     let sized = select(&[0, 17, 17, 200][..])
         .prop_map(|size| format!("integer {{ size = 8; encoding = UTF8; }} @[{size}];"));
-    prop_oneof![4 => integer, 1 => (Just("string @;".to_owned()), value()), 1 => (sized, value())]
+    let counted = (0..30u64, value()).prop_map(|(size, value)| {
+        let class = "u8 @_length; integer { size = 8; encoding = UTF8; } @[@_length];";
+        (class.to_owned(), [words(&[size]), value].concat())
+    });
+    let terminated = (Just("string @;".to_owned()), value());
+    prop_oneof![5 => integer, 1 => single, 1 => row, 1 => terminated, 1 => (sized, value()), 1 => counted]
 }
 
 #[test]
 fn quick_events_have_the_bytes_of_encoded_ones() {
     let config =
-        Config { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+        Config { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
     let steps = vec(prop::option::weighted(0.9, 0..280u64), 1..8);
     let cases = (select(&HEADERS[..]), vec(any_field(), 0..9), steps, 0..70u64, 0..4000u64);
     let taken = Cell::new(0);
@@ -58,7 +80,8 @@ fn quick_events_have_the_bytes_of_encoded_ones() {
             out
         });
 
-        let events = times.iter().map(|&time| (plan.quick.as_ref().unwrap(), time, &values[..]));
+        let Some(event) = &plan.quick else { return Ok(()) };
+        let events = times.iter().map(|&time| (event, time, &values[..]));
         let (mut clock, most_bits) = (0, 8 * start + room);
         let count = quick.put_quickly(events, &mut clock, most_bits);
         let mut frame = Frame::default();
@@ -74,5 +97,5 @@ fn quick_events_have_the_bytes_of_encoded_ones() {
         Ok(())
     });
     outcome.unwrap();
-    assert!(taken.get() > 800, "only {} events went the quick way", taken.get());
+    assert!(taken.get() > 2000, "only {} events went the quick way", taken.get());
 }
