@@ -6,54 +6,35 @@
 //! Items that are hidden from this documentation serve the other crates of tracebridge, and may
 //! change in any release.
 
-mod batch;
-mod capacity;
-mod census;
-mod context;
+mod compare;
+mod data;
 mod diagnostics;
-mod diff;
-mod digest;
-#[doc(hidden)]
-pub mod digits;
-mod files;
-mod filter;
+mod exec;
 mod format;
 pub mod generate;
 mod graph;
+mod io;
 pub mod json;
-mod limits;
-mod merge;
 pub mod model;
-mod options;
 mod origin;
-mod recording;
-mod registry;
-mod seal;
-mod sort;
-mod spool;
-pub mod values;
-mod view;
-mod workers;
+mod stages;
 
-pub use batch::{Batch, Entry, Event, Head};
-pub use capacity::{Capacity, Fit};
-pub use census::{Census, StreamCensus};
-pub use context::{Input, Order, Output, ReadContext, Window, WriteContext};
+pub use compare::{Census, Comparison, DiffReport, Difference, Digest, Digester, StreamCensus};
+#[doc(hidden)]
+pub use data::digits;
+pub use data::{Batch, Entry, Event, EventView, Head, Value, values};
+#[doc(hidden)]
+pub use diagnostics::codes;
 pub use diagnostics::{Error, ErrorKind, Finding, Position, Report, Result, Severity};
-pub use diff::{Comparison, DiffReport, Difference};
-pub use digest::{Digest, Digester};
+pub use exec::{Lane, Merger, Workers};
+pub use format::{
+    Capacity, Confidence, Fit, Flow, Format, FormatInfo, Input, Limit, Limits, OptionInfo, Options, Order,
+    Output, Part, Probe, Purpose, ReadContext, Registry, Seal, Sink, Source, Stage, Storage, Window,
+    WriteContext,
+};
 #[doc(hidden)]
-pub use files::{Scratch, Staged, Unpacked, remove_scratch_folders};
-pub use filter::{Condition, Filter, Moment, parse_duration};
-pub use format::{Confidence, Flow, Format, FormatInfo, Probe, Sink, Source, Stage, Storage};
-pub use graph::{Align, Graph, Plan, Reader, Retiming, Split, Target, Writer, Written};
-pub use limits::{Limit, Limits};
-pub use merge::{Lane, Merger};
-pub use options::{OptionInfo, Options};
+pub use format::{did_you_mean, parse_size};
+pub use graph::{Align, Graph, Plan, Reader, Recording, Retiming, Split, Target, Writer, Written};
 #[doc(hidden)]
-pub use options::{did_you_mean, parse_size};
-pub use recording::Recording;
-pub use registry::Registry;
-pub use seal::Seal;
-pub use view::{EventView, Value};
-pub use workers::Workers;
+pub use io::{Scratch, Staged, Unpacked, remove_scratch_folders};
+pub use stages::{Condition, Filter, Moment, parse_duration};

@@ -12,7 +12,7 @@ use std::{
 
 use clap::{ArgGroup, Args};
 use tracebridge::{
-    Error, Registry, Result, Target, WriteContext,
+    Error, Registry, Result, Target, WriteContext, codes,
     generate::{Damage, Fixture, Recipe},
 };
 
@@ -208,7 +208,7 @@ impl Generate {
         let holds_recipe =
             |target: &&Target| target.path.canonicalize().is_ok_and(|path| recipe.starts_with(path));
         fixture.answers.iter().chain([&fixture.target]).find(holds_recipe).map_or(Ok(()), |target| {
-            let error = Error::invalid("output-is-input", "the output would replace the recipe");
+            let error = Error::invalid(codes::OUTPUT_IS_INPUT, "the output would replace the recipe");
             Err(error.in_file(&target.path).remedy("choose another name"))
         })
     }
@@ -249,7 +249,7 @@ fn open_recipe(path: &Path) -> Result<std::fs::File> {
 fn read_recipe(file: impl Read) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if file.take(LARGEST_RECIPE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_RECIPE {
-        let error = Error::invalid("bad-recipe", format!("a recipe has at most {LARGEST_RECIPE} bytes"));
+        let error = Error::invalid(codes::BAD_RECIPE, format!("a recipe has at most {LARGEST_RECIPE} bytes"));
         return Err(error.remedy("to make a recipe from a trace, use `info --recipe`"));
     }
     Ok(bytes)

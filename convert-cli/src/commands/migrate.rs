@@ -6,7 +6,7 @@ use clap::Args;
 use globset::{Glob, GlobSet};
 use indicatif::{HumanBytes, HumanCount};
 use serde::Serialize;
-use tracebridge::{Error, Result, WriteContext};
+use tracebridge::{Error, Result, WriteContext, codes};
 
 use super::{print, print_json};
 use crate::{
@@ -208,12 +208,14 @@ fn label(fate: Fate) -> &'static str {
 /// Says on stderr what needs the user's eye. The manifest has the rest.
 fn tell(part: &Entry) {
     if let (Some(output), Some(_)) =
-        (&part.output, part.findings.iter().find(|it| it.code == "name-collision"))
+        (&part.output, part.findings.iter().find(|it| it.code == codes::NAME_COLLISION))
     {
         say(format_args!("renamed: {} becomes {output}, because its usual name would collide", part.source));
     }
     let cause = match part.status {
-        Fate::Failed | Fate::Skipped => part.findings.last().filter(|finding| finding.code != "excluded"),
+        Fate::Failed | Fate::Skipped => {
+            part.findings.last().filter(|finding| finding.code != codes::EXCLUDED)
+        }
         Fate::Salvaged => part.findings.iter().find(|finding| finding.severity == "error"),
         _ => None,
     };

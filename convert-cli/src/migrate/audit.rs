@@ -6,7 +6,7 @@ use std::{
 };
 
 use serde::Serialize;
-use tracebridge::{Batch, Comparison, Digester, Error, ReadContext, Reader, Registry, Result, Source};
+use tracebridge::{Batch, Comparison, Digester, Error, ReadContext, Reader, Registry, Result, Source, codes};
 
 use super::{
     convert::{Action, Converter},
@@ -76,7 +76,7 @@ impl Audit {
     fn shard_problems(&self, shards: &[Shard]) -> Result<Vec<Problem>> {
         let unfinished = shards_with_journal(&self.destination);
         let Some(count) = shards.iter().chain(&unfinished).map(|shard| shard.count).max() else {
-            return Err(Error::invalid("bad-manifest", "there is no manifest in this folder")
+            return Err(Error::invalid(codes::BAD_MANIFEST, "there is no manifest in this folder")
                 .in_file(&self.destination)
                 .remedy("give the destination of `tracebridge migrate`"));
         };
@@ -136,7 +136,7 @@ impl Audit {
             match self.digest(output) {
                 Ok(digest) if digest == *wanted => {}
                 Ok(_) => problems.push(problem(
-                    "different",
+                    codes::DIFFERENT,
                     output,
                     "its content digest is not the one in the manifest",
                 )),
@@ -169,7 +169,9 @@ impl Audit {
         let check = |item: &Item| match by_source.get(&item.source) {
             Some(entry) => self.original_problems(root_of(source), item, entry, &namer),
             None if matches!(item.kind, Kind::Skipped(_)) => Ok(Vec::new()),
-            None => Ok(vec![problem("not-migrated", &item.source, "the manifest does not list this source")]),
+            None => {
+                Ok(vec![problem(codes::NOT_MIGRATED, &item.source, "the manifest does not list this source")])
+            }
         };
         let mut problems: Vec<_> = in_parallel(&items, self.jobs, check)?.into_iter().flatten().collect();
         let found: HashSet<_> = items.iter().map(|item| &item.source).collect();
@@ -197,7 +199,7 @@ impl Audit {
                 .collect()
         };
         if matches!(entry.status, Fate::Skipped | Fate::Failed) {
-            return Ok(failures(entry, "not-migrated"));
+            return Ok(failures(entry, codes::NOT_MIGRATED));
         }
         let is_same = |path: &&Relative| {
             entry.source_files.iter().any(|it| it.path == **path && it.is_intact(root).unwrap_or(false))
@@ -206,15 +208,15 @@ impl Audit {
             item.files().iter().chain(entry.source_files.iter().map(|file| &file.path)).collect();
         let changed = all.into_iter().filter(|path| !is_same(path));
         let mut problems: Vec<_> = changed
-            .map(|path| problem("source-changed", path, "it is not as it was when migrated"))
+            .map(|path| problem(codes::SOURCE_CHANGED, path, "it is not as it was when migrated"))
             .collect();
-        problems.extend(failures(entry, "not-migrated"));
+        problems.extend(failures(entry, codes::NOT_MIGRATED));
         if problems.is_empty() {
             let (settings, action) = (&entry.options, &Compare { audit: self, entry });
             let context = &settings.read_context(&self.context);
             problems = failures(
                 &Converter { registry: &self.registry, context, settings, namer, action }.entry(item),
-                "different",
+                codes::DIFFERENT,
             );
         }
         Ok(problems)
@@ -232,8 +234,9 @@ impl Action for Compare<'_> {
         let listed =
             self.entry.parts().into_iter().find(|part| part.source == found.source && part.digest.is_some());
         let output = listed.and_then(|part| part.output.as_ref());
-        let output = output
-            .ok_or_else(|| Error::invalid("not-migrated", "the manifest lists no output for this trace"))?;
+        let output = output.ok_or_else(|| {
+            Error::invalid(codes::NOT_MIGRATED, "the manifest lists no output for this trace")
+        })?;
         let mut comparison = Comparison::default();
         // Salvage and options such as another packet size change the marks, and no event.
         comparison.ignore_metadata =
@@ -241,7 +244,7 @@ impl Action for Compare<'_> {
         match comparison.run(&mut original, &mut self.audit.open(output)?)?.first {
             None => Ok(()),
             Some(first) => {
-                Err(Error::invalid("different", format!("`{output}` differs from it in {}", first.path)))
+                Err(Error::invalid(codes::DIFFERENT, format!("`{output}` differs from it in {}", first.path)))
             }
         }
     }

@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use tracebridge::{
     Confidence, Error, ErrorKind, Finding, Graph, Input, ReadContext, Reader, Registry, Report, Result,
-    Target, Unpacked,
+    Target, Unpacked, codes,
 };
 
 use super::{
@@ -154,7 +154,7 @@ impl Converter<'_> {
         }
         for stray in findings
             .iter()
-            .filter(|finding| finding.code == "stray-file" && matches!(item.kind, Kind::Folder(_)))
+            .filter(|finding| finding.code == codes::STRAY_FILE && matches!(item.kind, Kind::Folder(_)))
         {
             let Some(place) = stray.file.as_deref().filter(|_| item.files().contains(&relative(stray)))
             else {
@@ -192,7 +192,7 @@ impl Converter<'_> {
 
     fn convert_archive(&self, item: &Item, folder: &Path, depth: usize, entry: &mut Entry) -> Result<()> {
         if depth >= DEEPEST_ARCHIVE {
-            return Err(Error::new(ErrorKind::Limit, "over-limit", "archives are nested too deeply")
+            return Err(Error::new(ErrorKind::Limit, codes::OVER_LIMIT, "archives are nested too deeply")
                 .remedy("unpack it first"));
         }
         let members = Walker::new(self.registry, self.namer.fresh(), None, 1).walk(
@@ -227,8 +227,10 @@ pub fn with_cause(item: &Item, status: Fate, cause: &Error) -> Entry {
 }
 
 fn with_new_name(mut entry: Entry) -> Entry {
-    let cause =
-        Error::invalid("name-collision", "its usual name in the destination is taken, so it gets another");
+    let cause = Error::invalid(
+        codes::NAME_COLLISION,
+        "its usual name in the destination is taken, so it gets another",
+    );
     let finding = FindingJson::new(cause.finding()).in_file(entry.source.to_string());
     entry.findings.insert(0, FindingJson { severity: "warning".to_owned(), ..finding });
     entry

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tracebridge::{Confidence, Error, Input, Registry};
+use tracebridge::{Confidence, Error, Input, Registry, codes};
 
 use super::{
     files::{Relative, files_below},
@@ -233,7 +233,7 @@ impl<'a> Walker<'a> {
         if kind.is_symlink() {
             let real = place.canonicalize();
             let real = real.map_err(|error| {
-                skip("bad-link", format!("this link leads nowhere, or in a loop: {error}"))
+                skip(codes::BAD_LINK, format!("this link leads nowhere, or in a loop: {error}"))
             })?;
             if place
                 .ancestors()
@@ -241,12 +241,12 @@ impl<'a> Walker<'a> {
                 .any(|above| above.canonicalize().is_ok_and(|it| it.starts_with(&real)))
             {
                 return Err(skip(
-                    "link-loop",
+                    codes::LINK_LOOP,
                     "this link is a loop: it leads to a folder above it".to_owned(),
                 ));
             } else if self.trees.iter().any(|tree| real.starts_with(tree)) {
                 return Err(skip(
-                    "link",
+                    codes::LINK,
                     "this link leads to something that is migrated under its own name".to_owned(),
                 ));
             }
@@ -256,11 +256,11 @@ impl<'a> Walker<'a> {
             && (linked.is_some() || destination.file_name() == Some(&child.name))
             && place.canonicalize().is_ok_and(|real| real.starts_with(destination))
         {
-            return Err(skip("destination", "this is the destination, inside the source".to_owned()));
+            return Err(skip(codes::DESTINATION, "this is the destination, inside the source".to_owned()));
         }
         match kind.is_dir() || kind.is_file() {
             true => Ok((kind.is_dir(), linked)),
-            false => Err(skip("special-file", "this is a pipe, a socket or a device".to_owned())),
+            false => Err(skip(codes::SPECIAL_FILE, "this is a pipe, a socket or a device".to_owned())),
         }
     }
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use tracebridge::{Error, ReadContext, Result, parse_size};
+use tracebridge::{Error, ReadContext, Result, codes, parse_size};
 
 use super::{
     files::{FileFacts, Relative},
@@ -220,5 +220,5 @@ fn parse<T: DeserializeOwned>((number, line): (u64, io::Result<Vec<u8>>)) -> Res
 }
 
 fn broken(cause: String) -> Error {
-    Error::invalid("bad-manifest", cause).remedy("restore it, or remove it and run `migrate --force`")
+    Error::invalid(codes::BAD_MANIFEST, cause).remedy("restore it, or remove it and run `migrate --force`")
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use globset::GlobSet;
-use tracebridge::{Error, ReadContext, Registry, Result, Scratch};
+use tracebridge::{Error, ReadContext, Registry, Result, Scratch, codes};
 
 use super::{
     convert::{Action, Converter, Look, Stage, with_cause},
@@ -23,7 +23,8 @@ use super::{
 use crate::terminal;
 
 /// Failures that the same source may not meet next time.
-const WORTH_RETRYING: [&str; 4] = ["io", "output-exists", "verify-failed", "source-changed"];
+const WORTH_RETRYING: [&str; 4] =
+    [codes::IO, codes::OUTPUT_EXISTS, codes::VERIFY_FAILED, codes::SOURCE_CHANGED];
 
 pub struct Migration {
     pub source: PathBuf,
@@ -138,8 +139,9 @@ impl Run<'_> {
     fn settled(&self, item: &Item) -> Option<Entry> {
         let known = self.history.entries.get(&item.source);
         if !self.migration.is_wanted(&item.source) {
-            let excluded =
-                || with_cause(item, Fate::Skipped, &Error::invalid("excluded", "it is left out on request"));
+            let excluded = || {
+                with_cause(item, Fate::Skipped, &Error::invalid(codes::EXCLUDED, "it is left out on request"))
+            };
             return Some(known.map_or_else(excluded, |known| known.entry.clone()));
         }
         let Known { entry, listed } = known?;
@@ -247,7 +249,7 @@ impl Run<'_> {
                 .is_ok_and(|now| now.len() == file.bytes && modified(&now) == file.modified)
         };
         if !sources.iter().all(is_same) {
-            return Err(Error::invalid("source-changed", "it changed while it was read")
+            return Err(Error::invalid(codes::SOURCE_CHANGED, "it changed while it was read")
                 .remedy("run again once it is finished"));
         }
         let is_foreign = |output: &&Relative| {
@@ -257,7 +259,7 @@ impl Run<'_> {
         match entry.parts().into_iter().filter_map(|part| part.output.as_ref()).find(is_foreign) {
             Some(output) if !self.migration.force => {
                 let cause = format!("`{output}` is in the destination already, and no migration made it");
-                Err(Error::invalid("output-exists", cause)
+                Err(Error::invalid(codes::OUTPUT_EXISTS, cause)
                     .remedy("move it away, or pass --force to replace it"))
             }
             _ => Ok(()),

@@ -12,7 +12,7 @@ use std::{
     time::SystemTime,
 };
 
-use tracebridge::{Error, Result, Staged};
+use tracebridge::{Error, Result, Staged, codes};
 
 use super::{
     files::{FileFacts, Relative, changed},
@@ -119,7 +119,7 @@ impl Destination {
         if let Some(other) = others.find(|other| other.count != shard.count && shard != Shard::WHOLE) {
             _ = (!was_there).then(|| fs::remove_file(journal_path));
             let cause = format!("this destination is split into {} shards, not {}", other.count, shard.count);
-            return Err(Error::invalid("other-shards", cause)
+            return Err(Error::invalid(codes::OTHER_SHARDS, cause)
                 .remedy("use the same split, or none, or another destination"));
         }
         // Ends any line that a kill left unfinished.
@@ -196,7 +196,7 @@ impl Destination {
 fn busy(error: TryLockError) -> Error {
     match error {
         TryLockError::WouldBlock => {
-            Error::invalid("locked", "another run is migrating into this destination")
+            Error::invalid(codes::LOCKED, "another run is migrating into this destination")
                 .remedy("wait for it to end")
         }
         TryLockError::Error(error) => Error::from(error).remedy("use a file system that has locks"),

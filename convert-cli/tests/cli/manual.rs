@@ -32,22 +32,9 @@ fn links_lead_somewhere() {
 
 #[test]
 fn every_finding_code_is_listed() {
-    fn sources(folder: &Path) -> String {
-        let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
-        paths
-            .map(|path| if path.is_dir() { sources(&path) } else { fs::read_to_string(path).unwrap() })
-            .collect()
-    }
     let listed = fs::read_to_string(testdata("../docs/findings.md")).unwrap();
-    let code = ["core", "formats", "convert-cli"]
-        .map(|name| sources(Path::new(&testdata(&format!("../{name}/src")))))
-        .concat();
-    let codes = code
-        .split("Error::invalid(")
-        .skip(1)
-        .filter_map(|rest| rest.trim_start().strip_prefix('"')?.split('"').next());
-    let missing: std::collections::BTreeSet<_> =
-        codes.filter(|code| !listed.contains(&format!("`{code}`"))).collect();
+    let is_missing = |code: &&&str| !listed.contains(&format!("`{code}`"));
+    let missing: Vec<_> = tracebridge::codes::ALL.iter().filter(is_missing).collect();
     assert!(missing.is_empty(), "{missing:?}");
 }
 

@@ -2,7 +2,7 @@
 
 use std::{io, path::Path};
 
-use super::{Finding, Position, Severity};
+use super::{Finding, Position, Severity, codes};
 
 /// The result of anything in tracebridge that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -47,7 +47,7 @@ impl Error {
 
     /// An error in the request.
     pub fn usage(cause: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Usage, "usage", cause)
+        Self::new(ErrorKind::Usage, codes::USAGE, cause)
     }
 
     /// An error in the input.
@@ -57,7 +57,7 @@ impl Error {
 
     /// Valid input that cannot be handled.
     pub fn unsupported(cause: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Unsupported, "unsupported", cause)
+        Self::new(ErrorKind::Unsupported, codes::UNSUPPORTED, cause)
     }
 
     /// Names the file, unless one is named already.
@@ -112,6 +112,6 @@ impl Error {
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        Self::new(ErrorKind::Io(error.kind()), "io", error.to_string())
+        Self::new(ErrorKind::Io(error.kind()), codes::IO, error.to_string())
     }
 }

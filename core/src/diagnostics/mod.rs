@@ -1,5 +1,6 @@
 //! What went wrong, where, and what to do about it.
 
+pub mod codes;
 mod error;
 mod finding;
 mod report;

@@ -10,7 +10,7 @@ use super::{
     spec::{Data, Spec},
 };
 use crate::{
-    Result,
+    diagnostics::Result,
     model::{Bytes, Class, Level, Role, Scope, SourceLocation},
 };
 

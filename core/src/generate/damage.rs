@@ -3,7 +3,10 @@
 use std::{fmt, ops::Range, path::PathBuf, str::FromStr};
 
 use super::{Part, Purpose};
-use crate::{Error, Result, did_you_mean};
+use crate::{
+    diagnostics::{Error, Result},
+    format::did_you_mean,
+};
 
 /// A way to break a stored trace, and where. It parses from `KIND[@WHERE]`.
 #[derive(Clone, Debug, PartialEq, Eq)]

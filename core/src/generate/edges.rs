@@ -1,7 +1,7 @@
 //! The values at which readers tend to go wrong. `edges = true` goes through them in turn.
 
 use super::literal;
-use crate::{model::Type, values::PutValues};
+use crate::{data::values::PutValues, model::Type};
 
 /// The lengths of a list: empty, single, and beyond.
 pub(super) const LENGTHS: [u64; 3] = [0, 1, 3];

@@ -11,7 +11,7 @@ use super::{
     types,
 };
 use crate::{
-    Result,
+    diagnostics::Result,
     model::{Field, Type},
 };
 
@@ -269,7 +269,7 @@ fn as_table(spec: &Spec) -> Result<Cow<'_, Spec>> {
     }
 }
 
-fn too_deep(spec: &Spec) -> crate::Error {
+fn too_deep(spec: &Spec) -> crate::diagnostics::Error {
     spec.error(format!("types nest over {DEEPEST} deep"))
         .remedy("make sure that no named type contains itself")
 }

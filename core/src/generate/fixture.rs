@@ -13,8 +13,14 @@ use std::{
 
 use super::{Damage, Harm, Recipe};
 use crate::{
-    Batch, Confidence, Error, Fit, Format, FormatInfo, Graph, Input, Order, Output, Plan, Probe, ReadContext,
-    Reader, Result, Scratch, Sink, Source, Storage, Target, WriteContext, Written,
+    data::Batch,
+    diagnostics::{Error, Result},
+    format::{
+        Confidence, Fit, Format, FormatInfo, Input, Order, Output, Probe, ReadContext, Sink, Source, Storage,
+        WriteContext,
+    },
+    graph::{Graph, Plan, Reader, Target, Written},
+    io::Scratch,
     model::{Schema, StreamId},
 };
 
@@ -170,7 +176,7 @@ impl Sink for Saboteur {
         self.sink.write_origin(record)
     }
 
-    fn seal(&mut self, schema: &Arc<Schema>) -> Result<crate::Seal> {
+    fn seal(&mut self, schema: &Arc<Schema>) -> Result<crate::format::Seal> {
         self.sink.seal(schema)
     }
 

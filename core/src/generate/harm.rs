@@ -16,7 +16,11 @@ use super::{
     Damage, Part, Purpose,
     damage::{Kind, Place},
 };
-use crate::{Error, Format, Result, model::StreamId};
+use crate::{
+    diagnostics::{Error, Result},
+    format::Format,
+    model::StreamId,
+};
 
 /// Fills a length field. In either byte order it makes a huge multiple of 8.
 const OVERSIZED: u8 = 0xf8;

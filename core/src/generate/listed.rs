@@ -2,7 +2,7 @@
 
 use super::{classes::Catalogue, literal, spec::Spec, streams};
 use crate::{
-    Result,
+    diagnostics::Result,
     model::{ClassId, Mark, MarkKind, Role, Schema, StreamId},
 };
 

@@ -4,9 +4,9 @@ use rmp::encode::{self, ByteBuf};
 
 use super::spec::{Data, Spec};
 use crate::{
-    Result,
+    data::values::{self, PutValues},
+    diagnostics::Result,
     model::{Field, Hints, Integer, Meaning, Type},
-    values::{self, PutValues},
 };
 
 /// The quiet NaN. The bits of `f64::NAN` are not promised.

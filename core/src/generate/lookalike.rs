@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{Recipe, Spec, classes::CONTEXTS, types};
 use crate::{
-    Batch, Event,
+    data::{Batch, Event},
     model::{Bytes, Class, Clock, ClockId, Role, Schema, Type},
 };
 

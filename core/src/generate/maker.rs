@@ -7,8 +7,8 @@ use super::{
     random::{Picker, Random},
 };
 use crate::{
+    data::values::{Cursor, PutValues, WORD},
     model::Type,
-    values::{Cursor, PutValues, WORD},
 };
 
 #[derive(Clone, Debug)]

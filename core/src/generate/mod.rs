@@ -34,7 +34,6 @@ mod literal;
 mod lookalike;
 mod maker;
 mod numbers;
-mod part;
 mod random;
 mod recipe;
 mod source;
@@ -50,6 +49,8 @@ pub use damage::Damage;
 pub use fixture::Fixture;
 pub use harm::Harm;
 pub use lookalike::Lookalike;
-pub use part::{Part, Purpose};
+
 pub use recipe::Recipe;
 pub use spec::Spec;
+
+pub use crate::format::{Part, Purpose};

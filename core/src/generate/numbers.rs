@@ -6,9 +6,9 @@ use super::{
     spec::{Data, Spec},
 };
 use crate::{
-    Result,
+    data::values::Cursor,
+    diagnostics::Result,
     model::{Meaning, Type},
-    values::Cursor,
 };
 
 /// The keys that choose among given values, whatever their type.
@@ -196,8 +196,9 @@ impl Numbers {
         let range = table.read("range", |range| ordered(range, |end| end.integer(whole.0, whole.1)))?;
         let (low, high) = range.unwrap_or(whole);
         let bounds = Bounds(low, high);
-        let whole_number =
-            |key, default| Ok::<_, crate::Error>(table.read(key, Spec::signed)?.map_or(default, i128::from));
+        let whole_number = |key, default| {
+            Ok::<_, crate::diagnostics::Error>(table.read(key, Spec::signed)?.map_or(default, i128::from))
+        };
         let is_float = |key| matches!(table.get(key), Some(Spec { data: Data::Float(_), .. }));
         Ok(match law {
             None => {

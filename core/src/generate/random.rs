@@ -4,7 +4,7 @@
 //! change in an update, and the logarithm of a C library differs between platforms.
 
 use super::spec::Spec;
-use crate::Result;
+use crate::diagnostics::Result;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Random(u64);

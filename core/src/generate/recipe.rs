@@ -7,7 +7,10 @@ use super::{
     spec::Spec,
     toml_text,
 };
-use crate::{Error, Result, Source};
+use crate::{
+    diagnostics::{Error, Result},
+    format::Source,
+};
 
 /// The only version of the recipe language so far.
 pub(super) const VERSION: i128 = 1;

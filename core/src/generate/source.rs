@@ -18,7 +18,9 @@ use super::{
     timeline::{PACE_KEYS, Pace, Planned, Rules, Timeline},
 };
 use crate::{
-    Batch, Head, Result, Source,
+    data::{Batch, Head},
+    diagnostics::Result,
+    format::Source,
     model::{ClassId, Mark, MarkKind, Schema, StreamId, Timebase},
 };
 

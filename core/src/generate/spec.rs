@@ -2,7 +2,10 @@
 //!
 //! Both ways meet here, so that they share one set of keys and one set of checks.
 
-use crate::{Error, Result, did_you_mean};
+use crate::{
+    diagnostics::{Error, Result, codes},
+    format::did_you_mean,
+};
 
 /// A part of a recipe: a table such as a class, a stream or a field, or a value in one.
 ///
@@ -97,7 +100,7 @@ impl Spec {
 /// Reading, with errors that point at the offending value.
 impl Spec {
     pub(super) fn error(&self, cause: impl Into<String>) -> Error {
-        let error = Error::invalid("bad-recipe", cause);
+        let error = Error::invalid(codes::BAD_RECIPE, cause);
         match self.place {
             Some((line, column)) => error.at_line(line, column),
             None => error,

@@ -6,7 +6,7 @@ use super::{
     timeline::PACE_KEYS,
 };
 use crate::{
-    Result,
+    diagnostics::Result,
     model::{Clock, ClockId, EnvValue, Schema, Stream, Trace},
 };
 

@@ -2,7 +2,8 @@
 
 use super::{Lookalike, Recipe, Spec};
 use crate::{
-    Batch, Entry, Recording,
+    data::{Batch, Entry},
+    graph::Recording,
     json::{self, Style},
     model::MarkKind,
 };

@@ -11,7 +11,7 @@ use super::{
     random::Random,
     spec::Spec,
 };
-use crate::Result;
+use crate::diagnostics::Result;
 
 /// The keys that a stream takes from `draw`, unless it has its own.
 pub(super) const PACE_KEYS: [&str; 6] = ["mix", "start", "gap", "rate", "burst", "loss"];
@@ -106,7 +106,10 @@ impl Timeline {
         let burst = get("burst").map(|burst| {
             burst.check_keys("a burst", &["chance", "events", "gap"])?;
             let random = random.branch("burst");
-            Ok::<_, crate::Error>((Spell::new(burst, random)?, Numbers::amount(burst.need("gap")?, random)?))
+            Ok::<_, crate::diagnostics::Error>((
+                Spell::new(burst, random)?,
+                Numbers::amount(burst.need("gap")?, random)?,
+            ))
         });
         let loss = get("loss").map(|loss| {
             loss.check_keys("a loss", &["chance", "events"])?;

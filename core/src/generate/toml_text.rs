@@ -8,7 +8,7 @@ use std::{
 use toml::{Spanned, de::DeValue};
 
 use super::spec::{Data, Spec};
-use crate::{Error, Result};
+use crate::diagnostics::{Error, Result, codes};
 
 /// The text of a file in UTF-8, or in the UTF-16 that some Windows tools write.
 pub(super) fn decode(bytes: &[u8]) -> Result<String> {
@@ -16,7 +16,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<String> {
         let (units, odd) = rest.as_chunks();
         let units: Vec<_> = units.iter().map(|&pair| unit(pair)).collect();
         let text = String::from_utf16(&units).ok().filter(|_| odd.is_empty());
-        text.ok_or_else(|| Error::invalid("bad-recipe", "the recipe is malformed UTF-16"))
+        text.ok_or_else(|| Error::invalid(codes::BAD_RECIPE, "the recipe is malformed UTF-16"))
     };
     let text = match bytes {
         [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
@@ -24,7 +24,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<String> {
         _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
             let offset = error.utf8_error().valid_up_to();
             let (line, column) = Lines::of(&String::from_utf8_lossy(&bytes[..offset])).place(offset);
-            Error::invalid("bad-recipe", format!("the byte {:#04x} is not UTF-8", bytes[offset]))
+            Error::invalid(codes::BAD_RECIPE, format!("the byte {:#04x} is not UTF-8", bytes[offset]))
                 .at_line(line, column)
         }),
     };
@@ -37,7 +37,7 @@ pub(super) fn parse(text: &str) -> Result<Spec> {
     let table = toml::de::DeTable::parse(text).map_err(|error| {
         let offset = error.span().map_or(0, |span| span.start);
         let (line, column) = lines.place(offset);
-        let error = Error::invalid("bad-recipe", format!("this is not TOML: {}", error.message()))
+        let error = Error::invalid(codes::BAD_RECIPE, format!("this is not TOML: {}", error.message()))
             .at_line(line, column);
         // A no-break space or a curly quote from a web page looks just like the real thing.
         match text.get(offset..).and_then(|rest| rest.chars().next()).filter(|letter| !letter.is_ascii()) {

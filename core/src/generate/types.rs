@@ -6,7 +6,7 @@ use super::{
     spec::{Data, Spec},
 };
 use crate::{
-    Result,
+    diagnostics::Result,
     model::{Base, Field, Integer, Label, Meaning, Type},
 };
 

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use crate::{
-    Batch, Lane, Merger, Order, Result, Source, Window,
+    data::Batch,
+    diagnostics::Result,
+    exec::{Lane, Merger},
+    format::{Order, Source, Window},
     model::{Class, ClassId, Clock, ClockId, Schema, Stream, StreamId, Trace, TraceId},
 };
 

@@ -8,9 +8,12 @@ use super::{
     reader::{About, Reopen},
 };
 use crate::{
-    Batch, Census, Error, Filter, Order, Report, Result, Source,
-    filter::{CountLimit, DropFields, Select},
+    compare::Census,
+    data::Batch,
+    diagnostics::{Error, Report, Result, codes},
+    format::{Order, Source},
     model::Clock,
+    stages::{CountLimit, DropFields, Filter, Select},
 };
 
 /// How to line up traces that are merged.
@@ -113,7 +116,7 @@ fn line_up(inputs: &mut [(Reader, Retiming)], align: Align) -> Result<()> {
         let cause = format!("its clock is not related to that of {}", inputs[leader].0.name().display());
         let remedy =
             "pass --align start to start them together, or --align origin to take their times as they are";
-        return Err(Error::invalid("unrelated-clocks", cause).in_file(stranger.name()).remedy(remedy));
+        return Err(Error::invalid(codes::UNRELATED_CLOCKS, cause).in_file(stranger.name()).remedy(remedy));
     }
     if stranger.is_some() {
         let name = lead_clock.origin.clone().or((!lead_clock.unix_epoch).then(|| "aligned".to_owned()));

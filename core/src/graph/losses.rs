@@ -1,7 +1,8 @@
 //! Warns of the events and packets that a tracer says it lost.
 
 use crate::{
-    Batch, Error,
+    data::Batch,
+    diagnostics::{Error, codes},
     model::{Mark, MarkKind, Schema},
 };
 
@@ -12,8 +13,8 @@ pub(super) fn losses(batch: &Batch) -> impl Iterator<Item = Error> {
 
 fn describe(mark: &Mark, schema: &Schema) -> Option<Error> {
     let (code, thing) = match mark.kind {
-        MarkKind::LostEvents => ("lost-events", "event"),
-        MarkKind::LostPackets => ("lost-packets", "packet"),
+        MarkKind::LostEvents => (codes::LOST_EVENTS, "event"),
+        MarkKind::LostPackets => (codes::LOST_PACKETS, "packet"),
         _ => return None,
     };
     let mut cause = match mark.count {

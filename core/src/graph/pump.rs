@@ -6,7 +6,13 @@ use std::{
 };
 
 use super::{Plan, Reader, Split, Target, Writer, Written, split::Splitter, writer::Finished};
-use crate::{Batch, Fit, Order, Result, Source, model::Schema, origin};
+use crate::{
+    data::Batch,
+    diagnostics::Result,
+    format::{Fit, Order, Source},
+    model::Schema,
+    origin,
+};
 
 /// Batches that the reading thread may be ahead.
 const READ_AHEAD: usize = 4;

@@ -8,8 +8,10 @@ use std::{
 
 use super::{Plan, losses::losses, staging::Staging};
 use crate::{
-    Batch, Error, Format, Input, Order, ReadContext, Registry, Report, Result, Source, Stage, Window,
-    files::{Scratch, Unpacked, size_of_tree},
+    data::Batch,
+    diagnostics::{Error, Report, Result, codes},
+    format::{Format, Input, Order, ReadContext, Registry, Source, Stage, Window},
+    io::{Scratch, Unpacked, size_of_tree},
     model::Schema,
     origin,
 };
@@ -225,5 +227,5 @@ fn recognise(registry: &Registry, input: &Input) -> Result<Arc<dyn Format>> {
     } else {
         ("the content is of no known trace format", "if it is a damaged trace, try --from FORMAT --salvage")
     };
-    Err(Error::invalid("unknown-format", cause).in_file(&input.name).remedy(remedy))
+    Err(Error::invalid(codes::UNKNOWN_FORMAT, cause).in_file(&input.name).remedy(remedy))
 }

@@ -9,11 +9,11 @@ use std::{
 
 use super::{Target, Writer, writer::Finished};
 use crate::{
-    Batch, Entry, Event, Result,
-    files::Packing,
-    filter::Boundaries,
+    data::{Batch, Entry, Event},
+    diagnostics::Result,
+    io::{Packing, spool},
     model::{Mark, MarkKind, Schema},
-    spool,
+    stages::Boundaries,
 };
 
 /// Where one part ends and the next begins.

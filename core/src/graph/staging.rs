@@ -2,7 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::{Batch, Flow, Order, Result, Source, Stage, model::Schema};
+use crate::{
+    data::Batch,
+    diagnostics::Result,
+    format::{Flow, Order, Source, Stage},
+    model::Schema,
+};
 
 /// A source whose batches have passed through a stage.
 pub(super) struct Staging {

@@ -5,7 +5,11 @@ use std::{
     sync::Arc,
 };
 
-use crate::{Error, Format, Registry, Result, Storage, WriteContext, files::Packing};
+use crate::{
+    diagnostics::{Error, Result},
+    format::{Format, Registry, Storage, WriteContext},
+    io::Packing,
+};
 
 /// One output of a graph.
 #[derive(Clone)]

@@ -3,7 +3,12 @@
 use std::path::Path;
 
 use super::{Reader, Target};
-use crate::{Batch, Census, Digest, Digester, Error, Fit, Limits, ReadContext, Result, Source};
+use crate::{
+    compare::{Census, Digest, Digester},
+    data::Batch,
+    diagnostics::{Error, Result, codes},
+    format::{Fit, Limits, ReadContext, Source},
+};
 
 /// What the output turned out to hold.
 pub(super) struct Found {
@@ -21,7 +26,7 @@ pub(super) fn verify(
     stored_events: u64,
 ) -> Result<Found> {
     let failed = |cause: &str| {
-        Error::invalid("verify-failed", format!("the output does not read back as written: {cause}"))
+        Error::invalid(codes::VERIFY_FAILED, format!("the output does not read back as written: {cause}"))
             .in_file(target.name())
             .remedy("keep the original, and check the disk")
     };

@@ -10,8 +10,11 @@ use std::{
 
 use super::{Target, split::part_path, verify::verify};
 use crate::{
-    Batch, Digest, Digester, Error, ErrorKind, Fit, Order, Output, Result, Storage,
-    files::{Packer, Packing, Staged, WriteBehind, check_replaceable, size_of_tree},
+    compare::{Digest, Digester},
+    data::Batch,
+    diagnostics::{Error, ErrorKind, Result},
+    format::{Fit, Order, Output, Storage},
+    io::{Packer, Packing, Staged, WriteBehind, check_replaceable, size_of_tree},
     model::Schema,
     origin::{self, Adapter},
 };

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use rmp::encode;
 
 use super::{Reader, Style, parse::float_word, tag, unpack::take_value};
-use crate::{Limit, Result, values::narrow};
+use crate::{data::values::narrow, diagnostics::Result, format::Limit};
 
 /// The stack allows this much, however far the user raises the limit on nesting.
 const DEEPEST: usize = 500;

@@ -6,9 +6,10 @@ use rustc_hash::FxHashMap;
 
 use super::{PLAIN_NAN, Reader, Style, keys::Keys, put::can_be_null, tag};
 use crate::{
-    Error, Limit, Limits, Result,
+    data::values::{PutValues, WORD, widen},
+    diagnostics::{Error, Result, codes},
+    format::{Limit, Limits},
     model::{Field, Integer, Type},
-    values::{PutValues, WORD, widen},
 };
 
 /// Appends to `values` the value of type `ty` that [`super::put_value`] wrote as `text` in the
@@ -80,7 +81,10 @@ impl<'a> Reader<'a> {
 
     #[cold]
     fn misfit(&self, what: &str, name: &[u8], fault: &str) -> Error {
-        self.locate(Error::invalid("bad-json", format!("{what} `{}` {fault}", String::from_utf8_lossy(name))))
+        self.locate(Error::invalid(
+            codes::BAD_JSON,
+            format!("{what} `{}` {fault}", String::from_utf8_lossy(name)),
+        ))
     }
 
     #[inline]

@@ -8,9 +8,11 @@ use super::{
     unpack::put_dynamic,
 };
 use crate::{
-    digits::{put_signed, put_unsigned},
+    data::{
+        digits::{put_signed, put_unsigned},
+        values::{Cursor, narrow, widen},
+    },
     model::{Field, Type},
-    values::{Cursor, narrow, widen},
 };
 
 /// Appends the value of type `ty` at `cursor` as JSON, on one line and without spaces.

@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use crate::{Error, Limit, Limits, Result};
+use crate::{
+    diagnostics::{Error, Result, codes},
+    format::{Limit, Limits},
+};
 
 /// A place in one line of JSON. A copy of it is a bookmark.
 ///
@@ -66,7 +69,7 @@ impl<'a> Reader<'a> {
         } else {
             format!("expected {wanted}, but the line ends")
         };
-        self.locate(Error::invalid("bad-json", cause))
+        self.locate(Error::invalid(codes::BAD_JSON, cause))
     }
 
     /// Reads an object, calling `member` with each key while the reader is at its value.
@@ -186,7 +189,7 @@ impl<'a> Reader<'a> {
     /// An error that does not look ahead, as [`Reader::expected`] does.
     #[cold]
     fn malformed(&self, cause: &str) -> Error {
-        self.locate(Error::invalid("bad-json", cause))
+        self.locate(Error::invalid(codes::BAD_JSON, cause))
     }
 
     /// Reads a number as it is written, if one is next.

@@ -1,6 +1,6 @@
 //! Writes JSON strings.
 
-use crate::digits::put_hex_bytes;
+use crate::data::digits::put_hex_bytes;
 
 /// Appends `text` as a JSON string. Bytes that are not UTF-8 become U+FFFD, and every control
 /// character is escaped, so that the result is safe on a terminal.

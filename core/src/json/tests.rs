@@ -1,8 +1,8 @@
 use super::*;
 use crate::{
-    Limits,
+    data::values::{Cursor, PutValues, widen},
+    format::Limits,
     model::{Field, Type},
-    values::{Cursor, PutValues, widen},
 };
 
 fn words(words: &[u64]) -> Vec<u8> {

@@ -9,7 +9,7 @@ use super::{
     string::{put_hex_string, put_string},
     tag,
 };
-use crate::{digits::put_wide, values::widen};
+use crate::data::{digits::put_wide, values::widen};
 
 /// Deeper values are written as bytes. This is below the default limit on nesting.
 const DEEPEST: usize = 96;

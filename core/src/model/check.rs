@@ -1,10 +1,13 @@
 //! Checks a schema that came from a file, before anything relies on it.
 
 use super::{Class, Field, Mark, Schema, Stream, Type};
-use crate::{Error, Limit, Limits, Result};
+use crate::{
+    diagnostics::{Error, Result, codes},
+    format::{Limit, Limits},
+};
 
 fn broken(cause: String) -> Error {
-    Error::invalid("bad-metadata", cause)
+    Error::invalid(codes::BAD_METADATA, cause)
 }
 
 fn check_id(what: &str, id: u32, declared: usize) -> Result<()> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Error, Result};
+use crate::diagnostics::{Error, Result, codes};
 
 /// Facts kept under the name of the format that understands them. Others carry them unread.
 ///
@@ -42,7 +42,7 @@ impl Hints {
     /// The hint of `format`, if there is one. A hint of the wrong shape is an error.
     pub fn get<T: DeserializeOwned>(&self, format: &str) -> Result<Option<T>> {
         let malformed = |cause| {
-            Error::invalid("bad-hint", format!("a stored {format} hint is malformed: {cause}"))
+            Error::invalid(codes::BAD_HINT, format!("a stored {format} hint is malformed: {cause}"))
                 .remedy("restore the hint, or read the file with --as-stored")
         };
         let found = self.0.iter().find(|(name, _)| name == format);

@@ -2,7 +2,7 @@
 
 use super::mismatch;
 use crate::{
-    Error, Result,
+    diagnostics::{Error, Result},
     model::{ClassId, StreamId},
 };
 

@@ -17,7 +17,12 @@ mod time;
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use self::record::{Mode, Opening};
-use crate::{Batch, Error, Fit, Format, Output, ReadContext, Result, Source, WriteContext, model::Schema};
+use crate::{
+    data::Batch,
+    diagnostics::{Error, Result, codes},
+    format::{Fit, Format, Output, ReadContext, Source, WriteContext},
+    model::Schema,
+};
 
 /// What stands between a trace and its sink.
 pub(crate) trait Adapter: Send {
@@ -84,6 +89,6 @@ pub(crate) fn raise(stored: Box<dyn Source>, name: &Path, context: &ReadContext)
 
 /// The error for a record and events that do not go together.
 fn mismatch(cause: impl Into<String>) -> Error {
-    Error::invalid("origin-mismatch", cause)
+    Error::invalid(codes::ORIGIN_MISMATCH, cause)
         .remedy("pass --salvage to keep what is whole, or --as-stored to ignore the origin record")
 }

@@ -9,7 +9,8 @@ use super::{
     segment::{Framer, Kind},
 };
 use crate::{
-    Limit, Limits, Result, Seal, Sink,
+    diagnostics::Result,
+    format::{Limit, Limits, Seal, Sink},
     model::{Class, Clock, Schema, Stream, Trace},
 };
 

@@ -9,9 +9,13 @@ use super::{
     segment::Kind,
 };
 use crate::{
-    Batch, Entry, Error, Fit, Order, Result, Sink, Source, Window, WriteContext,
+    data::{
+        Batch, Entry,
+        values::{Cursor, PutValues},
+    },
+    diagnostics::{Error, Result},
+    format::{Fit, Order, Sink, Source, Window, WriteContext},
     model::{Class, Field, MarkKind, Schema, Type},
-    values::{Cursor, PutValues},
 };
 
 /// Hands batches straight to the sink.

@@ -2,7 +2,10 @@
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::{Error, Limit, Limits, Result};
+use crate::{
+    diagnostics::{Error, Result},
+    format::{Limit, Limits},
+};
 
 const MAGIC: &[u8; 4] = b"TBOR";
 const VERSION: u8 = 1;

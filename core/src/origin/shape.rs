@@ -1,8 +1,8 @@
 //! The plan by which a class's values become stored fields. Lowering and raising both follow it.
 
 use crate::{
+    data::values::WORD,
     model::{Class, Field, Role, Type},
-    values::WORD,
 };
 
 /// Lists and arrays of up to this many numbers or texts get a flat field for each.

@@ -1,7 +1,7 @@
 //! Maps the times of all streams onto the one clock of a lowered trace, and back.
 
 use crate::{
-    Capacity,
+    format::Capacity,
     model::{Clock, Schema, StreamId, Timebase},
 };
 

@@ -5,8 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 use tracebridge_core::{
-    Error, Input, ReadContext, Result,
-    generate::{Part, Purpose},
+    Error, Input, Part, Purpose, ReadContext, Result, codes,
     model::{EnvValue, Schema},
 };
 
@@ -97,7 +96,7 @@ fn chunk_part(header: &Header, offset: u64) -> Part {
 
 fn meta_of(chunk: &Chunk) -> Result<Meta> {
     Meta::new(Version::One, chunk.payload.clone())
-        .ok_or_else(|| Error::invalid("bad-metadata", "META is no map"))
+        .ok_or_else(|| Error::invalid(codes::BAD_METADATA, "META is no map"))
 }
 
 /// A row is one event, unless it carries those of a foreign trace.
@@ -109,5 +108,5 @@ fn events_of(chunk: &Chunk, is_foreign: bool) -> Result<u64> {
         events += if is_foreign { carried().unwrap_or(0) } else { 1 };
         Ok(())
     });
-    counted.map(|_| events).map_err(|_| Error::invalid("bad-event", "a TICK chunk holds no rows"))
+    counted.map(|_| events).map_err(|_| Error::invalid(codes::BAD_EVENT, "a TICK chunk holds no rows"))
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tracebridge_core::{
-    Error, Result, Seal,
+    Error, Result, Seal, codes,
     model::{Clock, Type},
 };
 
@@ -84,7 +84,7 @@ impl Config {
             }
             (_, Ok(config)) => return Ok(Some(config)),
             (_, Err(cause)) => {
-                Error::invalid("bad-metadata", format!("`config.{CONFIG}` is malformed: {cause}"))
+                Error::invalid(codes::BAD_METADATA, format!("`config.{CONFIG}` is malformed: {cause}"))
             }
         };
         Err(error.remedy("use a newer tracebridge, or pass --as-stored to read the rows"))

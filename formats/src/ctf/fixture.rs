@@ -8,8 +8,7 @@ use std::{
 };
 
 use tracebridge_core::{
-    Batch, Entry, Error, Input, Order, ReadContext, Result,
-    generate::{Part, Purpose},
+    Batch, Entry, Error, Input, Order, Part, Purpose, ReadContext, Result,
     model::{MarkKind, Schema, StreamId},
 };
 

@@ -15,8 +15,8 @@ mod write;
 use std::{path::Path, sync::Arc};
 
 use tracebridge_core::{
-    Confidence, Fit, Format, FormatInfo, Input, Order, Output, Probe, ReadContext, Result, Sink, Source,
-    Storage, WriteContext, generate::Part, model::Schema,
+    Confidence, Fit, Format, FormatInfo, Input, Order, Output, Part, Probe, ReadContext, Result, Sink,
+    Source, Storage, WriteContext, model::Schema,
 };
 
 use self::metadata::tree::Dialect;

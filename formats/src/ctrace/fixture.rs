@@ -9,8 +9,7 @@ use std::{
 
 use serde_json::json;
 use tracebridge_core::{
-    Error, Result, WriteContext,
-    generate::{Part, Purpose},
+    Error, Part, Purpose, Result, WriteContext, codes,
     model::{Class, Hints, Schema, Stream, Trace},
 };
 
@@ -84,5 +83,5 @@ fn read_at<T>(file: &mut File, offset: u64, length: usize, parse: fn(&[u8]) -> O
     let mut bytes = vec![0; length];
     file.seek(SeekFrom::Start(offset))?;
     file.read_exact(&mut bytes)?;
-    parse(&bytes).ok_or_else(|| Error::invalid("bad-magic", "this is no .ctrace file").at_byte(offset))
+    parse(&bytes).ok_or_else(|| Error::invalid(codes::BAD_MAGIC, "this is no .ctrace file").at_byte(offset))
 }

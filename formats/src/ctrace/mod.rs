@@ -14,8 +14,8 @@ mod write;
 use std::{path::Path, sync::Arc};
 
 use tracebridge_core::{
-    Confidence, Fit, Format, FormatInfo, Input, Output, Probe, ReadContext, Result, Sink, Source,
-    WriteContext, generate::Part, model::Schema,
+    Confidence, Fit, Format, FormatInfo, Input, Output, Part, Probe, ReadContext, Result, Sink, Source,
+    WriteContext, model::Schema,
 };
 
 const NAME: &str = "ctrace";

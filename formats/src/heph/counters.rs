@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use tracebridge_core::Error;
+use tracebridge_core::{Error, codes};
 
 #[derive(Default)]
 pub struct Counters(BTreeMap<u32, Counter>);
@@ -37,7 +37,7 @@ impl Counters {
             let cause = format!("the counter of stream {stream} skips {} events", counter.missing);
             let remedy =
                 "unless the trace was filtered, look for lost packets between the program and the file";
-            Error::invalid("counter-gap", cause).at_byte(counter.jumped_at).remedy(remedy)
+            Error::invalid(codes::COUNTER_GAP, cause).at_byte(counter.jumped_at).remedy(remedy)
         })
     }
 }

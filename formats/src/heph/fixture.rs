@@ -2,10 +2,7 @@
 
 use std::path::Path;
 
-use tracebridge_core::{
-    Input, Limits, Result,
-    generate::{Part, Purpose},
-};
+use tracebridge_core::{Input, Limits, Part, Purpose, Result};
 
 use super::{
     layout::{EVENT_HEADER, EVENT_MAGIC, PREFIX},

@@ -1,6 +1,6 @@
 //! The bytes of a packet, in Heph's own terms. Every number is big-endian.
 
-use tracebridge_core::{Error, Result};
+use tracebridge_core::{Error, Result, codes};
 
 pub const OPTION_MAGIC: [u8; 4] = 0x75d1_1d4d_u32.to_be_bytes();
 pub const EVENT_MAGIC: [u8; 4] = 0xc1fc_1fb7_u32.to_be_bytes();
@@ -225,7 +225,7 @@ pub fn put_count(out: &mut Vec<u8>, count: u64, what: &str) -> Result<()> {
 
 #[cold]
 fn malformed(cause: impl Into<String>) -> Error {
-    Error::invalid("bad-event", cause)
+    Error::invalid(codes::BAD_EVENT, cause)
 }
 
 /// The error for a trace that was announced as fit for Heph, and is not.

@@ -2,7 +2,7 @@
 
 use std::{fs::File, io::Read};
 
-use tracebridge_core::{Error, Input, Limit, Limits, Result};
+use tracebridge_core::{Error, Input, Limit, Limits, Result, codes};
 
 use super::layout::{self, EVENT_MAGIC, EventHeader, PREFIX, SMALLEST_EVENT, Setting};
 
@@ -71,11 +71,11 @@ impl Packets {
         if !layout::starts_with_magic(&magic) {
             let cause =
                 format!("a packet starts with {:#010x}, which is no Heph magic", u32::from_be_bytes(magic));
-            return Err(Error::invalid("bad-magic", cause));
+            return Err(Error::invalid(codes::BAD_MAGIC, cause));
         }
         if size < least {
             return Err(Error::invalid(
-                "bad-size",
+                codes::BAD_SIZE,
                 format!("the packet's size is {size}, below the least of {least}"),
             ));
         }
@@ -86,7 +86,7 @@ impl Packets {
         let (packet, next) = self.fill(size + EVENT_MAGIC.len())?.split_at(size);
         if magic != EVENT_MAGIC && swallows_packets(packet, next) {
             return Err(Error::invalid(
-                "bad-size",
+                codes::BAD_SIZE,
                 format!("an option's size of {size} runs over other packets"),
             ));
         }
@@ -152,5 +152,5 @@ fn swallows_packets(packet: &[u8], next: &[u8]) -> bool {
 
 #[cold]
 fn truncated(size: usize, left: u64) -> Error {
-    Error::invalid("truncated", format!("the packet needs {size} bytes, and {left} remain"))
+    Error::invalid(codes::TRUNCATED, format!("the packet needs {size} bytes, and {left} remain"))
 }

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use tracebridge_core::{
-    Batch, Error, ErrorKind, Head, Input, ReadContext, Result, Seal, Source,
+    Batch, Error, ErrorKind, Head, Input, ReadContext, Result, Seal, Source, codes,
     model::{Mark, Schema},
     values::PutValues,
 };
@@ -123,7 +123,7 @@ impl Reader {
         let skipped = self.packets.offset() - start;
         if only_zeros && start > 0 && self.packets.is_at_end() {
             let cause = format!("the file ends in {skipped} zero bytes, which are ignored");
-            report.warn(Error::invalid("zero-tail", cause).in_file(&self.name).at_byte(start));
+            report.warn(Error::invalid(codes::ZERO_TAIL, cause).in_file(&self.name).at_byte(start));
             return Ok(());
         }
         report.damage(error.skipping(skipped, is_framed.into()))?;

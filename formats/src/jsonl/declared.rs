@@ -5,7 +5,7 @@ use std::{borrow::Cow, sync::Arc};
 use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
 use tracebridge_core::{
-    Error, Head, Limit, Limits, Result,
+    Error, Head, Limit, Limits, Result, codes,
     json::Reader,
     model::{Class, ClassId, Clock, ClockId, Field, Mark, Schema, Stream, StreamId, Trace, TraceId},
 };
@@ -204,11 +204,11 @@ fn check_name(reader: Option<Reader<'_>>, declared: &str) -> Result<()> {
 }
 
 pub(super) fn bad_schema(cause: String) -> Error {
-    Error::invalid("bad-metadata", cause)
+    Error::invalid(codes::BAD_METADATA, cause)
 }
 
 fn bad_event(cause: String) -> Error {
-    Error::invalid("bad-event", cause)
+    Error::invalid(codes::BAD_EVENT, cause)
 }
 
 fn known<'a, T>(table: &'a FxHashMap<u32, T>, id: u32, what: &str) -> Result<&'a T> {

@@ -6,10 +6,7 @@ use std::{
     path::Path,
 };
 
-use tracebridge_core::{
-    Result,
-    generate::{Part, Purpose},
-};
+use tracebridge_core::{Part, Purpose, Result};
 
 /// How the sink starts every line that is not an event.
 const KIND: &[u8] = b"{\"kind\":\"";

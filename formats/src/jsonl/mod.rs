@@ -14,8 +14,8 @@ mod write;
 use std::{path::Path, sync::Arc};
 
 use tracebridge_core::{
-    Confidence, Fit, Format, FormatInfo, Input, Limits, OptionInfo, Output, Probe, ReadContext, Result, Sink,
-    Source, WriteContext, generate::Part, json::Reader, model::Schema,
+    Confidence, Fit, Format, FormatInfo, Input, Limits, OptionInfo, Output, Part, Probe, ReadContext, Result,
+    Sink, Source, WriteContext, json::Reader, model::Schema,
 };
 
 const NAME: &str = "jsonl";

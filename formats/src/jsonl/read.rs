@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use tracebridge_core::{
-    Batch, Error, Input, Limit, ReadContext, Result, Source,
+    Batch, Error, Input, Limit, ReadContext, Result, Source, codes,
     json::Reader,
     model::{Mark, Schema, Trace},
 };
@@ -73,7 +73,9 @@ impl JsonlSource {
     fn read_start(&mut self, input: &Input) -> Result<()> {
         self.is_pending = self.lines.advance()?;
         if !self.is_pending {
-            self.context.report.warn(Error::invalid("no-events", "the file is empty").in_file(&self.name));
+            self.context
+                .report
+                .warn(Error::invalid(codes::NO_EVENTS, "the file is empty").in_file(&self.name));
         }
         if self.read_header()? {
             self.declarations = Some(Declarations::default());
@@ -113,7 +115,7 @@ impl JsonlSource {
             }
             // The first line is missing or harmed if what follows it in every such file is here.
             _ if self.lines.text.starts_with(br#"{"kind":"trace","id":0,"value":"#) => {
-                self.changed(Error::invalid("truncated", "the first line of the file is missing"))?;
+                self.changed(Error::invalid(codes::TRUNCATED, "the first line of the file is missing"))?;
                 Ok(true)
             }
             Err(error) if self.lines.text.starts_with(br#"{"kind":"tracebr"#) => {
@@ -154,7 +156,7 @@ impl JsonlSource {
                 continue;
             }
             if self.declarations.is_some() && self.stage != Stage::Ended {
-                self.changed(Error::invalid("truncated", "the file stops here without its end line"))?;
+                self.changed(Error::invalid(codes::TRUNCATED, "the file stops here without its end line"))?;
             }
             self.stage = Stage::Done;
         }
@@ -167,7 +169,7 @@ impl JsonlSource {
     /// Takes the current line, or skips it if it is damaged.
     fn take_line(&mut self, batch: &mut Batch) -> Result<()> {
         if self.stage == Stage::Ended && !self.is_damaged {
-            self.changed(Error::invalid("bad-checksum", "the file goes on after its end line"))?;
+            self.changed(Error::invalid(codes::BAD_CHECKSUM, "the file goes on after its end line"))?;
         }
         match self.parse_line(batch) {
             Ok(Some(end)) => self.check_end(&end)?,
@@ -251,7 +253,7 @@ impl JsonlSource {
             "a line was changed after the file was written: the checksum differs".to_owned()
         };
         let lost = stored.events.saturating_sub(found.events);
-        self.changed(Error::invalid("bad-checksum", cause).skipping(0, lost))
+        self.changed(Error::invalid(codes::BAD_CHECKSUM, cause).skipping(0, lost))
     }
 
     /// Reports that the file is not as it was written, unless the user does not care.

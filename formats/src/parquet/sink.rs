@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use parquet::{basic::Compression, file::properties::WriterPropertiesPtr};
 use rustc_hash::FxHashMap;
 use tracebridge_core::{
-    Batch, Entry, Error, Report, Result, Sink, Workers, WriteContext,
+    Batch, Entry, Error, Report, Result, Sink, Workers, WriteContext, codes,
     model::{Class, ClassId, Field, Mark, MarkKind, Schema, Scope, StreamId, Timebase, Type},
     values::PutValues,
 };
@@ -263,7 +263,7 @@ impl Tables {
         if self.mended_texts > 0 {
             let cause =
                 format!("texts that are not UTF-8: {}; their stray bytes became U+FFFD", self.mended_texts);
-            self.report.warn(Error::invalid("not-utf8", cause).remedy("`--to jsonl` keeps every byte"));
+            self.report.warn(Error::invalid(codes::NOT_UTF8, cause).remedy("`--to jsonl` keeps every byte"));
         }
         if self.times_out_of_range > 0 {
             let cause = format!(
@@ -271,7 +271,7 @@ impl Tables {
                 self.times_out_of_range
             );
             self.report
-                .warn(Error::invalid("time-out-of-range", cause).remedy("use the raw `time` and `end`"));
+                .warn(Error::invalid(codes::TIME_OUT_OF_RANGE, cause).remedy("use the raw `time` and `end`"));
         }
     }
 }

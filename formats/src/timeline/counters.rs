@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, Hash};
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use tracebridge_core::{
-    Error, Result,
+    Error, Result, codes,
     model::{Base, Field, Meaning, Type},
     values::Cursor,
 };
@@ -145,8 +145,11 @@ impl Counters {
     pub fn unused(&self) -> impl Iterator<Item = Error> {
         let patterns = if let Choice::Patterns(patterns) = &self.choice { &patterns[..] } else { &[] };
         patterns.iter().filter(|(_, matched)| !matched).map(|(pattern, _)| {
-            Error::invalid("no-match", format!("option `counters`: no event has a number called `{pattern}`"))
-                .remedy("`tracebridge cat` shows the fields")
+            Error::invalid(
+                codes::NO_MATCH,
+                format!("option `counters`: no event has a number called `{pattern}`"),
+            )
+            .remedy("`tracebridge cat` shows the fields")
         })
     }
 

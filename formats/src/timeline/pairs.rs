@@ -2,7 +2,7 @@
 //! only the fact that it is open is remembered.
 
 use rustc_hash::FxHashMap;
-use tracebridge_core::{Error, Report};
+use tracebridge_core::{Error, Report, codes};
 
 use super::{
     Canvas, Content, Shape, Track,
@@ -143,7 +143,7 @@ impl Pairs {
             let cause = format!(
                 "entries and exits without a partner: {unfinished} drawn as slices with `@unfinished`, {lone} as instants"
             );
-            report.warn(Error::invalid("unpaired", cause));
+            report.warn(Error::invalid(codes::UNPAIRED, cause));
         }
     }
 

@@ -1,7 +1,7 @@
 //! Which classes are the entry and the exit of one slice.
 
 use rustc_hash::FxHashMap;
-use tracebridge_core::{Error, Result};
+use tracebridge_core::{Error, Result, codes};
 
 /// How the slices of a rule behave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,14 +108,14 @@ impl Rules {
     /// The warning for a class that lacks the field that its rule names.
     pub fn missing_key(class: &str, key: &str) -> Error {
         let cause = format!("`{class}` has no number or text called `{key}`, so it is not paired");
-        Error::invalid("no-match", cause).remedy("name a field that the entry and the exit both have")
+        Error::invalid(codes::NO_MATCH, cause).remedy("name a field that the entry and the exit both have")
     }
 
     /// A warning for each of the user's rules that joined nothing.
     pub fn unused(&self) -> impl Iterator<Item = Error> {
         self.rules.iter().filter(|rule| rule.awaits.contains(&true)).map(|rule| {
             let pattern = if rule.awaits[1] { &rule.entry } else { &rule.exit };
-            Error::invalid("no-match", format!("option `pair`: no event is called `{pattern}`"))
+            Error::invalid(codes::NO_MATCH, format!("option `pair`: no event is called `{pattern}`"))
                 .remedy("`tracebridge info` lists the names")
         })
     }

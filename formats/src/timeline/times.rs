@@ -1,7 +1,7 @@
 //! Brings the times of all clocks into the range that a viewer takes, and counts what that bends.
 
 use tracebridge_core::{
-    Error, Report,
+    Error, Report, codes,
     model::{Schema, StreamId, Timebase},
 };
 
@@ -121,15 +121,15 @@ impl Times {
         };
         let Self { origin, untimed, out_of_range, backwards, .. } = *self;
         let cause = format!("times below 0 or from 2^63 ns cannot be shown, so they count from {origin} ns");
-        warn(self.is_shift_a_surprise, "time-shifted", cause);
+        warn(self.is_shift_a_surprise, codes::TIME_SHIFTED, cause);
         let place = if self.has_real_time { "at the latest time before it" } else { "1 µs after the last" };
-        warn(untimed > 0, "no-time", format!("events without a time: {untimed}; each is drawn {place}"));
+        warn(untimed > 0, codes::NO_TIME, format!("events without a time: {untimed}; each is drawn {place}"));
         let cause = format!(
             "times outside the timeline: {out_of_range}; each is drawn at its edge, and kept as `@time` or `@end`"
         );
-        warn(out_of_range > 0, "time-out-of-range", cause);
+        warn(out_of_range > 0, codes::TIME_OUT_OF_RANGE, cause);
         let cause =
             format!("spans that end before they start: {backwards}; each has no length, and keeps `@end`");
-        warn(backwards > 0, "end-before-start", cause);
+        warn(backwards > 0, codes::END_BEFORE_START, cause);
     }
 }

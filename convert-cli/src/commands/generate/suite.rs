@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, fs, io, path::Path};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tracebridge::{
-    Error, Registry, Result, Staged, Target, WriteContext,
+    Error, Registry, Result, Staged, Target, WriteContext, codes,
     generate::{Fixture, Recipe},
 };
 
@@ -111,7 +111,7 @@ fn check_place(folder: &Path, force: bool) -> Result<()> {
         (true, false) => ("a suite is there already", "pass --force to replace it"),
         (false, _) => ("something other than a suite is there", "choose a new or empty folder"),
     };
-    Err(Error::invalid("output-exists", cause).in_file(folder).remedy(remedy))
+    Err(Error::invalid(codes::OUTPUT_EXISTS, cause).in_file(folder).remedy(remedy))
 }
 
 impl Suite {

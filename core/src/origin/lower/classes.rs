@@ -5,7 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Capacity, json,
+    format::Capacity,
+    json,
     model::{
         Class, ClassId, Clock, ClockId, Field, Integer, Label, Meaning, Role, Schema, Scope, Stream,
         StreamId, Trace, Type,

@@ -16,10 +16,12 @@ use super::{
     time::{self, TimeMap},
 };
 use crate::{
-    Batch, Capacity, Entry, Event, Head, Result, Sink, WriteContext,
+    data::{Batch, Entry, Event, Head},
+    diagnostics::Result,
+    exec::Sorter,
+    format::{Capacity, Sink, WriteContext},
+    io::spool,
     model::{ClassId, Schema, StreamId},
-    sort::Sorter,
-    spool,
 };
 
 /// A run ends with its batch, or when marks have made its entries this large.

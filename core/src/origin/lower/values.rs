@@ -2,7 +2,11 @@
 
 use super::classes::{Classes, LAYOUT_HEAD, LONGEST_NAME, Layout};
 use crate::{
-    Batch, Capacity, Event, Head,
+    data::{
+        Batch, Event, Head,
+        values::{Cursor, PutValues},
+    },
+    format::Capacity,
     json::{self, Style},
     model::{Class, ClassId, Schema, StreamId, Type},
     origin::{
@@ -10,7 +14,6 @@ use crate::{
         shape::{Leaf, Record, Shape, Step},
         text,
     },
-    values::{Cursor, PutValues},
 };
 
 /// What [`Capacity::event_bytes`] counts for a field beside its name and text.

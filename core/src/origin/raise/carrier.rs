@@ -6,7 +6,9 @@ use std::{
 };
 
 use crate::{
-    Batch, Error, ReadContext, Result, Source,
+    data::Batch,
+    diagnostics::{Error, Result},
+    format::{ReadContext, Source},
     origin::{
         mismatch,
         record::{Closing, Opening, from_json},

@@ -23,7 +23,9 @@ use super::{
     time::TimeMap,
 };
 use crate::{
-    Batch, Error, Head, Result, Source,
+    data::{Batch, Head},
+    diagnostics::{Error, Result, codes},
+    format::Source,
     model::{Mark, MarkKind, Schema},
 };
 
@@ -92,7 +94,7 @@ impl Raising {
 
     /// Salvage can step over what does not fit, and over nothing else.
     fn pass_misfit(&mut self, error: Error) -> Result<()> {
-        if error.finding().code == "origin-mismatch" { self.carrier.damage(error) } else { Err(error) }
+        if error.finding().code == codes::ORIGIN_MISMATCH { self.carrier.damage(error) } else { Err(error) }
     }
 
     fn raise_run(&mut self, run: &Run<'_>, batch: &mut Batch) -> Result<()> {
@@ -193,7 +195,11 @@ impl Raising {
             Ok(duration) => duration,
             Err(error) => {
                 batch.rollback();
-                return if error.kind() == crate::ErrorKind::Limit { Err(error) } else { Ok(false) };
+                return if error.kind() == crate::diagnostics::ErrorKind::Limit {
+                    Err(error)
+                } else {
+                    Ok(false)
+                };
             }
         };
         let stored = self.stored.get(first).head;

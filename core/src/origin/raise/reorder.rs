@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use crate::{
-    Batch, Result,
-    sort::{Sorted, Sorter},
-    spool,
+    data::Batch,
+    diagnostics::Result,
+    exec::{Sorted, Sorter},
+    io::spool,
 };
 
 /// Lets entries through for as long as they come in order, and sorts all from then on.

@@ -2,10 +2,12 @@
 
 use super::{Carrier, align::Found};
 use crate::{
-    Batch, Entry, Event,
+    data::{
+        Batch, Entry, Event,
+        values::{Cursor, WORD},
+    },
     model::{Class, MarkKind, Role, Schema},
     origin::facts::fingerprint,
-    values::{Cursor, WORD},
 };
 
 #[derive(Default)]

@@ -4,14 +4,16 @@ use std::{borrow::Cow, ops::Range};
 
 use super::stored::StoredEvents;
 use crate::{
-    Error, Limit, Limits, Result, json,
+    data::values::{Cursor, PutValues, WORD},
+    diagnostics::{Error, Result},
+    format::{Limit, Limits},
+    json,
     origin::{
         facts::{EventFacts, Varints},
         mismatch,
         shape::{Record, Shape, Step},
         text,
     },
-    values::{Cursor, PutValues, WORD},
 };
 
 #[cold]
@@ -166,7 +168,7 @@ impl<'a> Walk<'a> {
 
     fn json(&mut self, ty: &crate::model::Type) -> Result<()> {
         json::parse_value(&self.text()?, ty, self.out, self.limits).map_err(|error| match error.kind() {
-            crate::ErrorKind::Limit => error,
+            crate::diagnostics::ErrorKind::Limit => error,
             _ => misfit(),
         })
     }

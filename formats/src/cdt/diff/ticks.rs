@@ -1,6 +1,6 @@
 //! The rows of a trace as MessagePack, one for each tick.
 
-use tracebridge_core::{Batch, Error, Result, Source};
+use tracebridge_core::{Batch, Error, Result, Source, codes};
 
 use crate::cdt::{meta::Meta, write::encode::RowEncoder};
 
@@ -58,7 +58,7 @@ impl<'a> Ticks<'a> {
         }
         if let Some(later) = self.later_tick.filter(|&later| later < tick) {
             let cause = format!("in the {} trace, tick {later} follows tick {tick}", self.ordinal);
-            return Err(Error::invalid("time-falls", cause).remedy(PLAIN_DIFF));
+            return Err(Error::invalid(codes::TIME_FALLS, cause).remedy(PLAIN_DIFF));
         }
         Ok(Some((tick, &self.row)))
     }

@@ -6,7 +6,7 @@ use std::{
     path::PathBuf,
 };
 
-use tracebridge_core::{Error, ErrorKind, Input, Limit, ReadContext, Result};
+use tracebridge_core::{Error, ErrorKind, Input, Limit, ReadContext, Result, codes};
 use zstd::zstd_safe::{self, DCtx};
 
 use crate::cdt::layout::{self, HEADER_SIZE, Header, Kind};
@@ -40,7 +40,10 @@ impl Unpacker {
         if header.compressed {
             self.decompress(chunk).map_err(|code| {
                 let cause = zstd_safe::get_error_name(code);
-                Error::invalid("bad-compression", format!("the {kind} chunk does not decompress: {cause}"))
+                Error::invalid(
+                    codes::BAD_COMPRESSION,
+                    format!("the {kind} chunk does not decompress: {cause}"),
+                )
             })?;
         } else {
             std::mem::swap(&mut chunk.payload, &mut chunk.stored);
@@ -48,12 +51,12 @@ impl Unpacker {
         let (size, stated) = (chunk.payload.len(), header.payload_size);
         if size != stated as usize {
             let cause = format!("the {kind} chunk holds {size} bytes, but its header says {stated}");
-            return Err(Error::invalid("bad-size", cause));
+            return Err(Error::invalid(codes::BAD_SIZE, cause));
         }
         let (sum, stated) = (layout::checksum(&chunk.payload), header.checksum);
         if sum != stated {
             let cause = format!("the {kind} chunk's checksum is {sum:#x}, but its header says {stated:#x}");
-            return Err(Error::invalid("bad-checksum", cause));
+            return Err(Error::invalid(codes::BAD_CHECKSUM, cause));
         }
         Ok(())
     }
@@ -111,15 +114,15 @@ impl ChunkFile {
                 0 => "the file ends before its footer".to_owned(),
                 _ => format!("a chunk's header needs {HEADER_SIZE} bytes, {left} remain"),
             };
-            return Err(Error::invalid("truncated", cause));
+            return Err(Error::invalid(codes::TRUNCATED, cause));
         }
         let header = Header::parse(&bytes).ok_or_else(|| {
-            Error::invalid("bad-magic", format!("no chunk starts with {}", hex::encode(&bytes[..16])))
+            Error::invalid(codes::BAD_MAGIC, format!("no chunk starts with {}", hex::encode(&bytes[..16])))
         })?;
         if header.chunk_size() > left {
             let (kind, need) = (header.kind.name(), header.chunk_size());
             return Err(Error::invalid(
-                "truncated",
+                codes::TRUNCATED,
                 format!("the {kind} chunk needs {need} bytes, {left} remain"),
             ));
         }
@@ -155,7 +158,7 @@ impl ChunkFile {
         }
         let resume = if !self.context.report.is_salvaging() {
             self.size
-        } else if error.finding().code == "missing-metadata" {
+        } else if error.finding().code == codes::MISSING_METADATA {
             offset
         } else {
             self.next_chunk(offset)?

@@ -7,7 +7,7 @@ mod rows;
 mod shape;
 mod walk;
 
-use tracebridge_core::{Error, Input, ReadContext, Result, Source};
+use tracebridge_core::{Error, Input, ReadContext, Result, Source, codes};
 
 use self::file::{Chunk, ChunkFile, Unpacker};
 use super::{
@@ -60,7 +60,7 @@ fn read_preamble(file: &mut ChunkFile) -> Result<Version> {
         return Err(Error::unsupported(format!("container version {number} is unknown; 1 and 2 are read")));
     }
     let cause = format!("the file starts with \"{}\", not with a CDT preamble", found.escape_ascii());
-    file.damage(0, Error::invalid("bad-magic", cause))?;
+    file.damage(0, Error::invalid(codes::BAD_MAGIC, cause))?;
     let likeness = |version: &Version| version.preamble().iter().zip(&found).filter(|(a, b)| a == b).count();
     Ok(if likeness(&Version::Two) > likeness(&Version::One) { Version::Two } else { Version::One })
 }
@@ -71,13 +71,13 @@ fn read_meta(file: &mut ChunkFile, version: Version) -> Result<(Meta, u64)> {
     file.load(PREAMBLE_SIZE as u64, &mut chunk)?;
     if chunk.header.kind != Kind::Meta {
         let cause = format!("the first chunk is {}, not META", chunk.header.kind.name());
-        return Err(Error::invalid("missing-metadata", cause));
+        return Err(Error::invalid(codes::MISSING_METADATA, cause));
     }
     Unpacker::default().unpack(&mut chunk)?;
     let (limits, end) = (&file.context().limits, chunk.end());
     let meta = msgpack::validate(&chunk.payload, msgpack::depth_within(limits))
         .and_then(|()| Meta::new(version, chunk.payload).ok_or(Fault::Lacks("its keys")));
-    Ok((meta.map_err(|fault| fault.error("bad-metadata", "META", limits))?, end))
+    Ok((meta.map_err(|fault| fault.error(codes::BAD_METADATA, "META", limits))?, end))
 }
 
 /// A META to stand in for a lost one, going by the block at `offset`.

@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Arc};
 
 use tracebridge_core::{
-    Batch, Error, Head, Result, Source, Window,
+    Batch, Error, Head, Result, Source, Window, codes,
     model::{Bytes, Hints, Mark, MarkKind, Schema, StreamId},
 };
 
@@ -107,7 +107,7 @@ impl RowSource {
                 ..0 => format!("tick {tick} is negative, so its row has no time"),
                 _ => format!("time falls from tick {previous} to tick {tick}; the rows keep their order"),
             };
-            self.walk.file.warn(offset, Error::invalid("time-falls", cause));
+            self.walk.file.warn(offset, Error::invalid(codes::TIME_FALLS, cause));
         }
     }
 

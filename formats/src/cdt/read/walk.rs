@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use tracebridge_core::{Error, Limits, Result, Window, Workers, model::ClockId};
+use tracebridge_core::{Error, Limits, Result, Window, Workers, codes, model::ClockId};
 
 use super::{
     Opened,
@@ -160,7 +160,8 @@ impl<C: Content> Walk<C> {
             return Ok(Step::Block(block));
         }
         let Some(footer) = Footer::parse(&block.chunk.payload) else {
-            let error = Error::invalid("bad-index", "the footer lacks a sound `tick_blocks` or `tick_count`");
+            let error =
+                Error::invalid(codes::BAD_INDEX, "the footer lacks a sound `tick_blocks` or `tick_count`");
             return self.skip_damage(offset, error);
         };
         self.check_footer(&footer, offset)?;
@@ -218,12 +219,12 @@ impl<C: Content> Walk<C> {
 
     fn count(&mut self, Block { chunk, tally, .. }: &Block<C>) {
         if tally.rows == 0 {
-            self.file.warn(chunk.offset, Error::invalid("empty-chunk", "the TICK chunk has no rows"));
+            self.file.warn(chunk.offset, Error::invalid(codes::EMPTY_CHUNK, "the TICK chunk has no rows"));
         } else if chunk.header.span != tally.bounds {
             let ((first, last), (low, high)) = (chunk.header.span, tally.bounds);
             let cause =
                 format!("the chunk holds ticks {low} to {high}, but its header says {first} to {last}");
-            self.file.warn(chunk.offset, Error::invalid("bad-index", cause).remedy(REBUILD));
+            self.file.warn(chunk.offset, Error::invalid(codes::BAD_INDEX, cause).remedy(REBUILD));
         }
         self.tally.add(*tally);
         self.chunks_read += 1;
@@ -242,7 +243,7 @@ impl<C: Content> Walk<C> {
             let cause = format!("the footer lists a chunk of ticks {first} to {last}, which the file lacks");
             let lost = footer.tick_count - found.tick_count;
             (self.gap, self.seen) = (Some(0), None);
-            return self.file.damage(offset, Error::invalid("bad-index", cause).skipping(0, lost));
+            return self.file.damage(offset, Error::invalid(codes::BAD_INDEX, cause).skipping(0, lost));
         }
         let cause = if footer.tick_blocks != found.tick_blocks {
             "the footer's index differs from the headers of the chunks".to_owned()
@@ -254,7 +255,7 @@ impl<C: Content> Walk<C> {
         } else {
             return Ok(());
         };
-        self.file.warn(offset, Error::invalid("bad-index", cause).remedy(REBUILD));
+        self.file.warn(offset, Error::invalid(codes::BAD_INDEX, cause).remedy(REBUILD));
         Ok(())
     }
 
@@ -263,17 +264,21 @@ impl<C: Content> Walk<C> {
         self.file.read_at(offset, TRAILER_SIZE, &mut trailer)?;
         let (left, end) = (self.file.size() - offset, offset + TRAILER_SIZE as u64);
         let (at, code, cause) = if trailer.len() < TRAILER_SIZE {
-            (offset, "truncated", format!("the trailer needs {TRAILER_SIZE} bytes, {left} remain"))
+            (offset, codes::TRUNCATED, format!("the trailer needs {TRAILER_SIZE} bytes, {left} remain"))
         } else if trailer != self.meta.version.trailer(footer_offset) {
-            (offset, "bad-index", format!("the trailer does not point at the footer, byte {footer_offset}"))
+            (
+                offset,
+                codes::BAD_INDEX,
+                format!("the trailer does not point at the footer, byte {footer_offset}"),
+            )
         } else if end == self.file.size() {
             return Ok(Step::End);
         } else if self.file.is_zero_from(end)? {
             let cause = format!("{} zero bytes follow the trailer", self.file.size() - end);
-            self.file.warn(end, Error::invalid("zero-tail", cause).remedy(REBUILD));
+            self.file.warn(end, Error::invalid(codes::ZERO_TAIL, cause).remedy(REBUILD));
             return Ok(Step::End);
         } else {
-            (end, "bad-size", format!("{} bytes follow the trailer", self.file.size() - end))
+            (end, codes::BAD_SIZE, format!("{} bytes follow the trailer", self.file.size() - end))
         };
         let skipped = self.file.size() - at;
         self.file.damage(at, Error::invalid(code, cause).skipping(skipped, 0))?;
@@ -294,12 +299,11 @@ fn unpack<C: Content>(unpacker: &mut Unpacker, block: &mut Block<C>, limits: &Li
     match block.chunk.header.kind {
         Kind::Tick => {
             let parsed = block.content.parse(payload, depth);
-            block.tally = parsed.map_err(|fault| fault.error("bad-event", "the TICK chunk", limits))?;
+            block.tally = parsed.map_err(|fault| fault.error(codes::BAD_EVENT, "the TICK chunk", limits))?;
             Ok(())
         }
-        Kind::Footer => {
-            msgpack::validate(payload, depth).map_err(|fault| fault.error("bad-index", "the footer", limits))
-        }
-        Kind::Meta => Err(Error::invalid("bad-metadata", "the file has a second META chunk")),
+        Kind::Footer => msgpack::validate(payload, depth)
+            .map_err(|fault| fault.error(codes::BAD_INDEX, "the footer", limits)),
+        Kind::Meta => Err(Error::invalid(codes::BAD_METADATA, "the file has a second META chunk")),
     }
 }

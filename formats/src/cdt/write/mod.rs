@@ -7,7 +7,7 @@ mod rows;
 
 use std::{io::Write, num::NonZeroU32, sync::Arc};
 
-use tracebridge_core::{Capacity, Error, Fit, OptionInfo, Result, Sink, WriteContext, model::Schema};
+use tracebridge_core::{Capacity, Error, Fit, OptionInfo, Result, Sink, WriteContext, codes, model::Schema};
 
 use super::{NAME, fixture, layout::Version, meta::Meta};
 
@@ -96,5 +96,6 @@ fn native_meta(schema: &Schema, context: &WriteContext) -> Option<Meta> {
 }
 
 fn bad_hint(cause: &str) -> Error {
-    Error::invalid("bad-hint", format!("a stored cdt hint is malformed: {cause}")).remedy("restore the hint")
+    Error::invalid(codes::BAD_HINT, format!("a stored cdt hint is malformed: {cause}"))
+        .remedy("restore the hint")
 }

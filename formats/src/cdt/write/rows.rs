@@ -10,7 +10,7 @@ use std::{
 
 use tempfile::SpooledTempFile;
 use tracebridge_core::{
-    Batch, Entry, Error, Event, Report, Result, Sink, WriteContext,
+    Batch, Entry, Error, Event, Report, Result, Sink, WriteContext, codes,
     model::{Bytes, Mark, MarkKind, Schema},
 };
 
@@ -92,7 +92,8 @@ impl RowSink {
             _ => return,
         };
         self.has_warned_of_order = true;
-        self.report.warn(Error::invalid("tick-order", format!("the game may refuse the output: {cause}")));
+        self.report
+            .warn(Error::invalid(codes::TICK_ORDER, format!("the game may refuse the output: {cause}")));
     }
 
     fn write_mark(&mut self, mark: &Mark) -> Result<()> {
@@ -134,7 +135,9 @@ impl Sink for RowSink {
         let Self { mut out, meta, settings, blocks, end, .. } = *self;
         if blocks.closed.rows == 0 {
             let cause = "no row is left to write, and the game refuses a CDT file without one";
-            return Err(Error::invalid("no-rows", cause).remedy("widen the filter, or choose another format"));
+            return Err(
+                Error::invalid(codes::NO_ROWS, cause).remedy("widen the filter, or choose another format")
+            );
         }
         let is_whole = end.as_ref().is_some_and(|end| end.rows == blocks.closed.rows);
         let payload = if is_whole { meta.payload().to_vec() } else { meta.payload_for(blocks.closed) };

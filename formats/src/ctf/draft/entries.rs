@@ -1,6 +1,6 @@
 //! The `metadata` file of the proposal: packets whose events are null-terminated pieces of text.
 
-use tracebridge_core::{Error, Limit, Limits, Result};
+use tracebridge_core::{Error, Limit, Limits, Result, codes};
 
 use super::packet::{HEADER, Header, PAGE};
 use crate::ctf::metadata::{MetadataText, Packetized, text_of, tree::Dialect};
@@ -52,7 +52,7 @@ fn append(bytes: &[u8], first: &Header, limits: &Limits, joined: &mut Vec<u8>) -
     header.check_identity(first.byte_order, first.session)?;
     let stored = bytes.get(HEADER..header.content_size as usize).ok_or_else(|| {
         let cause = format!("a metadata packet needs {} bytes, {} remain", header.content_size, bytes.len());
-        Error::invalid("truncated", cause)
+        Error::invalid(codes::TRUNCATED, cause)
     })?;
     header.open(stored, limits, joined)?;
     limits.check(Limit::MetadataSize, joined.len() as u64, "the metadata's size")?;

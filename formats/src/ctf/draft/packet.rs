@@ -6,7 +6,7 @@ use std::io::{Read, Write};
 
 use md5::{Digest, Md5};
 use sha1::Sha1;
-use tracebridge_core::{Error, Limit, Limits, Result};
+use tracebridge_core::{Error, Limit, Limits, Result, codes};
 
 use crate::ctf::metadata::{byte_order_of, tree::ByteOrder};
 
@@ -80,12 +80,12 @@ impl Header {
     pub(crate) fn read(bytes: &[u8]) -> Result<Self> {
         let Some(head) = bytes.first_chunk::<HEADER>() else {
             let cause = format!("a packet header needs {HEADER} bytes, {} remain", bytes.len());
-            return Err(Error::invalid("truncated", cause));
+            return Err(Error::invalid(codes::TRUNCATED, cause));
         };
         let byte_order = byte_order_of(head, MAGIC).ok_or_else(|| {
             let cause =
                 format!("the packet starts with the bytes {}, not with {MAGIC:#X}", hex::encode(&head[..4]));
-            Error::invalid("bad-magic", cause)
+            Error::invalid(codes::BAD_MAGIC, cause)
         })?;
         let number = |at: usize, size: usize| {
             let (field, append) =
@@ -123,21 +123,23 @@ impl Header {
         } else {
             return Ok(());
         };
-        Err(Error::invalid("bad-size", cause))
+        Err(Error::invalid(codes::BAD_SIZE, cause))
     }
 
     /// Fails unless the packet belongs with metadata of this byte order and session.
     pub(crate) fn check_identity(&self, byte_order: ByteOrder, session: u32) -> Result<()> {
         if self.byte_order != byte_order {
             return Err(Error::invalid(
-                "bad-magic",
+                codes::BAD_MAGIC,
                 "the packet's magic number is not in the metadata's byte order",
             ));
         }
         if self.session != session {
             let cause =
                 format!("the packet's session id is {}, and the metadata's is {session}", self.session);
-            return Err(Error::invalid("bad-session", cause).remedy("use the metadata of the same recording"));
+            return Err(
+                Error::invalid(codes::BAD_SESSION, cause).remedy("use the metadata of the same recording")
+            );
         }
         Ok(())
     }
@@ -163,7 +165,7 @@ impl Header {
             let name = Checksum::ALL[self.checksum as usize].0;
             let cause =
                 format!("the content's {name} starts with {sum:08x}, and the header says {:08x}", self.sum);
-            return Err(Error::invalid("bad-checksum", cause));
+            return Err(Error::invalid(codes::BAD_CHECKSUM, cause));
         }
         if self.is_encrypted {
             return Err(Error::unsupported(
@@ -179,7 +181,10 @@ impl Header {
         };
         let size = size.map_err(|cause| {
             let name = Compression::ALL[self.compression as usize].0;
-            Error::invalid("bad-compression", format!("the packet's content is not sound {name}: {cause}"))
+            Error::invalid(
+                codes::BAD_COMPRESSION,
+                format!("the packet's content is not sound {name}: {cause}"),
+            )
         })?;
         limits.check(Limit::BlockSize, size as u64, "the size of a packet's content")
     }
@@ -231,6 +236,6 @@ impl Header {
 }
 
 fn scheme<T: Copy>(what: &str, number: u8, known: &[(&str, T)]) -> Result<T> {
-    let unknown = || Error::invalid("bad-scheme", format!("the proposal has no {what} scheme {number}"));
+    let unknown = || Error::invalid(codes::BAD_SCHEME, format!("the proposal has no {what} scheme {number}"));
     known.get(usize::from(number)).map(|&(_, scheme)| scheme).ok_or_else(unknown)
 }

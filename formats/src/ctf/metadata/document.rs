@@ -6,7 +6,7 @@ use std::{
     fmt::Display,
 };
 
-use tracebridge_core::{Error, Limit, Limits, Report, Result};
+use tracebridge_core::{Error, Limit, Limits, Report, Result, codes};
 
 use super::tree::Location;
 
@@ -62,13 +62,13 @@ impl<'a> Document<'a> {
     /// The error for a text that ends inside the construct at `at`.
     #[cold]
     pub(crate) fn cut(&self, at: usize, inside: impl Display) -> Error {
-        self.place(at, Error::invalid("truncated", format!("the metadata ends {inside}")))
+        self.place(at, Error::invalid(codes::TRUNCATED, format!("the metadata ends {inside}")))
     }
 
     /// Lets salvage go on without the last declaration, which starts at `at`, if `error` says that
     /// it is cut.
     pub(crate) fn salvage(&self, at: usize, error: Error) -> Result<()> {
-        if error.finding().code != "truncated" {
+        if error.finding().code != codes::TRUNCATED {
             return Err(error);
         }
         self.report.damage(error.skipping(self.text.len().saturating_sub(at) as u64, 0))
@@ -79,7 +79,7 @@ impl<'a> Document<'a> {
         let cause = format!("`{}` is not an attribute of {owner}, and is ignored", printable(name));
         let mut warned = self.warned.borrow_mut();
         if warned.len() < MOST_WARNINGS && !warned.contains(&cause) {
-            self.report.warn(self.place(at, Error::invalid("unknown-attribute", cause.as_str())));
+            self.report.warn(self.place(at, Error::invalid(codes::UNKNOWN_ATTRIBUTE, cause.as_str())));
             warned.push(cause);
         }
     }
@@ -107,7 +107,7 @@ impl<'a> Document<'a> {
 /// An error in the metadata that has no position yet.
 #[cold]
 pub(crate) fn bad_metadata(cause: impl AsRef<str>) -> Error {
-    Error::invalid("bad-metadata", printable(cause.as_ref()))
+    Error::invalid(codes::BAD_METADATA, printable(cause.as_ref()))
         .remedy("correct the metadata, or pass a sound copy with -I metadata=PATH")
 }
 

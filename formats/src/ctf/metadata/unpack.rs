@@ -2,7 +2,7 @@
 //!
 //! Packets are joined before anything is lexed, because a token can straddle two of them.
 
-use tracebridge_core::{Error, Limit, Limits, Result};
+use tracebridge_core::{Error, Limit, Limits, Result, codes};
 
 use super::tree::{ByteOrder, Dialect};
 use crate::ctf::draft;
@@ -69,12 +69,15 @@ fn join(file: &[u8], first: Packetized, text: &mut Vec<u8>) -> Result<()> {
         let placed = |error: Error| error.at_byte(at as u64).skipping(rest.len() as u64, 0);
         let packet = Packet::read(rest, first.byte_order).map_err(placed)?;
         if packet.uuid != first.uuid {
-            return Err(placed(Error::invalid("bad-metadata", "a metadata packet has another trace's UUID")));
+            return Err(placed(Error::invalid(
+                codes::BAD_METADATA,
+                "a metadata packet has another trace's UUID",
+            )));
         }
         text.extend_from_slice(&rest[packet.head.min(rest.len())..packet.content.min(rest.len())]);
         if packet.content > rest.len() {
             let cause = format!("a metadata packet needs {} bytes, {} remain", packet.content, rest.len());
-            return Err(Error::invalid("truncated", cause).at_byte(at as u64));
+            return Err(Error::invalid(codes::TRUNCATED, cause).at_byte(at as u64));
         }
         at += packet.total;
     }
@@ -93,7 +96,7 @@ impl Packet {
     fn read(bytes: &[u8], byte_order: ByteOrder) -> Result<Self> {
         let Some(head) = bytes.first_chunk::<HEAD>() else {
             let cause = format!("a metadata packet's head needs {HEAD} bytes, {} remain", bytes.len());
-            return Err(Error::invalid("truncated", cause));
+            return Err(Error::invalid(codes::TRUNCATED, cause));
         };
         let word = |at: usize| {
             let word = bytes.get(at..).and_then(<[u8]>::first_chunk).copied().unwrap_or_default();
@@ -104,12 +107,12 @@ impl Packet {
         };
         if word(0) != MAGIC {
             let cause = format!("a metadata packet starts with {:#010X}, not {MAGIC:#010X}", word(0));
-            return Err(Error::invalid("bad-magic", cause));
+            return Err(Error::invalid(codes::BAD_MAGIC, cause));
         }
         let [.., compression, encryption, checksum, major, minor] = *head;
         if !matches!((major, minor), (1, 8) | (2, 0)) {
             let cause = format!("a metadata packet has version {major}.{minor}, not 1.8 or 2.0");
-            return Err(Error::invalid("bad-metadata", cause)
+            return Err(Error::invalid(codes::BAD_METADATA, cause)
                 .remedy("if a tracer from before CTF 1.8 wrote it, read it with a tool of that time"));
         }
         if [compression, encryption, checksum] != [0; 3] {
@@ -128,7 +131,7 @@ impl Packet {
                 "a metadata packet of {total} bits can't hold {content} bits of content, \
                  of which {head_bits} are its head, in whole bytes"
             );
-            return Err(Error::invalid("bad-size", cause));
+            return Err(Error::invalid(codes::BAD_SIZE, cause));
         }
         let uuid = std::array::from_fn(|index| head[4 + index]);
         Ok(Self { uuid, head: head_bits / 8, content: content / 8, total: total / 8 })

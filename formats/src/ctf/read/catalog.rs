@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, ffi::OsStr, sync::Arc};
 
 use tracebridge_core::{
-    Error, Limit, ReadContext, Result, Seal,
+    Error, Limit, ReadContext, Result, Seal, codes,
     model::{Bytes, ClassId, ClockId, Mark, Schema, Stream, Trace, TraceId},
 };
 
@@ -126,7 +126,7 @@ impl Builder<'_> {
         }
         if self.settings.skip >= file.size {
             let cause = format!("-I skip={} leaves nothing of its {} bytes", self.settings.skip, file.size);
-            report.warn(Error::invalid("stray-file", cause).in_file(&file.name));
+            report.warn(Error::invalid(codes::STRAY_FILE, cause).in_file(&file.name));
         }
         let index = index.filter(|_| self.context.thorough).and_then(|index| {
             IndexCheck::open(index, &mut self.scanner.index).map_err(|warning| report.warn(warning)).ok()
@@ -156,7 +156,8 @@ impl Builder<'_> {
 
     fn warn_of_missing_files(&self, Piece { folder, .. }: &Piece) {
         for name in folder.indexes.keys().filter(|&name| !folder.files.contains_key(name)) {
-            let error = Error::invalid("missing-stream", "this stream file has an index, but is not there");
+            let error =
+                Error::invalid(codes::MISSING_STREAM, "this stream file has an index, but is not there");
             let remedy = "its events are missing; copy the trace again if you can";
             self.context.report.warn(error.in_file(folder.name.join(name)).remedy(remedy));
         }
@@ -205,5 +206,8 @@ fn unrelated_clocks(schema: &Schema) -> Option<Error> {
     let cause = format!(
         "the clocks `{first}` and `{other}` have no common origin, so their events may be out of order"
     );
-    Some(Error::invalid("unrelated-clocks", cause).remedy("if they do agree, pass -I force-correlate=true"))
+    Some(
+        Error::invalid(codes::UNRELATED_CLOCKS, cause)
+            .remedy("if they do agree, pass -I force-correlate=true"),
+    )
 }

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use tracebridge_core::{Error, Limit, Limits, Result};
+use tracebridge_core::{Error, Limit, Limits, Result, codes};
 
 use super::{
     fields::{Reading, SLACK},
@@ -65,7 +65,7 @@ pub(super) fn read_head(
 
 fn section(program: &Program, file: &DataFile) -> Result<usize> {
     section_of(&program.tree, &file.path.file_name().unwrap_or_default().to_string_lossy()).ok_or_else(|| {
-        Error::invalid("unknown-stream", "the file is named after no section of the metadata")
+        Error::invalid(codes::UNKNOWN_STREAM, "the file is named after no section of the metadata")
             .remedy("rename it to SECTION or SECTION_CPU")
     })
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tracebridge_core::{Error, Result};
+use tracebridge_core::{Error, Result, codes};
 
 use super::{
     fields::Reading,
@@ -95,5 +95,5 @@ fn difference(entry: &[u8], packet: &Packet, skipped: u64) -> Option<String> {
 }
 
 fn fault(file: &DataFile, offset: u64, cause: String) -> Error {
-    file.blame(offset, Error::invalid("bad-index", cause).remedy(REMEDY))
+    file.blame(offset, Error::invalid(codes::BAD_INDEX, cause).remedy(REMEDY))
 }

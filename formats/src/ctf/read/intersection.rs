@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, ops::RangeInclusive};
 
 use tracebridge_core::{
-    Batch, Entry, Error, Report, Result, Window,
+    Batch, Entry, Error, Report, Result, Window, codes,
     model::{EnvValue, MarkKind, Schema, StreamId, Trace},
 };
 
@@ -47,7 +47,10 @@ impl Intersection {
             *earliest_end = timebase.nanos(end).min(*earliest_end);
         }
         if nanos.iter().any(|(begin, end)| begin > end) {
-            report.warn(Error::invalid("no-intersection", "the streams of a trace have no time in common"));
+            report.warn(Error::invalid(
+                codes::NO_INTERSECTION,
+                "the streams of a trace have no time in common",
+            ));
         }
         let mut ranges = vec![NEVER; schema.clocks().len()];
         for stream in schema.streams() {

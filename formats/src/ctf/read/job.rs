@@ -4,7 +4,7 @@
 use std::{collections::VecDeque, ops::Range, sync::Arc};
 
 use tracebridge_core::{
-    Batch, Error, ErrorKind, Head, Limit, Result, Seal,
+    Batch, Error, ErrorKind, Head, Limit, Result, Seal, codes,
     model::{Mark, MarkKind, StreamId},
 };
 
@@ -284,9 +284,10 @@ impl Job {
                         }
                         continue;
                     }
-                    Ok(_) => {
-                        Fault::Bad(Error::invalid("bad-event", "data remains, but its events take no room"))
-                    }
+                    Ok(_) => Fault::Bad(Error::invalid(
+                        codes::BAD_EVENT,
+                        "data remains, but its events take no room",
+                    )),
                     Err(fault) => *fault,
                 };
             out.batch.rollback();
@@ -338,7 +339,7 @@ impl Output {
 
 fn overrun(packet: &Packet, needed: u64, left: u64) -> Error {
     let (code, whole) =
-        if packet.is_sized { ("bad-event", "packet's content") } else { ("truncated", "file") };
+        if packet.is_sized { (codes::BAD_EVENT, "packet's content") } else { (codes::TRUNCATED, "file") };
     Error::invalid(code, format!("the event needs at least {needed} bits, but the {whole} ends after {left}"))
 }
 

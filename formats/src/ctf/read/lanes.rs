@@ -5,7 +5,7 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use tracebridge_core::{Batch, Error, Lane, ReadContext, Result, Seal, Window, Workers};
+use tracebridge_core::{Batch, Error, Lane, ReadContext, Result, Seal, Window, Workers, codes};
 
 use super::{
     fields::Counter,
@@ -266,5 +266,5 @@ impl Pool {
 fn time_falls(event: &Sighting, before: u64) -> Error {
     let cause = format!("time falls from {before} to {} cycles; the stream keeps its order", event.time);
     let remedy = "if the clock's counter wrapped, pass -I unwrap=BITS";
-    event.file.blame(event.offset, Error::invalid("time-falls", cause).remedy(remedy))
+    event.file.blame(event.offset, Error::invalid(codes::TIME_FALLS, cause).remedy(remedy))
 }

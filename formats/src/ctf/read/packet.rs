@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tracebridge_core::{Error, Limit, Result};
+use tracebridge_core::{Error, Limit, Result, codes};
 
 use super::{
     fields::{Counter, Decoded, Decoder, Fault, Reading, Registers},
@@ -92,7 +92,7 @@ pub(super) fn read_head(
             Err(Fault::Bad(error)) => Err(error),
             Err(Fault::Short(needed)) if needed > rest => {
                 let cause = format!("the file ends {} bytes into a packet's header or context", rest / 8);
-                Err(Error::invalid("truncated", cause))
+                Err(Error::invalid(codes::TRUNCATED, cause))
             }
             Err(Fault::Short(needed)) => {
                 least = (needed.div_ceil(8) as usize).max(least * 2);
@@ -155,7 +155,7 @@ fn decode_head(
 
 /// The packet's size in bytes and its content's in bits, from the two sizes in bits that it states.
 fn check_sizes(stated: (Option<u64>, Option<u64>), head_bits: u64, rest: u64) -> Result<(u64, u64)> {
-    let bad = |cause| Err(Error::invalid("bad-size", cause));
+    let bad = |cause| Err(Error::invalid(codes::BAD_SIZE, cause));
     let (total, content) = match stated {
         (None, None) => return Ok((rest, rest.saturating_mul(8))),
         (Some(total), _) if total % 8 != 0 => {
@@ -180,7 +180,7 @@ fn check_magic(registers: &Registers) -> Result<()> {
         let swapped = magic.value == u64::from(MAGIC.swap_bytes());
         let aside = if swapped { ", so its byte order is not the metadata's" } else { "" };
         let cause = format!("the packet's magic number is {:#010X}, not {MAGIC:#X}{aside}", magic.value);
-        return Err(Error::invalid("bad-magic", cause));
+        return Err(Error::invalid(codes::BAD_MAGIC, cause));
     }
     Ok(())
 }
@@ -203,7 +203,7 @@ impl Packet {
         let (stated, size) = (self.size, end - self.offset);
         let what = if end == self.file.size { "the file ends" } else { "another packet starts" };
         let cause = format!("the packet has a size of {stated} bytes, but {what} after {size}");
-        self.cut = Some(self.blame(0, Error::invalid("truncated", cause)));
+        self.cut = Some(self.blame(0, Error::invalid(codes::TRUNCATED, cause)));
         self.size = size;
         self.events.end = self.events.end.min(size * 8);
     }

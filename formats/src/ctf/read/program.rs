@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use tracebridge_core::{Error, Limit, Limits, Result, model::ClassId, values::PutValues};
+use tracebridge_core::{Error, Limit, Limits, Result, codes, model::ClassId, values::PutValues};
 
 use super::fields::{
     Counter, Decoded, Decoder, HeaderPlan, LONGEST, Plan, QuickBody, QuickHeader, Registers, Slots, compile,
@@ -88,7 +88,10 @@ impl Program {
         }
         let id = id.unwrap_or(0);
         self.streams.binary_search_by_key(&id, |stream| stream.id).map_err(|_| {
-            Error::invalid("unknown-stream", format!("the metadata has no stream class with the id {id}"))
+            Error::invalid(
+                codes::UNKNOWN_STREAM,
+                format!("the metadata has no stream class with the id {id}"),
+            )
         })
     }
 
@@ -176,7 +179,7 @@ impl StreamProgram {
     #[cold]
     fn unknown_event(&self, id: u64) -> Error {
         Error::invalid(
-            "unknown-event",
+            codes::UNKNOWN_EVENT,
             format!("stream class {} has no event class with the id {id}", self.id),
         )
     }

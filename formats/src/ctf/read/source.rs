@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use tracebridge_core::{
-    Batch, Error, Input, Lane, Merger, Order, ReadContext, Result, Seal, Source, Window,
+    Batch, Error, Input, Lane, Merger, Order, ReadContext, Result, Seal, Source, Window, codes,
     model::{Mark, Schema},
 };
 
@@ -57,7 +57,7 @@ fn find_origin(folders: &[Folder], context: &ReadContext) -> Option<Arc<DataFile
     if let Some(folder) = deeper.filter(|_| !context.as_stored) {
         let cause = "this converted trace is read as it is stored, because it is only a part of the input";
         let warning =
-            Error::invalid("origin-ignored", cause).remedy("name it as an input to get its original");
+            Error::invalid(codes::ORIGIN_IGNORED, cause).remedy("name it as an input to get its original");
         context.report.warn(warning.in_file(&folder.name));
     }
     folders.first().filter(|folder| folder.below.is_empty())?.origin.clone()

@@ -2,7 +2,7 @@
 
 use std::{ffi::OsStr, sync::Arc};
 
-use tracebridge_core::{Error, Result};
+use tracebridge_core::{Error, Result, codes};
 
 use super::{
     file::{Buffer, DataFile},
@@ -53,7 +53,7 @@ pub(super) fn has_stray_content(file: &Arc<DataFile>, buffer: &mut Buffer) -> Re
 
 /// The warning for a file that is not read.
 pub(super) fn warning(file: &DataFile) -> Error {
-    Error::invalid("stray-file", "this is not a data stream of the trace, and was skipped")
+    Error::invalid(codes::STRAY_FILE, "this is not a data stream of the trace, and was skipped")
         .in_file(&file.name)
         .remedy("move it out of the trace's folder")
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use tracebridge_core::{
-    Error, Result, Window,
+    Error, Result, Window, codes,
     model::{ClockId, StreamId},
 };
 
@@ -171,7 +171,7 @@ impl StreamWalk {
         if rise.is_none() && self.thorough {
             let cause = format!("the packet's {what} falls from {} to {}", before.value, now.value);
             let warning =
-                Error::invalid("counter-gap", cause).remedy("the tracer may have started again here");
+                Error::invalid(codes::COUNTER_GAP, cause).remedy("the tracer may have started again here");
             steps.push_back(Step::Note(Note::Warning(packet.blame(0, warning))));
         }
         rise.unwrap_or(0)

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs, sync::Arc};
 
 use rustc_hash::FxHashMap;
-use tracebridge_core::{Error, ErrorKind, Input, Limit, ReadContext, Report, Result, Seal};
+use tracebridge_core::{Error, ErrorKind, Input, Limit, ReadContext, Report, Result, Seal, codes};
 
 use super::{
     file::{Buffer, DataFile},
@@ -105,7 +105,7 @@ fn assign_metadata(
         None => {
             let mut orphans = bare.iter().map(|folder| {
                 let cause = "there are CTF streams here, but no `metadata` file to read them by";
-                Error::invalid("missing-metadata", cause).in_file(&folder.name).remedy(GIVE_METADATA)
+                Error::invalid(codes::MISSING_METADATA, cause).in_file(&folder.name).remedy(GIVE_METADATA)
             });
             if let Some(orphan) = orphans.clone().next().filter(|_| described.is_empty()) {
                 return Err(orphan);
@@ -116,7 +116,7 @@ fn assign_metadata(
     };
     if assigned.is_empty() {
         let error =
-            Error::invalid("missing-metadata", "no trace was found: a CTF trace has a `metadata` file");
+            Error::invalid(codes::MISSING_METADATA, "no trace was found: a CTF trace has a `metadata` file");
         return Err(error.in_file(&input.name).remedy(format!("if this is one, {GIVE_METADATA}")));
     }
     Ok(assigned)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tracebridge_core::{Error, Report, Result};
+use tracebridge_core::{Error, Report, Result, codes};
 
 use super::{
     file::{Buffer, DataFile},
@@ -89,7 +89,7 @@ impl FileWalk {
             let error = match self.head_at(self.offset, scanner)? {
                 Head::Sound(packet) => return self.accept(packet, scanner, notes).map(Some),
                 Head::Foreign(packet, error)
-                    if self.borrows_metadata && error.finding().code == "bad-session" =>
+                    if self.borrows_metadata && error.finding().code == codes::BAD_SESSION =>
                 {
                     notes.extend((self.packets == 0).then_some(Note::Warning(error)));
                     return self.accept(packet, scanner, notes).map(Some);
@@ -144,7 +144,7 @@ impl FileWalk {
         let (this, others) =
             (self.stream_name(packet.class, packet.instance), self.stream_name(class, instance));
         let cause = format!("the packet is of {this}, and those before it are of {others}");
-        Some(packet.blame(0, Error::invalid("mixed-streams", cause)))
+        Some(packet.blame(0, Error::invalid(codes::MIXED_STREAMS, cause)))
     }
 
     /// The error for a packet whose UUID is not the metadata's.
@@ -153,12 +153,10 @@ impl FileWalk {
             packet.uuid.zip(self.program.tree.uuid).filter(|(found, wanted)| found != wanted)?;
         let cause =
             format!("the packet's UUID is {}, and the metadata's is {}", uuid_text(found), uuid_text(wanted));
-        Some(
-            packet.blame(
-                0,
-                Error::invalid("bad-uuid", cause).remedy("make sure that both are of one recording"),
-            ),
-        )
+        Some(packet.blame(
+            0,
+            Error::invalid(codes::BAD_UUID, cause).remedy("make sure that both are of one recording"),
+        ))
     }
 
     fn stream_name(&self, class: usize, instance: Option<u64>) -> String {
@@ -207,7 +205,7 @@ impl FileWalk {
     fn step_over(&mut self, mut error: Error, scanner: &mut Scanner) -> Result<Note> {
         let start = std::mem::replace(&mut self.offset, self.file.size);
         let is_first = start == self.skipped;
-        if (!is_first || error.finding().code != "truncated")
+        if (!is_first || error.finding().code != codes::TRUNCATED)
             && scanner.data.is_zero_from(&self.file, start)?
         {
             return Ok(Note::Warning(zeros::warning(&self.file, start)));

@@ -1,6 +1,6 @@
 //! Tells the zeros that a crash leaves at the end of a file from events, for which they can pass.
 
-use tracebridge_core::{Error, Result};
+use tracebridge_core::{Error, Result, codes};
 
 use super::{
     fields::{Decoder, Registers, SLACK},
@@ -35,10 +35,10 @@ pub(super) fn could_be_event(program: &Program, packet: &Packet, registers: &Reg
 pub(super) fn warning(file: &DataFile, offset: u64) -> Error {
     let cause = format!("the last {} bytes are zeros, and were skipped", file.size - offset);
     let remedy = "the tracer may have stopped before it filled them";
-    file.blame(offset, Error::invalid("zero-tail", cause).remedy(remedy))
+    file.blame(offset, Error::invalid(codes::ZERO_TAIL, cause).remedy(remedy))
 }
 
 /// The damage of a packet whose last `left` bits of content are zeros.
 pub(super) fn damage(left: u64) -> Error {
-    Error::invalid("truncated", format!("the packet's last {} bytes of events are only zeros", left / 8))
+    Error::invalid(codes::TRUNCATED, format!("the packet's last {} bytes of events are only zeros", left / 8))
 }

@@ -2,7 +2,7 @@
 //! is printed first and then parsed, so that the encoder follows the very tree that a reader gets.
 
 use tracebridge_core::{
-    Error, Result,
+    Error, Result, codes,
     model::{EnvValue, Schema},
 };
 
@@ -73,7 +73,7 @@ impl Envelope {
 pub(super) fn plain_losses() -> Error {
     let cause = "the 2010 proposal has no place for an environment, levels, display bases, variants' types \
                  or labels of long ranges, so any that the trace has are dropped";
-    Error::invalid("not-kept", cause).remedy("leave out --plain to keep them")
+    Error::invalid(codes::NOT_KEPT, cause).remedy("leave out --plain to keep them")
 }
 
 /// The tree and the metadata of a foreign trace, as yet without classes.

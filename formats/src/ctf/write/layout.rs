@@ -1,7 +1,7 @@
 //! What the output will look like: its type trees, folders and files, and how packets are cut.
 
 use tracebridge_core::{
-    Error, Fit, Result,
+    Error, Fit, Result, codes,
     model::{Schema, StreamId, TraceId},
 };
 
@@ -145,6 +145,9 @@ fn places(tree: &TraceClass) -> Vec<(usize, usize)> {
 }
 
 pub(super) fn stale_hints() -> Error {
-    Error::invalid("bad-hint", "the trace has a stream or a class that its CTF metadata doesn't describe")
-        .remedy("if the trace was edited, undo that, or remove its `ctf` hints")
+    Error::invalid(
+        codes::BAD_HINT,
+        "the trace has a stream or a class that its CTF metadata doesn't describe",
+    )
+    .remedy("if the trace was edited, undo that, or remove its `ctf` hints")
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Component, PathBuf};
 
-use tracebridge_core::{Error, Result};
+use tracebridge_core::{Error, Result, codes};
 
 /// The name of a trace's metadata file.
 pub(super) const METADATA: &str = "metadata";
@@ -35,7 +35,7 @@ fn from_bytes(name: &[u8]) -> PathBuf {
 }
 
 fn refused(name: &[u8]) -> Error {
-    Error::invalid("bad-hint", format!("`{}` cannot be part of a path in a trace", name.escape_ascii()))
+    Error::invalid(codes::BAD_HINT, format!("`{}` cannot be part of a path in a trace", name.escape_ascii()))
 }
 
 #[cfg(test)]

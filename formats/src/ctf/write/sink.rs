@@ -10,7 +10,7 @@ use std::{
 
 use rustc_hash::FxHashMap;
 use tracebridge_core::{
-    Batch, Error, ErrorKind, Event, Result, Seal, Sink, WriteContext,
+    Batch, Error, ErrorKind, Event, Result, Seal, Sink, WriteContext, codes,
     model::{ClassId, Mark, MarkKind, Schema, StreamId, TraceId},
 };
 
@@ -136,7 +136,8 @@ impl CtfSink {
         if mark.kind == MarkKind::Gap {
             return Ok(());
         }
-        let id = mark.stream.ok_or_else(|| Error::invalid("misfit", "CTF has no mark without a stream"))?;
+        let id =
+            mark.stream.ok_or_else(|| Error::invalid(codes::MISFIT, "CTF has no mark without a stream"))?;
         let stream = &mut self.streams[id.index()];
         let before = stream.writer.footprint();
         stream.mark(mark).map_err(|error| about(error, "a packet", schema, id))?;

@@ -4,7 +4,7 @@
 //! full, has another context, or is too far back in time for the event's header.
 
 use tracebridge_core::{
-    Error, Event, Result,
+    Error, Event, Result, codes,
     model::{Mark, MarkKind, StreamId},
 };
 
@@ -73,7 +73,7 @@ impl Stream {
             MarkKind::Boundary => return self.boundary(mark),
             MarkKind::LostEvents => self.lost_events = self.lost_events.wrapping_add(count),
             MarkKind::LostPackets => self.lost_packets = self.lost_packets.wrapping_add(count),
-            _ => return Err(Error::invalid("misfit", "CTF has no such mark")),
+            _ => return Err(Error::invalid(codes::MISFIT, "CTF has no such mark")),
         }
         Ok(())
     }
@@ -83,7 +83,10 @@ impl Stream {
         let mut files = [&[hint.file][..], &hint.copies].concat();
         files.sort_unstable();
         if !files.is_sorted_by(|a, b| a < b) || files.last() >= Some(&self.writer.files()) {
-            return Err(Error::invalid("bad-hint", format!("the stream lacks one of the files {files:?}")));
+            return Err(Error::invalid(
+                codes::BAD_HINT,
+                format!("the stream lacks one of the files {files:?}"),
+            ));
         }
         if self.cutting.size.is_some() && self.goes_on_with(&hint) {
             self.packet.end = mark.end;

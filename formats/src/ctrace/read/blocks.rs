@@ -2,7 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use tracebridge_core::{Error, Limit, Limits, Result, Window, model::ClockId};
+use tracebridge_core::{Error, Limit, Limits, Result, Window, codes, model::ClockId};
 
 use super::{decode::Decoder, file::Storage};
 use crate::ctrace::{
@@ -115,8 +115,10 @@ impl Blocks {
         let (start, end) = (self.rest.start, self.rest.end);
         let left = end - start;
         let Some(header) = self.storage.block_header(start)?.filter(|_| left >= HEADER) else {
-            let error =
-                Error::invalid("truncated", format!("a block's header needs 28 bytes, and {left} remain"));
+            let error = Error::invalid(
+                codes::TRUNCATED,
+                format!("a block's header needs 28 bytes, and {left} remain"),
+            );
             return Ok(self.block(start..end, BlockHeader::default(), State::Cut(error)));
         };
         // A size that leads to another block needs no further proof.
@@ -133,13 +135,13 @@ impl Blocks {
         let state =
             if found == end && next > end && looks_like_block(&self.storage.load(start, GLIMPSE as u64)?) {
                 State::Cut(Error::invalid(
-                    "truncated",
+                    codes::TRUNCATED,
                     format!("the block needs {} bytes, and {left} remain", header.span()),
                 ))
             } else {
                 let BlockHeader { events, stored_size, .. } = header;
                 let cause = format!("no block of {events} events in {stored_size} bytes follows its header");
-                State::Lost(Error::invalid("bad-size", cause))
+                State::Lost(Error::invalid(codes::BAD_SIZE, cause))
             };
         Ok(self.block(start..found, header, state))
     }

@@ -3,7 +3,7 @@
 use std::{io::Read, sync::Arc};
 
 use tracebridge_core::{
-    Error, Limit, Limits, Result, Seal,
+    Error, Limit, Limits, Result, Seal, codes,
     model::{Mark, MarkKind},
 };
 
@@ -137,12 +137,13 @@ impl Decoder {
             "the block should have {} events in {} bytes, but has {} in the first {}",
             header.events, header.size, found.events, found.size
         );
-        Err(Error::invalid("bad-event", cause))
+        Err(Error::invalid(codes::BAD_EVENT, cause))
     }
 
     fn decompress(&mut self, data: &[u8], size: u32) -> Result<()> {
-        let failed =
-            |cause: String| Error::invalid("bad-compression", format!("the block does not unpack: {cause}"));
+        let failed = |cause: String| {
+            Error::invalid(codes::BAD_COMPRESSION, format!("the block does not unpack: {cause}"))
+        };
         self.settings.limits.check(Limit::BlockSize, size.into(), "the block's size")?;
         self.plain.clear();
         self.plain.reserve(size as usize);
@@ -175,7 +176,7 @@ fn check_headers(block: &Block, found: BlockHeader, job: &mut Job) -> Result<()>
     let mut warn = |error: Error| job.findings.push(Found::Oddity(error.at_byte(block.place.start)));
     if let Some(format) = job.events.misfit.take() {
         let cause = format!("an event does not fit the types of its format {format}, and is kept as bytes");
-        warn(Error::invalid("unknown-event", cause));
+        warn(Error::invalid(codes::UNKNOWN_EVENT, cause));
     }
     let claims = [("its header", Some(block.header)), ("the index", block.listed)];
     for (who, claim) in claims.into_iter().filter_map(|(who, claim)| Some((who, claim?))) {
@@ -183,12 +184,12 @@ fn check_headers(block: &Block, found: BlockHeader, job: &mut Job) -> Result<()>
         if said != seen {
             let cause =
                 format!("the block's events, size and stored size are {seen:?}, but {who} says {said:?}");
-            return Err(Error::invalid("bad-index", cause));
+            return Err(Error::invalid(codes::BAD_INDEX, cause));
         }
         let [said, seen] = [claim, found].map(|header| header.min_cycle..=header.max_cycle);
         if said != seen && found.events > 0 {
             let cause = format!("the block has the cycles {seen:?}, but {who} says {said:?}");
-            warn(Error::invalid("bad-index", cause).remedy("convert the file to get a true index"));
+            warn(Error::invalid(codes::BAD_INDEX, cause).remedy("convert the file to get a true index"));
         }
     }
     Ok(())

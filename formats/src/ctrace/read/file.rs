@@ -6,7 +6,7 @@ use std::{
     ops::Range,
 };
 
-use tracebridge_core::{Error, Input, Limit, ReadContext, Result};
+use tracebridge_core::{Error, Input, Limit, ReadContext, Result, codes};
 
 use crate::ctrace::{
     flat::Fault,
@@ -87,13 +87,13 @@ impl Sections {
                 let cause = format!("{} bytes follow the footer, and are ignored", storage.length - end);
                 context
                     .report
-                    .warn(Error::invalid("trailing-bytes", cause).in_file(&input.name).at_byte(end));
+                    .warn(Error::invalid(codes::TRAILING_BYTES, cause).in_file(&input.name).at_byte(end));
             }
         } else if (header.has_index() && !sections.blocks.is_empty())
             || (header.has_schema() && header.schema_size == 0 && storage.length > AFTER_HEADER)
         {
             let cause = "the writer never closed the file, so its last events may be missing";
-            sections.ending = Some(Error::invalid("unclosed", cause).at_byte(storage.length));
+            sections.ending = Some(Error::invalid(codes::UNCLOSED, cause).at_byte(storage.length));
         }
         Ok(sections)
     }
@@ -122,11 +122,11 @@ impl Sections {
                 Err(Fault(cause)) if attempt == 0 => {
                     let error = if place.end > storage.length && schema_size > 0 {
                         Error::invalid(
-                            "truncated",
+                            codes::TRUNCATED,
                             format!("the file ends inside its schema of {schema_size} bytes"),
                         )
                     } else {
-                        Error::invalid("bad-metadata", format!("the schema is malformed: {cause}"))
+                        Error::invalid(codes::BAD_METADATA, format!("the schema is malformed: {cause}"))
                     };
                     damage(error.at_byte(place.start))?;
                 }
@@ -144,7 +144,7 @@ impl Sections {
         }
         if end > storage.length {
             let cause = format!("the file ends here, but its header says that it has {end} bytes");
-            self.ending = Some(Error::invalid("truncated", cause).at_byte(storage.length));
+            self.ending = Some(Error::invalid(codes::TRUNCATED, cause).at_byte(storage.length));
             return Ok(());
         }
         let parsed = match context.limits.check(Limit::BlockSize, footer_size, "the footer's size") {
@@ -165,7 +165,7 @@ impl Sections {
             Err(Fault(cause)) => cause,
         };
         let cause = format!("the footer is malformed: {fault}");
-        self.ending = Some(Error::invalid("bad-index", cause).at_byte(footer_offset));
+        self.ending = Some(Error::invalid(codes::BAD_INDEX, cause).at_byte(footer_offset));
         if storage.length != end {
             // The header may be wrong about where the footer is.
             self.blocks.end = storage.length;
@@ -193,7 +193,7 @@ fn read_header(storage: &mut Storage, damage: &impl Fn(Error) -> Result<()>) -> 
     let bytes = storage.load(0, AFTER_HEADER)?;
     let error = match Header::parse(&bytes) {
         _ if bytes.len() < Header::SIZE => Error::invalid(
-            "truncated",
+            codes::TRUNCATED,
             format!("the header needs 64 bytes, and the file has {}", bytes.len()),
         ),
         Some(header) if [VERSION_1_0, VERSION_1_1].contains(&header.version) => return Ok(header),
@@ -202,7 +202,7 @@ fn read_header(storage: &mut Storage, damage: &impl Fn(Error) -> Result<()>) -> 
             return Err(Error::unsupported(cause).at_byte(4));
         }
         None => Error::invalid(
-            "bad-magic",
+            codes::BAD_MAGIC,
             format!("the file starts with `{}`, not `CRTC`", bytes[..4].escape_ascii()),
         ),
     };

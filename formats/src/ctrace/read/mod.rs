@@ -9,7 +9,7 @@ mod file;
 use std::{ops::Range, path::PathBuf, sync::Arc};
 
 use tracebridge_core::{
-    Batch, Error, Input, ReadContext, Result, Seal, Source, Window, Workers,
+    Batch, Error, Input, ReadContext, Result, Seal, Source, Window, Workers, codes,
     model::{Mark, Schema},
 };
 
@@ -154,7 +154,7 @@ impl Reader {
                 Found::Oddity(warning) => self.context.report.warn(warning.in_file(&self.name)),
                 Found::Damage(damage) => {
                     // One cut is one finding.
-                    let is_cut = |error: &Error| error.finding().code == "truncated";
+                    let is_cut = |error: &Error| error.finding().code == codes::TRUNCATED;
                     self.ending.take_if(|ending| is_cut(ending) && is_cut(&damage));
                     self.context.report.damage(damage.in_file(&self.name))?;
                 }
@@ -219,8 +219,8 @@ impl Source for Reader {
                 origin.digits.start = origin.digits.end;
                 let cause =
                     format!("the origin record is not hexadecimal: {}", cause.to_string().to_lowercase());
-                let error =
-                    Error::invalid("bad-metadata", cause).remedy("pass --as-stored to ignore the record");
+                let error = Error::invalid(codes::BAD_METADATA, cause)
+                    .remedy("pass --as-stored to ignore the record");
                 self.context.report.damage(error.in_file(&self.name).at_byte(start))?;
             }
         }

@@ -7,7 +7,7 @@ mod spool;
 use std::{io::Write, sync::Arc};
 
 use tracebridge_core::{
-    Batch, Capacity, Entry, Error, Event, Fit, Report, Result, Seal, Sink, WriteContext,
+    Batch, Capacity, Entry, Error, Event, Fit, Report, Result, Seal, Sink, WriteContext, codes,
     model::{Mark, MarkKind, Schema},
 };
 
@@ -189,8 +189,9 @@ impl Sink for Writer {
         if nameless > 0 && !self.has_origin {
             let cause =
                 format!("the last {nameless} streams share one unit, because a unit's id has 16 bits");
-            self.report
-                .warn(Error::invalid("shared-unit", cause).remedy("leave out --plain to keep them apart"));
+            self.report.warn(
+                Error::invalid(codes::SHARED_UNIT, cause).remedy("leave out --plain to keep them apart"),
+            );
         }
         self.write_file()?;
         Ok(self.out.flush()?)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::{Timestamp, civil::DateTime, fmt::rfc2822, tz::TimeZone};
 use tracebridge_core::{
-    Error, Options, Result,
+    Error, Options, Result, codes,
     json::Reader,
     model::{Clock, ClockId, Schema, Timebase},
 };
@@ -198,7 +198,7 @@ impl Clocks {
 const NAME_THE_UNIT: &str = "give the unit with -I time-unit=s, ms, us or ns";
 
 fn bad_time(cause: &str) -> Error {
-    Error::invalid("bad-time", cause)
+    Error::invalid(codes::BAD_TIME, cause)
 }
 
 /// A clock of nanoseconds whose raw value 0 is at `offset`.

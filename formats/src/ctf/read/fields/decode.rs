@@ -1,7 +1,7 @@
 //! Runs plans over the part of a packet that is in memory.
 
 use tracebridge_core::{
-    Error, Limit, Limits,
+    Error, Limit, Limits, codes,
     values::{PutValues, WORD, widen},
 };
 
@@ -289,7 +289,7 @@ impl<'a> Decoder<'a> {
                 break;
             }
         }
-        Err(Error::invalid("bad-event", "a variable-length integer has more than 64 bits").into())
+        Err(Error::invalid(codes::BAD_EVENT, "a variable-length integer has more than 64 bits").into())
     }
 
     /// Decodes a UTF-8 string if it is short, and says whether it did.
@@ -379,5 +379,5 @@ fn align(position: u64, alignment: u64) -> u64 {
 
 #[cold]
 fn no_option(selector: u64) -> Error {
-    Error::invalid("bad-event", format!("a variant has no option for the selector {}", selector as i64))
+    Error::invalid(codes::BAD_EVENT, format!("a variant has no option for the selector {}", selector as i64))
 }

@@ -14,7 +14,7 @@ pub(super) mod stamp;
 mod tests;
 
 pub(super) use plan::Plan;
-use tracebridge_core::Error;
+use tracebridge_core::{Error, codes};
 
 /// Why some values cannot be encoded. It is small, since every step of a plan returns one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +50,7 @@ impl Misfit {
 
 impl From<Misfit> for Error {
     fn from(misfit: Misfit) -> Self {
-        Error::invalid("misfit", misfit.cause())
+        Error::invalid(codes::MISFIT, misfit.cause())
     }
 }
 

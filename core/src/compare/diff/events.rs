@@ -1,0 +1,188 @@
+//! Compares one event with another, down to the field that differs.
+
+use rustc_hash::FxHashMap;
+use serde_json::Value;
+
+use super::{Comparison, Difference, report::to_value};
+use crate::{
+    data::{Event, values::Cursor},
+    json::{self, Style},
+    model::{ClassId, Field, Role, Schema, StreamId, Timebase, Type},
+};
+
+pub(super) struct EventComparer<'a> {
+    how: &'a Comparison,
+    /// For each pair of classes met, whether they have the same name and fields.
+    classes: FxHashMap<[ClassId; 2], bool>,
+    /// For each pair of streams met, whether they have the same name, and their timebases.
+    streams: FxHashMap<[StreamId; 2], (bool, [Timebase; 2])>,
+    /// The first difference between two classes or streams of paired events.
+    pub(super) metadata_difference: Option<Difference>,
+}
+
+/// A value with its type.
+type Typed<'a> = (&'a Type, &'a [u8]);
+
+impl<'a> EventComparer<'a> {
+    pub(super) fn new(how: &'a Comparison) -> Self {
+        Self { how, classes: FxHashMap::default(), streams: FxHashMap::default(), metadata_difference: None }
+    }
+
+    pub(super) fn compare(
+        &mut self,
+        events: [Option<Event<'_>>; 2],
+        schemas: [&Schema; 2],
+    ) -> Option<Difference> {
+        let name = |side: usize| events[side].map(|event| &schemas[side][event.head.class].name);
+        let difference = match events {
+            [Some(a), Some(b)] => self.compare_both([a, b], schemas)?,
+            _ => Difference::new("event", name(0), name(1)),
+        };
+        let side = usize::from(events[0].is_none());
+        let stream = events[side].map(|event| schemas[side][event.head.stream].name.clone());
+        Some(Difference { stream, name: name(side).cloned(), ..difference })
+    }
+
+    fn compare_both(&mut self, events: [Event<'_>; 2], schemas: [&Schema; 2]) -> Option<Difference> {
+        let heads = events.map(|event| event.head);
+        let classes = [0, 1].map(|side| &schemas[side][heads[side].class]);
+        let streams = [0, 1].map(|side| &schemas[side][heads[side].stream]);
+        let mut note = |path, [a, b]: [Value; 2]| {
+            self.metadata_difference =
+                self.metadata_difference.take().or_else(|| Difference::within(path, &a, &b));
+        };
+        let same_layout = *self.classes.entry(heads.map(|head| head.class)).or_insert_with(|| {
+            if classes[0].name == classes[1].name {
+                note("class", classes.map(to_value));
+            }
+            classes[0].name == classes[1].name && classes[0].scopes == classes[1].scopes
+        });
+        let (same_stream, timebases) =
+            *self.streams.entry(heads.map(|head| head.stream)).or_insert_with(|| {
+                if streams[0].name == streams[1].name {
+                    note("stream", streams.map(to_value));
+                }
+                (
+                    streams[0].name == streams[1].name,
+                    [0, 1].map(|side| schemas[side].timebase(heads[side].stream)),
+                )
+            });
+        if !same_layout && classes[0].name != classes[1].name {
+            return Some(Difference::new("name", &classes[0].name, &classes[1].name));
+        }
+        if !same_stream && !self.how.ignore_metadata {
+            return Some(Difference::new("stream", &streams[0].name, &streams[1].name));
+        }
+        if !self.how.ignore_times {
+            let mut times =
+                [("time", heads.map(|head| head.time)), ("end", heads.map(|head| head.end))].into_iter();
+            if let Some(difference) = times.find_map(|(path, raw)| compare_times(path, raw, timebases)) {
+                return Some(difference);
+            }
+        }
+        if same_layout && events[0].values == events[1].values {
+            return None;
+        }
+        let [a, b] = [0, 1].map(|side| {
+            let mut values = events[side].cursor();
+            classes[side]
+                .fields()
+                .map(|(role, field)| (role, field, values.skip(&field.ty)))
+                .collect::<Vec<_>>()
+        });
+        [("context", false), ("fields", true)].into_iter().find_map(|(scope, is_payload)| {
+            let [a, b] = [&a, &b].map(|all| {
+                all.iter().filter(|it| (it.0 == Role::Payload) == is_payload).map(|it| (it.1, it.2)).collect()
+            });
+            self.compare_members(scope, [a, b])
+        })
+    }
+
+    fn compare_members(&self, path: &str, mut sides: [Vec<(&Field, &[u8])>; 2]) -> Option<Difference> {
+        sides.iter_mut().for_each(|members| members.retain(|(field, _)| !self.ignores(path, &field.name)));
+        (0..sides[0].len().max(sides[1].len())).find_map(|index| {
+            match sides.each_ref().map(|members| members.get(index)) {
+                [Some(a), Some(b)] if a.0.name == b.0.name => {
+                    self.compare_values(&format!("{path}.{}", a.0.name), [(&a.0.ty, a.1), (&b.0.ty, b.1)])
+                }
+                members => {
+                    let [a, b] = members.map(|member| member.map(|(field, _)| &field.name));
+                    Some(Difference::new(format!("{path}: name of field {index}"), a, b))
+                }
+            }
+        })
+    }
+
+    fn ignores(&self, path: &str, name: &str) -> bool {
+        self.how.ignore_fields.iter().any(|ignored| {
+            let outer = ignored.strip_suffix(name).and_then(|outer| outer.strip_suffix('.'));
+            ignored == name
+                || outer.is_some_and(|outer| {
+                    format!(".{}", without_indices(path)).ends_with(&format!(".{outer}"))
+                })
+        })
+    }
+
+    fn compare_values(&self, path: &str, values: [Typed<'_>; 2]) -> Option<Difference> {
+        if values[0] == values[1] {
+            return None;
+        }
+        if let [Some(a), Some(b)] = values.map(members) {
+            return self.compare_members(path, [a, b]);
+        }
+        if let [Some(a), Some(b)] = values.map(elements) {
+            let mut pairs = a.iter().zip(&b).enumerate();
+            let inner =
+                pairs.find_map(|(index, (&a, &b))| self.compare_values(&format!("{path}[{index}]"), [a, b]));
+            return inner.or_else(|| {
+                (a.len() != b.len()).then(|| Difference::new(format!("{path}.length"), a.len(), b.len()))
+            });
+        }
+        let texts = values.map(|(ty, bytes)| {
+            let mut text = Vec::new();
+            json::put_value(&mut text, ty, &mut Cursor::new(bytes), Style::Exact);
+            text
+        });
+        if texts[0] == texts[1] {
+            // The same value in another type is for the comparison of the schemas to find.
+            return None;
+        }
+        let as_text = |text: &[u8]| Value::from(String::from_utf8_lossy(text));
+        let [a, b] =
+            texts.each_ref().map(|text| serde_json::from_slice(text).unwrap_or_else(|_| as_text(text)));
+        Difference::within(path, &a, &b)
+            .or_else(|| Some(Difference::new(path, as_text(&texts[0]), as_text(&texts[1]))))
+    }
+}
+
+/// Raw values of unlike clocks are compared as nanoseconds.
+fn compare_times(path: &str, raw: [Option<u64>; 2], timebases: [Timebase; 2]) -> Option<Difference> {
+    if timebases[0] == timebases[1] {
+        return (raw[0] != raw[1]).then(|| Difference::new(path, raw[0], raw[1]));
+    }
+    let [a, b] = [0, 1].map(|side| raw[side].map(|raw| timebases[side].nanos(raw)));
+    (a != b).then(|| Difference::new(format!("{path} (ns)"), a, b))
+}
+
+fn without_indices(path: &str) -> String {
+    path.split('[').map(|part| part.split_once(']').map_or(part, |(_, rest)| rest)).collect()
+}
+
+fn members((ty, bytes): Typed<'_>) -> Option<Vec<(&Field, &[u8])>> {
+    let mut values = Cursor::new(bytes);
+    match ty {
+        Type::Struct(fields) => Some(fields.iter().map(|field| (field, values.skip(&field.ty))).collect()),
+        Type::Optional(inner) if values.word() == 1 => members((inner, values.rest())),
+        _ => None,
+    }
+}
+
+fn elements((ty, bytes): Typed<'_>) -> Option<Vec<Typed<'_>>> {
+    let mut values = Cursor::new(bytes);
+    let (element, count) = match ty {
+        Type::Array(element, count) => (element, *count),
+        Type::List(element) => (element, values.word()),
+        _ => return None,
+    };
+    Some((0..count).map(|_| (&**element, values.skip(element))).collect())
+}

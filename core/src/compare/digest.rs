@@ -1,0 +1,125 @@
+//! The content digest: equal for equal traces, whatever their format. Defined in `spec/model.md`.
+
+use std::fmt;
+
+use blake2::{Blake2b, Digest as _, digest::consts::U32};
+use serde::Serialize;
+
+use crate::{
+    data::{Batch, Entry, Event, values::PutValues},
+    model::{ClassId, Mark, Schema, StreamId},
+};
+
+type Hasher = Blake2b<U32>;
+type Hash = [u8; 32];
+
+/// A BLAKE2b-256 digest of a trace. It prints as 64 hex digits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Digest {
+    pub(crate) events: Hash,
+    pub(crate) marks: Hash,
+    pub(crate) schema: Hash,
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&hex::encode(Hasher::digest([self.events, self.marks, self.schema].concat())))
+    }
+}
+
+/// Works out a [`Digest`] from batches in the trace's own order.
+///
+/// Classes and streams count by their first use, not by their ids, which depend on the source.
+#[derive(Default)]
+pub struct Digester {
+    events: Hasher,
+    marks: Hasher,
+    schema: Hasher,
+    classes: FirstUses,
+    streams: FirstUses,
+    event_count: u64,
+    buffer: Vec<u8>,
+}
+
+#[derive(Default)]
+struct FirstUses {
+    numbers: Vec<Option<u32>>,
+    used: u32,
+}
+
+impl FirstUses {
+    fn number(&mut self, index: usize, on_first_use: impl FnOnce()) -> u32 {
+        if self.numbers.len() <= index {
+            self.numbers.resize(index + 1, None);
+        }
+        *self.numbers[index].get_or_insert_with(|| {
+            on_first_use();
+            self.used += 1;
+            self.used - 1
+        })
+    }
+}
+
+impl Digester {
+    /// Takes in the next batch.
+    pub fn add(&mut self, batch: &Batch) {
+        for entry in batch.entries() {
+            match entry {
+                Entry::Event(event) => self.add_event(event, batch.schema()),
+                Entry::Mark(mark) => self.add_mark(mark, batch.schema()),
+            }
+        }
+        self.events.update(&self.buffer);
+        self.buffer.clear();
+    }
+
+    /// The digest of the trace whose final schema is `schema`.
+    pub fn finish(mut self, schema: &Schema) -> Digest {
+        self.schema.update(json(&(schema.traces(), schema.clocks())));
+        let streams = schema.streams().iter().map(|stream| Hasher::digest(json(stream)));
+        let classes = schema.classes().iter().map(|class| Hasher::digest(json(class)));
+        let mut declared: Vec<_> = streams.chain(classes).collect();
+        declared.sort_unstable();
+        declared.iter().for_each(|hash| self.schema.update(hash));
+        let [events, marks, schema] =
+            [self.events, self.marks, self.schema].map(|hasher| hasher.finalize().into());
+        Digest { events, marks, schema }
+    }
+
+    fn add_event(&mut self, event: Event<'_>, schema: &Schema) {
+        let head = event.head;
+        let (class, stream) =
+            (self.class_number(head.class, schema), self.stream_number(head.stream, schema));
+        self.buffer.push(u8::from(head.time.is_some()) | u8::from(head.end.is_some()) << 1);
+        self.buffer.put_word(u64::from(stream) << 32 | u64::from(class));
+        head.time.into_iter().chain(head.end).for_each(|time| self.buffer.put_word(time));
+        self.buffer.put_bytes(event.values);
+        self.event_count += 1;
+    }
+
+    fn class_number(&mut self, id: ClassId, schema: &Schema) -> u32 {
+        self.classes.number(id.index(), || {
+            self.buffer.push(b'C');
+            self.buffer.put_bytes(&json(&(&schema[id].name, &schema[id].scopes)));
+            self.schema.update(json(&schema[id]));
+        })
+    }
+
+    fn stream_number(&mut self, id: StreamId, schema: &Schema) -> u32 {
+        self.streams.number(id.index(), || {
+            self.buffer.push(b'S');
+            self.buffer.put_bytes(schema[id].name.as_bytes());
+            self.schema.update(json(&schema[id]));
+        })
+    }
+
+    fn add_mark(&mut self, mark: &Mark, schema: &Schema) {
+        let stream = mark.stream.map(|stream| &schema[stream]);
+        let unnumbered = Mark { stream: None, ..mark.clone() };
+        self.marks.update(json(&(self.event_count, stream, unnumbered)));
+    }
+}
+
+fn json(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("the model has a JSON form")
+}

@@ -1,0 +1,205 @@
+//! What a source or a sink is given to work with.
+
+use std::{
+    fs::File,
+    io::Write,
+    ops::RangeInclusive,
+    path::{Path, PathBuf},
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use crate::{
+    diagnostics::{Error, Report, Result},
+    format::{Limits, Options},
+    model::ClockId,
+};
+
+/// Finding it out means reading several files, which would show in a migration of small traces.
+static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+
+/// A file or folder to read. Standard input and packed input have been unpacked by now.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Input {
+    /// Where the bytes are.
+    pub path: PathBuf,
+    /// What the user calls it, for messages.
+    pub name: PathBuf,
+}
+
+impl Input {
+    /// The input at `path`.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        Self { name: path.clone(), path }
+    }
+
+    /// Opens it as a file.
+    pub fn open(&self) -> Result<File> {
+        File::open(&self.path).map_err(|error| Error::from(error).in_file(&self.name))
+    }
+
+    /// What the user calls `path`, which is this input or lies inside it.
+    pub fn name_of(&self, path: &Path) -> PathBuf {
+        match path.strip_prefix(&self.path) {
+            Ok(below) if below.as_os_str().is_empty() => self.name.clone(),
+            Ok(below) => self.name.join(below),
+            Err(_) => path.to_owned(),
+        }
+    }
+}
+
+/// Where a sink writes. The graph moves it into place once the sink has finished.
+#[non_exhaustive]
+pub enum Output {
+    /// An unbuffered stream that cannot seek, for a format that is one file.
+    Stream(Box<dyn Write + Send>),
+    /// An empty folder, for a format that is a folder.
+    Folder(PathBuf),
+}
+
+impl Output {
+    /// The stream of a format that is one file.
+    pub fn into_stream(self) -> Result<Box<dyn Write + Send>> {
+        match self {
+            Self::Stream(stream) => Ok(stream),
+            Self::Folder(_) => Err(Error::usage("this format is one file, not a folder")),
+        }
+    }
+
+    /// The folder of a format that is a folder.
+    pub fn into_folder(self) -> Result<PathBuf> {
+        match self {
+            Self::Folder(folder) => Ok(folder),
+            Self::Stream(_) => Err(Error::usage("this format is a folder, not one file")),
+        }
+    }
+}
+
+/// The order in which events are needed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Order {
+    /// The trace's own: file order, or by time where streams are stored apart.
+    #[default]
+    Trace,
+    /// Each stream in its own order, and the streams mixed in any repeatable way.
+    PerStream,
+}
+
+/// The times that a filter will keep, so that a source can skip the rest by its index.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Window(Vec<RangeInclusive<u64>>);
+
+impl Window {
+    /// A window of one range of raw values for each clock, by id. Later clocks are not narrowed.
+    pub fn new(ranges: Vec<RangeInclusive<u64>>) -> Self {
+        Self(ranges)
+    }
+
+    /// The window for a source whose clocks have the ids `clocks` here.
+    pub(crate) fn of_clocks(&self, clocks: &[ClockId]) -> Self {
+        Self(clocks.iter().map(|clock| self.0.get(clock.index()).cloned().unwrap_or(0..=u64::MAX)).collect())
+    }
+
+    /// Whether an event of `clock` with a time from `first` to `last` can be inside.
+    pub fn touches(&self, clock: ClockId, first: u64, last: u64) -> bool {
+        let range = self.0.get(clock.index());
+        range.is_none_or(|range| !range.is_empty() && first <= *range.end() && last >= *range.start())
+    }
+}
+
+/// The settings of one source.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ReadContext {
+    /// The name of the input's format. With none, it is recognised by its content.
+    pub format: Option<String>,
+    /// The user's `-I` options.
+    pub options: Options,
+    /// Where findings go, and whether to go on after damage.
+    pub report: Report,
+    /// What the input may ask for.
+    pub limits: Limits,
+    /// How many threads may work at once. With 1, a source starts none.
+    pub threads: usize,
+    /// Whether the user wants the file as its format's own tools see it.
+    pub as_stored: bool,
+    /// Whether to make the checks that reading does not need, such as an index against its data.
+    pub thorough: bool,
+    /// Where large temporary files go.
+    pub temp_dir: PathBuf,
+    bytes_read: Arc<AtomicU64>,
+}
+
+impl Default for ReadContext {
+    fn default() -> Self {
+        Self {
+            format: None,
+            options: Options::default(),
+            report: Report::default(),
+            limits: Limits::default(),
+            threads: *CORES,
+            as_stored: false,
+            thorough: false,
+            temp_dir: std::env::temp_dir(),
+            bytes_read: Arc::default(),
+        }
+    }
+}
+
+impl ReadContext {
+    /// The same settings for a second look at the input, which the user does not hear of.
+    pub(crate) fn aside(&self) -> Self {
+        let report = Report::new(self.report.is_salvaging());
+        Self { report, threads: 1, bytes_read: Arc::default(), ..self.clone() }
+    }
+
+    /// Counts `bytes` more of the input as done, for the progress bar.
+    pub fn advance(&self, bytes: u64) {
+        self.bytes_read.fetch_add(bytes, Ordering::Relaxed);
+    }
+
+    /// The bytes that sources with this context, or a clone of it, have done.
+    pub fn bytes_read(&self) -> u64 {
+        self.bytes_read.load(Ordering::Relaxed)
+    }
+}
+
+/// The settings of one sink.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct WriteContext {
+    /// The user's `-O` options.
+    pub options: Options,
+    /// Where warnings go.
+    pub report: Report,
+    /// How many threads may work at once. The bytes written must not depend on it.
+    pub threads: usize,
+    /// Whether events may be missing from the trace, after a filter, a split or salvage.
+    pub thinned: bool,
+    /// Whether [`crate::Sink::write_origin`] will be called, first before any event.
+    pub has_origin: bool,
+    /// Whether a recipe made the trace for this very format. The sink then supplies the hints that
+    /// its source would have, so what is read back has the same events but not the same schema.
+    pub made_up: bool,
+    /// Where large temporary files go.
+    pub temp_dir: PathBuf,
+}
+
+impl Default for WriteContext {
+    fn default() -> Self {
+        Self {
+            options: Options::default(),
+            report: Report::default(),
+            threads: 1,
+            thinned: false,
+            has_origin: false,
+            made_up: false,
+            temp_dir: std::env::temp_dir(),
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The formats that a program knows, found by name, content or extension.
+
+use std::{io::Read, path::Path, sync::Arc};
+
+use crate::{
+    diagnostics::{Error, Result},
+    format::{Confidence, Format, Input, Probe, did_you_mean},
+};
+
+const PROBE_BYTES: u64 = 4096;
+
+/// A list of formats. Where two claim an input equally, the earlier one gets it.
+#[derive(Clone, Default)]
+pub struct Registry(Vec<Arc<dyn Format>>);
+
+impl Registry {
+    /// Adds a format.
+    pub fn add(&mut self, format: impl Format + 'static) {
+        self.0.push(Arc::new(format));
+    }
+
+    /// Every format, in the order in which they were added.
+    pub fn formats(&self) -> &[Arc<dyn Format>] {
+        &self.0
+    }
+
+    /// The format called `name`.
+    pub fn by_name(&self, name: &str) -> Result<Arc<dyn Format>> {
+        self.0.iter().find(|format| format.info().name.eq_ignore_ascii_case(name)).cloned().ok_or_else(|| {
+            let names = self.0.iter().map(|format| format.info().name);
+            Error::usage(format!("there is no format `{name}`")).remedy(did_you_mean(name, names))
+        })
+    }
+
+    /// The format that the extension of `path` stands for.
+    pub fn by_extension(&self, path: &Path) -> Option<Arc<dyn Format>> {
+        let extension = path.extension()?.to_str()?.to_ascii_lowercase();
+        self.0.iter().find(|format| format.info().extensions.contains(&extension.as_str())).cloned()
+    }
+
+    /// The format that is surest of `input`, going by its content, and how sure it is.
+    pub fn recognise(&self, input: &Input) -> Result<Option<(Arc<dyn Format>, Confidence)>> {
+        let mut prefix = Vec::with_capacity(PROBE_BYTES as usize);
+        let probe = if input.path.is_dir() {
+            Probe::Folder(&input.path)
+        } else {
+            let read = input.open()?.take(PROBE_BYTES).read_to_end(&mut prefix);
+            read.map_err(|error| Error::from(error).in_file(&input.name))?;
+            Probe::File(&input.path, &prefix)
+        };
+        let (mut surest, mut best) = (None, Confidence::No);
+        for format in &self.0 {
+            let confidence = format.probe(probe);
+            if confidence > best {
+                (surest, best) = (Some(format), confidence);
+            }
+            if best == Confidence::Certain {
+                break;
+            }
+        }
+        Ok(surest.map(|format| (Arc::clone(format), best)))
+    }
+}

@@ -1,0 +1,232 @@
+//! What a format or a stage implements to join the graph.
+
+use std::{path::Path, sync::Arc};
+
+use crate::{
+    data::Batch,
+    diagnostics::{Error, Result},
+    format::{Fit, Input, OptionInfo, Order, Output, Part, ReadContext, Seal, Window, WriteContext},
+    model::Schema,
+};
+
+/// Whether a trace of some format is a file or a folder.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Storage {
+    /// One file.
+    #[default]
+    File,
+    /// A folder of files.
+    Folder,
+}
+
+/// What `tracebridge formats` says about a format.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct FormatInfo {
+    /// The name for `--from` and `--to`.
+    pub name: &'static str,
+    /// What it is, in a line.
+    pub summary: &'static str,
+    /// What it holds of its own, in a line.
+    pub holds: &'static str,
+    /// The extensions, without a dot, that choose it for an output. The first is the usual one.
+    pub extensions: &'static [&'static str],
+    /// Whether a trace is a file or a folder.
+    pub storage: Storage,
+    /// For a folder: the subfolders that are part of the trace.
+    pub subfolders: &'static [&'static str],
+    /// Whether [`Format::open`] works.
+    pub reads: bool,
+    /// Whether [`Format::create`] works.
+    pub writes: bool,
+    /// Its `-I` options.
+    pub read_options: &'static [OptionInfo],
+    /// Its `-O` options.
+    pub write_options: &'static [OptionInfo],
+}
+
+impl FormatInfo {
+    /// A single-file format that has no options, and is neither read nor written yet.
+    pub fn new(name: &'static str, summary: &'static str) -> Self {
+        Self { name, summary, ..Self::default() }
+    }
+}
+
+/// An input whose format is to be recognised.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Probe<'a> {
+    /// A file, with its first 4,096 bytes.
+    File(&'a Path, &'a [u8]),
+    /// A folder.
+    Folder(&'a Path),
+}
+
+/// How sure a format is that an input is its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Confidence {
+    /// It is not.
+    No,
+    /// Most likely not, but if no format claims it, opening it gives the best advice.
+    Unlikely,
+    /// It may be a part of a trace, or a damaged one: opening it will say what is missing.
+    Possible,
+    /// It is a folder with traces somewhere below it.
+    Contains,
+    /// It is a trace, or the very folder of one.
+    Certain,
+}
+
+/// A trace format: how to recognise, read and write it.
+pub trait Format: Send + Sync {
+    /// Its name, abilities and options.
+    fn info(&self) -> FormatInfo;
+
+    /// Rates an input by its content.
+    fn probe(&self, _probe: Probe<'_>) -> Confidence {
+        Confidence::No
+    }
+
+    /// Starts reading.
+    fn open(&self, _input: &Input, _context: &ReadContext) -> Result<Box<dyn Source>> {
+        Err(Error::usage(format!("the format `{}` cannot be read", self.info().name)))
+    }
+
+    /// Says how well it holds the trace that starts with `schema`, and checks its options.
+    fn fit(&self, _schema: &Schema, _context: &WriteContext) -> Result<Fit> {
+        Ok(Fit::View)
+    }
+
+    /// The order in which its sink needs events, given what [`Format::fit`] said.
+    fn order(&self, _fit: &Fit) -> Order {
+        Order::Trace
+    }
+
+    /// Starts writing. With [`Fit::Lowered`], `schema` is the lowered one.
+    fn create(
+        &self,
+        _output: Output,
+        _schema: &Arc<Schema>,
+        _fit: &Fit,
+        _context: &WriteContext,
+    ) -> Result<Box<dyn Sink>> {
+        Err(Error::usage(format!("the format `{}` cannot be written", self.info().name)))
+    }
+
+    /// Shows `visit` the parts of the undamaged trace that its sink wrote at `path`, in the order
+    /// of their events, so that a fixture can be damaged in a known way.
+    fn parts(&self, _path: &Path, _visit: &mut dyn FnMut(Part)) -> Result<()> {
+        Err(Error::usage(format!("the format `{}` cannot be damaged on request", self.info().name)))
+    }
+}
+
+/// Yields a trace, batch by batch.
+pub trait Source: Send {
+    /// The schema so far. It has every trace from the start, and each clock that is known.
+    fn schema(&self) -> &Arc<Schema>;
+
+    /// Replaces the contents and schema of `batch` with the next events and marks. Returns false,
+    /// with `batch` empty, at the end. After an error, `batch` holds the intact events before it.
+    fn read(&mut self, batch: &mut Batch) -> Result<bool>;
+
+    /// Asks for another order than [`Order::Trace`]. Called before the first read, if at all.
+    fn set_order(&mut self, _order: Order) {}
+
+    /// Lets it skip events outside `window`. Called before the first read, if at all.
+    fn narrow(&mut self, _window: &Window) {}
+
+    /// Facts about how the trace is stored, such as its version and compression, for `info`.
+    fn facts(&self) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
+    /// The trace's own metadata as text, if its format has any.
+    fn metadata_text(&self) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// Whether the input says that it was written with [`WriteContext::thinned`] set.
+    fn is_thinned(&self) -> bool {
+        false
+    }
+
+    /// Whether the input carries an origin record.
+    fn has_origin(&self) -> bool {
+        false
+    }
+
+    /// Appends further bytes of the origin record to `record`: those met among the events read so
+    /// far, or the next piece of a record that is stored apart. Appends none if it has none now.
+    fn read_origin(&mut self, _record: &mut Vec<u8>) -> Result<()> {
+        Ok(())
+    }
+
+    /// After the last read of an input with an origin record: what [`Sink::seal`] returned,
+    /// worked out again from the stored bytes.
+    fn seal(&self) -> Seal {
+        Seal::default()
+    }
+}
+
+/// Stores a trace, batch by batch.
+pub trait Sink: Send {
+    /// Writes a batch. It may keep it, and leave another in its place.
+    fn write(&mut self, batch: &mut Batch) -> Result<()>;
+
+    /// Whether it stores the marks of salvage. If not, the graph reports them as dropped.
+    fn keeps_gaps(&self) -> bool {
+        false
+    }
+
+    /// Stores further bytes of the origin record, cut into any pieces, where the format's own
+    /// tools do not look. They should not lie far behind the events that are written next.
+    fn write_origin(&mut self, _record: &[u8]) -> Result<()> {
+        Err(Error::unsupported("this format has no room for an origin record"))
+    }
+
+    /// Ends the events of an output that has an origin record, and sums up all that it stores of
+    /// them, their names too. Only the end of the record and [`Sink::finish`] follow.
+    fn seal(&mut self, _schema: &Arc<Schema>) -> Result<Seal> {
+        Ok(Seal::default())
+    }
+
+    /// Writes whatever remains, and flushes. `schema` is the final one.
+    fn finish(self: Box<Self>, schema: &Arc<Schema>) -> Result<()>;
+}
+
+/// Whether a [`Stage`] wants more input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Flow {
+    /// Go on.
+    Continue,
+    /// This batch was the last one that matters.
+    Stop,
+}
+
+/// Changes a trace on its way from the sources to the sinks.
+pub trait Stage: Send {
+    /// What it does, in a line, for `--explain`.
+    fn describe(&self) -> String;
+
+    /// The schema that it passes on for `schema`. Called before the first batch and whenever the
+    /// schema has grown; the results must only grow, too.
+    fn adapt(&mut self, schema: &Arc<Schema>) -> Result<Arc<Schema>> {
+        Ok(Arc::clone(schema))
+    }
+
+    /// Whether its result depends on how the streams are mixed, as with a limit on the count.
+    fn needs_trace_order(&self) -> bool {
+        true
+    }
+
+    /// Changes a batch, which still has the schema from before this stage.
+    fn process(&mut self, batch: &mut Batch) -> Result<Flow>;
+
+    /// Called once after the last batch.
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,241 @@
+//! Tests events against conditions.
+//!
+//! A path can lead to many values, through a list or an enumeration's labels. A comparison holds
+//! if it holds for any of them, and so never for a field that is absent.
+
+use std::cmp::Ordering;
+
+use super::{Builtin, Condition, Expression, Operand, Operator};
+use crate::{
+    data::{Event, values::Cursor},
+    json::{self, Style},
+    model::{Class, Field, Label, Meaning, Role, Schema, Type},
+};
+
+#[derive(Clone, Copy)]
+enum Scalar<'a> {
+    /// With the labels that it may have.
+    Integer(i128, &'a [Label]),
+    Float(f64),
+    Text(&'a [u8]),
+    /// A struct, or a list without elements.
+    Other {
+        is_empty: bool,
+    },
+}
+
+type Test<'t> = &'t mut dyn FnMut(Scalar<'_>) -> bool;
+
+pub(in crate::stages) struct Tester(Expression);
+
+impl Tester {
+    pub(in crate::stages) fn new(conditions: &[Condition]) -> Self {
+        Self(Expression::All(conditions.iter().map(|condition| condition.expression.clone()).collect()))
+    }
+
+    #[inline]
+    pub(in crate::stages) fn passes(&self, event: Event<'_>, schema: &Schema) -> bool {
+        matches!(&self.0, Expression::All(none) if none.is_empty()) || holds(&self.0, event, schema)
+    }
+
+    /// The paths that no class has, which are likely mistyped.
+    pub(in crate::stages) fn unknown_fields<'a>(
+        &'a self,
+        schema: &'a Schema,
+    ) -> impl Iterator<Item = &'a str> {
+        let mut paths = Vec::new();
+        collect_paths(&self.0, &mut paths);
+        paths.into_iter().filter(|path| {
+            !schema
+                .classes()
+                .iter()
+                .any(|class| locate(class, path).is_some_and(|(_, ty, rest)| can_have(ty, rest)))
+        })
+    }
+}
+
+fn collect_paths<'a>(expression: &'a Expression, paths: &mut Vec<&'a str>) {
+    let operands = match expression {
+        Expression::Any(parts) | Expression::All(parts) => {
+            return parts.iter().for_each(|it| collect_paths(it, paths));
+        }
+        Expression::Not(inner) => return collect_paths(inner, paths),
+        Expression::Truthy(operand) | Expression::Glob(operand, ..) => vec![operand],
+        Expression::Compare(left, _, right) => vec![left, right],
+    };
+    paths.extend(
+        operands
+            .into_iter()
+            .filter_map(|it| if let Operand::Field(path) = it { Some(path.as_str()) } else { None }),
+    );
+}
+
+fn holds(expression: &Expression, event: Event<'_>, schema: &Schema) -> bool {
+    let any_value = |operand, test: Test<'_>| any_value(operand, event, schema, test);
+    match expression {
+        Expression::Any(parts) => parts.iter().any(|part| holds(part, event, schema)),
+        Expression::All(parts) => parts.iter().all(|part| holds(part, event, schema)),
+        Expression::Not(inner) => !holds(inner, event, schema),
+        Expression::Truthy(operand) => any_value(operand, &mut |value| match value {
+            Scalar::Integer(number, _) => number != 0,
+            Scalar::Float(number) => number != 0.0,
+            Scalar::Text(text) => !text.is_empty(),
+            Scalar::Other { is_empty } => !is_empty,
+        }),
+        Expression::Glob(operand, glob, wanted) => any_value(operand, &mut |value| match value {
+            Scalar::Text(text) => glob.is_match(&*String::from_utf8_lossy(text)) == *wanted,
+            Scalar::Integer(number, labels) if !labels.is_empty() => {
+                labels.iter().any(|label| label.covers(number) && glob.is_match(&label.name)) == *wanted
+            }
+            _ => false,
+        }),
+        Expression::Compare(left, operator, right) => {
+            any_value(left, &mut |left| any_value(right, &mut |right| compare(left, *operator, right)))
+        }
+    }
+}
+
+fn compare(left: Scalar<'_>, operator: Operator, right: Scalar<'_>) -> bool {
+    let order = match (left, right) {
+        (Scalar::Integer(left, _), Scalar::Integer(right, _)) => Some(left.cmp(&right)),
+        (Scalar::Integer(left, _), Scalar::Float(right)) => (left as f64).partial_cmp(&right),
+        (Scalar::Float(left), Scalar::Integer(right, _)) => left.partial_cmp(&(right as f64)),
+        (Scalar::Float(left), Scalar::Float(right)) => left.partial_cmp(&right),
+        (Scalar::Text(left), Scalar::Text(right)) => Some(left.cmp(right)),
+        (Scalar::Integer(number, labels), Scalar::Text(name))
+        | (Scalar::Text(name), Scalar::Integer(number, labels)) => labels
+            .iter()
+            .any(|label| label.name.as_bytes() == name && label.covers(number))
+            .then_some(Ordering::Equal),
+        _ => None,
+    };
+    match operator {
+        Operator::Equal => order.is_some_and(Ordering::is_eq),
+        Operator::NotEqual => order.is_none_or(Ordering::is_ne),
+        Operator::Less => order.is_some_and(Ordering::is_lt),
+        Operator::AtMost => order.is_some_and(Ordering::is_le),
+        Operator::Greater => order.is_some_and(Ordering::is_gt),
+        Operator::AtLeast => order.is_some_and(Ordering::is_ge),
+    }
+}
+
+fn any_value(operand: &Operand, event: Event<'_>, schema: &Schema, test: Test<'_>) -> bool {
+    let (head, integer) = (event.head, |number| Scalar::Integer(number, &[]));
+    let nanos = |raw: Option<u64>| raw.map(|raw| schema.timebase(head.stream).nanos(raw));
+    let value = match operand {
+        Operand::Integer(number) => Some(integer(*number)),
+        Operand::Float(number) => Some(Scalar::Float(*number)),
+        Operand::Text(text) => Some(Scalar::Text(text.as_bytes())),
+        Operand::Builtin(Builtin::Name) => Some(Scalar::Text(schema[head.class].name.as_bytes())),
+        Operand::Builtin(Builtin::Stream) => Some(Scalar::Text(schema[head.stream].name.as_bytes())),
+        Operand::Builtin(Builtin::Time) => head.time.map(|raw| integer(raw.into())),
+        Operand::Builtin(Builtin::Nanos) => nanos(head.time).map(integer),
+        Operand::Builtin(Builtin::Duration) => {
+            nanos(head.time).zip(nanos(head.end)).map(|(time, end)| integer(end - time))
+        }
+        Operand::Field(path) => {
+            let Some((index, ty, rest)) = locate(&schema[head.class], path) else { return false };
+            let mut values = event.cursor();
+            schema[head.class].fields().take(index).for_each(|(_, field)| _ = values.skip(&field.ty));
+            return visit(ty, values, rest, test);
+        }
+    };
+    value.is_some_and(test)
+}
+
+/// What is left of `path` after the name `name`, which may itself hold dots.
+fn after<'p>(path: &'p str, name: &str) -> Option<&'p str> {
+    let rest = path.strip_prefix(name)?;
+    if rest.is_empty() || rest.starts_with('[') { Some(rest) } else { rest.strip_prefix('.') }
+}
+
+/// The field of `class` that `path` starts with: its index and type, and the rest of the path.
+fn locate<'a>(class: &'a Class, path: &'a str) -> Option<(usize, &'a Type, &'a str)> {
+    let find = |path: &'a str, in_payload: bool| {
+        let candidates =
+            class.fields().enumerate().filter(|(_, (role, _))| (*role == Role::Payload) == in_payload);
+        candidates
+            .into_iter()
+            .find_map(|(index, (_, field))| Some((index, &field.ty, after(path, &field.name)?)))
+    };
+    (find(path, true).or_else(|| find(path, false)))
+        .or_else(|| find(path.strip_prefix("fields.")?, true))
+        .or_else(|| find(path.strip_prefix("context.")?, false))
+}
+
+/// The index that `path` starts with, if any, and the rest.
+fn split_index(path: &str) -> (Option<u64>, &str) {
+    let split = path.strip_prefix('[').and_then(|inner| inner.split_once(']'));
+    split.map_or((None, path), |(index, rest)| (index.parse().ok(), rest.strip_prefix('.').unwrap_or(rest)))
+}
+
+fn can_have(ty: &Type, path: &str) -> bool {
+    let has = |field: &Field| after(path, &field.name).is_some_and(|rest| can_have(&field.ty, rest));
+    match ty {
+        Type::Struct(fields) => path.is_empty() || fields.iter().any(has),
+        Type::Variant(options) => options.iter().any(|option| has(option) || can_have(&option.ty, path)),
+        Type::Array(element, _) | Type::List(element) => can_have(element, split_index(path).1),
+        Type::Optional(inner) => can_have(inner, path),
+        _ => path.is_empty() || *ty == Type::Dynamic,
+    }
+}
+
+fn visit(ty: &Type, mut values: Cursor<'_>, path: &str, test: Test<'_>) -> bool {
+    match ty {
+        Type::Struct(fields) if path.is_empty() => test(Scalar::Other { is_empty: fields.is_empty() }),
+        Type::Struct(fields) => fields.iter().any(|field| {
+            let value = Cursor::new(values.skip(&field.ty));
+            after(path, &field.name).is_some_and(|rest| visit(&field.ty, value, rest, test))
+        }),
+        Type::Array(element, _) | Type::List(element) => {
+            let count = if let Type::Array(_, count) = ty { *count } else { values.word() };
+            let (wanted, rest) = split_index(path);
+            (0..count).any(|index| {
+                let value = Cursor::new(values.skip(element));
+                wanted.is_none_or(|wanted| wanted == index) && visit(element, value, rest, test)
+            })
+        }
+        Type::Variant(options) => {
+            let option = &options[values.word() as usize];
+            visit(&option.ty, values, after(path, &option.name).unwrap_or(path), test)
+        }
+        Type::Optional(inner) => values.word() == 1 && visit(inner, values, path, test),
+        Type::Dynamic => {
+            let mut text = Vec::new();
+            json::put_value(&mut text, ty, &mut values, Style::Readable);
+            serde_json::from_slice(&text).is_ok_and(|tree| visit_json(&tree, path, test))
+        }
+        _ if !path.is_empty() => false,
+        Type::Bool => test(Scalar::Integer(values.word().into(), &[])),
+        Type::Integer(integer) => {
+            let labels = if let Meaning::Enumeration(labels) = &integer.meaning { &labels[..] } else { &[] };
+            test(Scalar::Integer(integer.value(values.word()), labels))
+        }
+        Type::Float(_) => test(Scalar::Float(f64::from_bits(values.word()))),
+        Type::Text | Type::Blob => test(Scalar::Text(values.bytes())),
+    }
+}
+
+fn visit_json(tree: &serde_json::Value, path: &str, test: Test<'_>) -> bool {
+    use serde_json::Value;
+    match tree {
+        Value::Object(members) if path.is_empty() => test(Scalar::Other { is_empty: members.is_empty() }),
+        Value::Object(members) => {
+            members.iter().any(|(key, it)| after(path, key).is_some_and(|rest| visit_json(it, rest, test)))
+        }
+        Value::Array(items) => {
+            let (wanted, rest) = split_index(path);
+            (0..)
+                .zip(items)
+                .any(|(index, item)| wanted.is_none_or(|it| it == index) && visit_json(item, rest, test))
+        }
+        _ if !path.is_empty() => false,
+        Value::Null => false,
+        Value::Bool(truth) => test(Scalar::Integer((*truth).into(), &[])),
+        Value::String(text) => test(Scalar::Text(text.as_bytes())),
+        Value::Number(number) => match number.as_i128() {
+            Some(number) => test(Scalar::Integer(number, &[])),
+            None => test(Scalar::Float(number.as_f64().unwrap_or(f64::NAN))),
+        },
+    }
+}

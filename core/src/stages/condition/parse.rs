@@ -1,0 +1,192 @@
+//! Parses a condition. `!` binds tightest, then comparisons, then `&&`, then `||`.
+
+use globset::GlobBuilder;
+use nom::{
+    Parser,
+    branch::alt,
+    bytes::complete::{tag, take_till, take_while1},
+    character::complete::{anychar, char, digit1, hex_digit1, multispace0, none_of, satisfy},
+    combinator::{not, opt, recognize, value},
+    error::{ErrorKind, ParseError},
+    multi::{fold_many0, many0, separated_list1},
+    number::complete::recognize_float,
+    sequence::{delimited, preceded, terminated},
+};
+
+use super::{Builtin, Expression, Operand, Operator};
+use crate::diagnostics::{Error, Result};
+
+/// Keeps the parser's recursion far from the end of the stack.
+const DEEPEST: usize = 64;
+
+/// What was expected, and how many bytes from the end.
+#[derive(Debug)]
+struct Fault(usize, &'static str);
+
+impl ParseError<&str> for Fault {
+    fn from_error_kind(rest: &str, _: ErrorKind) -> Self {
+        Self(rest.len(), "a field or a value")
+    }
+
+    fn append(_: &str, _: ErrorKind, inner: Self) -> Self {
+        inner
+    }
+}
+
+type Parsed<'a, T> = nom::IResult<&'a str, T, Fault>;
+
+pub(super) fn parse(text: &str) -> Result<Expression> {
+    let Fault(left, expected) = match any(text, 0) {
+        Ok((rest, expression)) if rest.trim().is_empty() => return Ok(expression),
+        Ok((rest, _)) => Fault(rest.trim_start().len(), "an operator such as ==, ~, && or ||"),
+        Err(nom::Err::Error(fault) | nom::Err::Failure(fault)) => fault,
+        Err(nom::Err::Incomplete(_)) => Fault(0, "more"),
+    };
+    let (before, rest) = text.split_at(text.len() - left);
+    let found = if rest.is_empty() { "its end".to_owned() } else { format!("`{rest:.20}`") };
+    let cause =
+        format!("the condition needs {expected} at column {}, not {found}", before.chars().count() + 1);
+    Err(Error::usage(cause).remedy(r#"write it like: pid == 42 && comm ~ "ssh*""#))
+}
+
+fn fail<'a, T>(rest: &'a str, expected: &'static str) -> Parsed<'a, T> {
+    Err(nom::Err::Failure(Fault(rest.trim_start().len(), expected)))
+}
+
+fn symbol<'a>(text: &'static str) -> impl Parser<&'a str, Output = &'a str, Error = Fault> {
+    preceded(multispace0, tag(text))
+}
+
+fn keyword<'a>(word: &'static str) -> impl Parser<&'a str, Output = &'a str, Error = Fault> {
+    terminated(symbol(word), not(satisfy(is_name_letter)))
+}
+
+fn is_name_letter(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_'
+}
+
+fn any(input: &str, depth: usize) -> Parsed<'_, Expression> {
+    let all =
+        separated_list1(alt((symbol("&&"), keyword("and"))), |it| unary(it, depth)).map(Expression::All);
+    separated_list1(alt((symbol("||"), keyword("or"))), all).map(Expression::Any).parse(input)
+}
+
+fn unary(input: &str, depth: usize) -> Parsed<'_, Expression> {
+    if depth > DEEPEST {
+        fail(input, "less nesting")
+    } else if let Ok((rest, _)) = alt((symbol("!"), keyword("not"))).parse(input) {
+        unary(rest, depth + 1).map(|(rest, inner)| (rest, Expression::Not(Box::new(inner))))
+    } else if let Ok((rest, _)) = symbol("(").parse(input) {
+        let (rest, inner) = any(rest, depth + 1)?;
+        symbol(")").parse(rest).map(|(rest, _)| (rest, inner)).or_else(|_| fail(rest, "`)`"))
+    } else {
+        comparison(input)
+    }
+}
+
+fn comparison(input: &str) -> Parsed<'_, Expression> {
+    let (rest, left) = operand(input)?;
+    if let Ok((after, wanted)) =
+        alt((value(false, symbol("!~")), value(true, alt((symbol("=~"), symbol("~")))))).parse(rest)
+    {
+        let (rest, Operand::Text(glob)) = operand(after)? else { return fail(after, "a glob in quotes") };
+        let Ok(glob) = GlobBuilder::new(&glob).backslash_escape(true).build() else {
+            return fail(after, "a valid glob");
+        };
+        return Ok((rest, Expression::Glob(left, glob.compile_matcher(), wanted)));
+    }
+    let operators = [
+        ("==", Operator::Equal),
+        ("!=", Operator::NotEqual),
+        ("<=", Operator::AtMost),
+        (">=", Operator::AtLeast),
+        ("<", Operator::Less),
+        (">", Operator::Greater),
+        ("=", Operator::Equal),
+    ];
+    match operators
+        .into_iter()
+        .find_map(|(text, operator)| Some((rest.trim_start().strip_prefix(text)?, operator)))
+    {
+        Some((after, operator)) => {
+            operand(after).map(|(rest, right)| (rest, Expression::Compare(left, operator, right)))
+        }
+        None => Ok((rest, Expression::Truthy(left))),
+    }
+}
+
+fn operand(input: &str) -> Parsed<'_, Operand> {
+    let builtins = (
+        value(Builtin::Name, keyword("$name")),
+        value(Builtin::Stream, keyword("$stream")),
+        value(Builtin::Time, keyword("$time")),
+        value(Builtin::Nanos, keyword("$ns")),
+        value(Builtin::Duration, keyword("$duration")),
+    );
+    let mut operand = alt((
+        alt((quoted('"'), quoted('\''))).map(Operand::Text),
+        terminated(number, not(satisfy(is_name_letter))),
+        value(Operand::Integer(1), keyword("true")),
+        value(Operand::Integer(0), keyword("false")),
+        alt(builtins).map(Operand::Builtin),
+        path.map(Operand::Field),
+    ));
+    operand.parse(input.trim_start()).or_else(|_| fail(input, "a field, a number or a text in quotes"))
+}
+
+fn quoted<'a>(quote: char) -> impl Parser<&'a str, Output = String, Error = Fault> {
+    let escaped = preceded(char('\\'), anychar).map(|letter| match letter {
+        'n' => "\n".to_owned(),
+        't' => "\t".to_owned(),
+        '"' | '\'' | '\\' => letter.to_string(),
+        // Left for the glob, in which `\*` is a star.
+        _ => format!("\\{letter}"),
+    });
+    let letter = alt((escaped, none_of(if quote == '"' { "\"" } else { "'" }).map(String::from)));
+    delimited(char(quote), fold_many0(letter, String::new, |text, more| text + &more), char(quote))
+}
+
+fn number(input: &str) -> Parsed<'_, Operand> {
+    let hex =
+        (opt(char('-')), preceded(alt((tag("0x"), tag("0X"))), hex_digit1)).map_opt(|(minus, digits)| {
+            i128::from_str_radix(digits, 16)
+                .ok()
+                .map(|number| Operand::Integer(if minus.is_some() { -number } else { number }))
+        });
+    let decimal = recognize_float
+        .map_opt(|text: &str| text.parse().map(Operand::Integer).or(text.parse().map(Operand::Float)).ok());
+    alt((hex, decimal)).parse(input)
+}
+
+fn path(input: &str) -> Parsed<'_, String> {
+    let name = || {
+        alt((take_while1(is_name_letter), delimited(char('`'), take_till(|letter| letter == '`'), char('`'))))
+    };
+    let index = recognize((char('['), digit1, char(']'))).map(String::from);
+    let step = alt((preceded(char('.'), name()).map(|name| format!(".{name}")), index));
+    (name(), many0(step))
+        .map(|(first, steps): (&str, Vec<String>)| first.to_owned() + &steps.concat())
+        .parse(input)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mistakes_are_placed() {
+        let cases = [
+            ("a ==", "a field, a number or a text in quotes at column 5, not its end"),
+            ("a == 1 &&", "at column 10, not its end"),
+            ("(a == 1", "`)` at column 8"),
+            ("é b", "an operator such as ==, ~, && or || at column 3, not `b`"),
+            ("comm ~ ssh*", "a glob in quotes at column 8"),
+            ("a == \"open", "at column 6"),
+            (&"(".repeat(100), "less nesting"),
+        ];
+        for (text, part) in cases {
+            let error = parse(text).unwrap_err().to_string();
+            assert!(error.contains(part), "{text}: {error}");
+        }
+    }
+}

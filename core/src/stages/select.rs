@@ -1,0 +1,213 @@
+//! The stage that keeps the events that pass a [`Filter`]'s tests.
+
+use std::{ops::RangeInclusive, sync::Arc};
+
+use super::{
+    Boundaries, Filter,
+    condition::Tester,
+    names::{Globs, no_match},
+};
+use crate::{
+    compare::Census,
+    data::{Batch, Entry, Event},
+    diagnostics::{Error, Report, Result, codes},
+    format::{Flow, Stage, Window},
+    model::{Mark, MarkKind, Schema, StreamId, Timebase},
+};
+
+/// Counts the whole trace once more, for when a window kept the source from reading it.
+pub(crate) type Survey = Box<dyn FnOnce() -> Result<(Census, Arc<Schema>)> + Send>;
+
+pub(crate) struct Select {
+    filter: Filter,
+    /// The window in nanoseconds.
+    nanos: RangeInclusive<i128>,
+    names: Globs,
+    excluded_names: Globs,
+    stream_names: Globs,
+    tester: Tester,
+    schema: Arc<Schema>,
+    /// By class: whether its name and level pass.
+    classes: Vec<bool>,
+    /// By stream: the raw times to keep, or none if its name does not pass.
+    streams: Vec<Option<RangeInclusive<u64>>>,
+    boundaries: Boundaries,
+    spare: Batch,
+    /// Of what came in, for as long as nothing is kept.
+    census: Option<Census>,
+    pub(crate) survey: Option<Survey>,
+    report: Report,
+}
+
+impl Select {
+    /// `start` finds the nanoseconds of the trace's first event.
+    pub(crate) fn new(
+        filter: &Filter,
+        report: &Report,
+        mut start: impl FnMut() -> Result<i128>,
+    ) -> Result<Self> {
+        let mut resolve = |moment: &Option<super::Moment>| {
+            moment.as_ref().map(|it| it.resolve(filter.utc, &mut start)).transpose()
+        };
+        let nanos = resolve(&filter.begin)?.unwrap_or(i128::MIN)..=resolve(&filter.end)?.unwrap_or(i128::MAX);
+        if nanos.is_empty() || filter.cycles.as_ref().is_some_and(RangeInclusive::is_empty) {
+            return Err(Error::usage("the time window ends before it begins").remedy("swap its two ends"));
+        }
+        Ok(Self {
+            nanos,
+            names: Globs::new(&filter.names),
+            excluded_names: Globs::new(&filter.excluded_names),
+            stream_names: Globs::new(&filter.streams),
+            tester: Tester::new(&filter.conditions),
+            filter: filter.clone(),
+            schema: Arc::default(),
+            classes: Vec::new(),
+            streams: Vec::new(),
+            boundaries: Boundaries::default(),
+            spare: Batch::default(),
+            census: Some(Census::default()),
+            survey: None,
+            report: report.clone(),
+        })
+    }
+
+    /// The times outside which the source need not read.
+    pub(crate) fn window(&self, schema: &Schema) -> Option<Window> {
+        let ranges = schema.clocks().iter().map(|clock| self.raw_range(clock.timebase()));
+        self.filter.has_window().then(|| Window::new(ranges.collect()))
+    }
+
+    fn raw_range(&self, timebase: Timebase) -> RangeInclusive<u64> {
+        let cycles = self.filter.cycles.clone().unwrap_or(0..=u64::MAX);
+        let first = timebase.first_raw_from(*self.nanos.start());
+        let last = timebase
+            .first_raw_from(self.nanos.end().saturating_add(1))
+            .map_or(Some(u64::MAX), |after| after.checked_sub(1));
+        match first.zip(last) {
+            Some((first, last)) => first.max(*cycles.start())..=last.min(*cycles.end()),
+            None => RangeInclusive::new(1, 0),
+        }
+    }
+
+    #[inline]
+    fn keeps(&mut self, event: Event<'_>) -> bool {
+        let Some(window) = &self.streams[event.head.stream.index()] else { return false };
+        self.classes[event.head.class.index()]
+            && event.head.time.map_or(!self.filter.has_window(), |time| window.contains(&time))
+            && self.tester.passes(event, &self.schema)
+    }
+
+    fn keeps_mark(&self, mark: &Mark) -> bool {
+        let Some(stream) = mark.stream.filter(|_| mark.kind != MarkKind::Note) else { return true };
+        self.streams[stream.index()].as_ref().is_some_and(|window| {
+            mark.time.is_none_or(|time| time <= *window.end())
+                && mark.end.or(mark.time).is_none_or(|end| end >= *window.start())
+        })
+    }
+
+    fn explain_emptiness(&mut self, seen: Census) -> Error {
+        let surveyed = self.survey.take().and_then(|survey| survey().ok());
+        let (census, schema) = surveyed.unwrap_or((seen, Arc::clone(&self.schema)));
+        let moment = |(stream, raw): (StreamId, u64)| match schema[stream].clock {
+            Some(clock) if self.filter.cycles.is_none() => schema[clock].moment(raw),
+            _ => format!("cycle {raw}"),
+        };
+        let remedy = match census.range(&schema).map(|range| range.map(moment)) {
+            Some([first, last]) => format!("the trace has {} events, from {first} to {last}", census.events),
+            None => format!("the trace has {} events, none with a time", census.events),
+        };
+        let has_levels = schema.classes().iter().any(|class| class.level.is_some());
+        let aside = if self.filter.level.is_some() && !has_levels { " and none with a level" } else { "" };
+        Error::invalid(codes::NO_MATCH, "no event passes the filters").remedy(remedy + aside)
+    }
+}
+
+impl Stage for Select {
+    fn describe(&self) -> String {
+        let filter = &self.filter;
+        let listed = |label: &str, list: &[String]| {
+            (!list.is_empty()).then(|| format!("{label} {}", list.join(" or ")))
+        };
+        let tests = [
+            filter.begin.as_ref().map(|begin| format!("from {begin}")),
+            filter.end.as_ref().map(|end| format!("until {end}")),
+            filter.cycles.as_ref().map(|cycles| format!("at cycles {} to {}", cycles.start(), cycles.end())),
+            listed("named", &filter.names),
+            listed("not named", &filter.excluded_names),
+            listed("of stream", &filter.streams),
+            filter.level.map(|level| format!("of level {} or worse", level.name())),
+        ];
+        let conditions = filter.conditions.iter().map(|condition| format!("where {condition}"));
+        format!(
+            "keep events {}",
+            tests.into_iter().flatten().chain(conditions).collect::<Vec<_>>().join(", ")
+        )
+    }
+
+    fn adapt(&mut self, schema: &Arc<Schema>) -> Result<Arc<Schema>> {
+        for class in schema.classes().iter().skip(self.classes.len()) {
+            let is_named = self.names.matches(&class.name) | self.names.is_empty();
+            let is_severe =
+                self.filter.level.is_none_or(|least| class.level.is_some_and(|level| level <= least));
+            self.classes.push(is_named & is_severe & !self.excluded_names.matches(&class.name));
+        }
+        for stream in (self.streams.len()..schema.streams().len()).map(|index| StreamId(index as u32)) {
+            let is_named = self.stream_names.matches(&schema[stream].name) | self.stream_names.is_empty();
+            self.streams.push(is_named.then(|| self.raw_range(schema.timebase(stream))));
+        }
+        self.schema = Arc::clone(schema);
+        Ok(Arc::clone(schema))
+    }
+
+    fn needs_trace_order(&self) -> bool {
+        false
+    }
+
+    fn process(&mut self, batch: &mut Batch) -> Result<Flow> {
+        self.spare.clear();
+        for entry in batch.entries() {
+            match entry {
+                Entry::Event(event) if self.keeps(event) => {
+                    self.boundaries.release(event.head.stream, &mut self.spare);
+                    self.spare.push(event.head, event.values);
+                }
+                // A packet of which nothing is kept goes too, just as when its source skips it.
+                Entry::Mark(mark) if mark.kind == MarkKind::Boundary => self.boundaries.hold(mark),
+                Entry::Mark(mark) if self.keeps_mark(mark) => self.spare.push_mark(mark.clone()),
+                _ => {}
+            }
+        }
+        match &mut self.census {
+            Some(census) if self.spare.events().len() == 0 => census.add(batch),
+            _ => self.census = None,
+        }
+        std::mem::swap(batch, &mut self.spare);
+        Ok(Flow::Continue)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        let classes = self.schema.classes().iter().map(|class| class.name.as_str());
+        let fields = self
+            .schema
+            .classes()
+            .iter()
+            .flat_map(|class| class.fields())
+            .map(|(_, field)| field.name.as_str());
+        let mut warnings = self.names.unmatched("event name", classes.clone());
+        warnings.extend(self.excluded_names.unmatched("event name", classes));
+        warnings.extend(
+            self.stream_names.unmatched("stream", self.schema.streams().iter().map(|it| it.name.as_str())),
+        );
+        let fields: Vec<_> = fields.collect();
+        warnings.extend(
+            self.tester
+                .unknown_fields(&self.schema)
+                .map(|name| no_match("field", name, fields.iter().copied())),
+        );
+        if let Some(seen) = self.census.take().filter(|_| warnings.is_empty()) {
+            warnings.push(self.explain_emptiness(seen));
+        }
+        warnings.into_iter().for_each(|warning| self.report.warn(warning));
+        Ok(())
+    }
+}
