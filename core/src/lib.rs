@@ -29,7 +29,7 @@ pub use diagnostics::{Error, ErrorKind, Finding, Position, Report, Result, Sever
 pub use exec::{Lane, Merger, Workers};
 pub use format::{
     Capacity, Confidence, Fit, Flow, Format, FormatInfo, Input, Limit, Limits, OptionInfo, Options, Order,
-    Output, Part, Probe, Purpose, ReadContext, Registry, Seal, Sink, Source, Stage, Storage, Window,
+    Output, Part, Polled, Probe, Purpose, ReadContext, Registry, Seal, Sink, Source, Stage, Storage, Window,
     WriteContext,
 };
 #[doc(hidden)]

@@ -8,6 +8,7 @@ mod part;
 mod registry;
 mod seal;
 mod traits;
+mod upstream;
 
 pub use capacity::{Capacity, Fit};
 pub use context::{Input, Order, Output, ReadContext, Window, WriteContext};
@@ -16,4 +17,5 @@ pub use options::{OptionInfo, Options, did_you_mean, parse_size};
 pub use part::{Part, Purpose};
 pub use registry::Registry;
 pub use seal::Seal;
-pub use traits::{Confidence, Flow, Format, FormatInfo, Probe, Sink, Source, Stage, Storage};
+pub use traits::{Confidence, Flow, Format, FormatInfo, Polled, Probe, Sink, Source, Stage, Storage};
+pub(crate) use upstream::{Upstream, upstream};

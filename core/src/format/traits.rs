@@ -1,6 +1,6 @@
 //! What a format or a stage implements to join the graph.
 
-use std::{path::Path, sync::Arc};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use crate::{
     data::Batch,
@@ -122,6 +122,39 @@ pub trait Format: Send + Sync {
     }
 }
 
+/// What [`Source::poll`] found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Polled {
+    /// The batch holds the next events and marks.
+    Batch,
+    /// Nothing yet: the input is still being written. The batch is empty.
+    Idle {
+        /// If it is known: no later event is before this many nanoseconds from its clock's origin.
+        watermark: Option<i128>,
+    },
+    /// The trace has ended. The batch is empty.
+    End,
+}
+
+impl Polled {
+    /// What the result of [`Source::read`] means.
+    pub(crate) fn of_read(has_batch: bool) -> Self {
+        if has_batch { Self::Batch } else { Self::End }
+    }
+
+    /// Calls `poll` until it is not idle, and answers as [`Source::read`] does.
+    pub fn wait(mut poll: impl FnMut(Duration) -> Result<Self>) -> Result<bool> {
+        loop {
+            match poll(Duration::from_secs(1))? {
+                Self::Batch => return Ok(true),
+                Self::Idle { .. } => {}
+                Self::End => return Ok(false),
+            }
+        }
+    }
+}
+
 /// Yields a trace, batch by batch.
 pub trait Source: Send {
     /// The schema so far. It has every trace from the start, and each clock that is known.
@@ -130,6 +163,12 @@ pub trait Source: Send {
     /// Replaces the contents and schema of `batch` with the next events and marks. Returns false,
     /// with `batch` empty, at the end. After an error, `batch` holds the intact events before it.
     fn read(&mut self, batch: &mut Batch) -> Result<bool>;
+
+    /// Like [`Source::read`], but gives up after `patience` if the input has nothing more yet.
+    /// A source of finished files needs only the default, which reads.
+    fn poll(&mut self, batch: &mut Batch, _patience: Duration) -> Result<Polled> {
+        self.read(batch).map(Polled::of_read)
+    }
 
     /// Asks for another order than [`Order::Trace`]. Called before the first read, if at all.
     fn set_order(&mut self, _order: Order) {}
@@ -174,6 +213,11 @@ pub trait Source: Send {
 pub trait Sink: Send {
     /// Writes a batch. It may keep it, and leave another in its place.
     fn write(&mut self, batch: &mut Batch) -> Result<()>;
+
+    /// Passes on all that it can of what was written so far. Called when the input is idle.
+    fn flush(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// Whether it stores the marks of salvage. If not, the graph reports them as dropped.
     fn keeps_gaps(&self) -> bool {

@@ -1,12 +1,12 @@
 //! Joins several traces into one, on clocks that may have been moved.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use crate::{
     data::Batch,
     diagnostics::Result,
     exec::{Lane, Merger},
-    format::{Order, Source, Window},
+    format::{Order, Polled, Upstream, Window},
     model::{Class, ClassId, Clock, ClockId, Schema, Stream, StreamId, Trace, TraceId},
 };
 
@@ -40,7 +40,7 @@ impl Retiming {
 
 /// One of the traces to join.
 pub(super) struct Member {
-    pub(super) source: Box<dyn Source>,
+    pub(super) source: Box<dyn Upstream>,
     pub(super) retiming: Retiming,
     /// The folder that its traces get, to tell them from those of other members.
     pub(super) folder: Option<String>,
@@ -126,25 +126,25 @@ impl Combined {
     }
 }
 
-impl Source for Combined {
+impl Upstream for Combined {
     fn schema(&self) -> &Arc<Schema> {
         &self.schema
     }
 
-    fn read(&mut self, batch: &mut Batch) -> Result<bool> {
+    fn poll(&mut self, batch: &mut Batch, _patience: Duration) -> Result<Polled> {
         let Some(turn) = &mut self.in_turn else {
             let outcome =
                 self.merger.read(batch, |lane, batch| self.members[lane].read(batch, &mut self.schema));
             batch.set_schema(&self.schema);
-            return outcome;
+            return outcome.map(Polled::of_read);
         };
         while let Some(member) = self.members.get_mut(*turn) {
             if member.read(batch, &mut self.schema)? {
-                return Ok(true);
+                return Ok(Polled::Batch);
             }
             *turn += 1;
         }
-        Ok(false)
+        Ok(Polled::End)
     }
 
     fn set_order(&mut self, order: Order) {
@@ -158,6 +158,10 @@ impl Source for Combined {
         self.members
             .iter_mut()
             .for_each(|joined| joined.member.source.narrow(&window.of_clocks(&joined.clocks)));
+    }
+
+    fn is_thinned(&self) -> bool {
+        self.members.iter().any(|joined| joined.member.source.is_thinned())
     }
 
     fn facts(&self) -> Vec<(&'static str, String)> {

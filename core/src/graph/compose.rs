@@ -11,7 +11,7 @@ use crate::{
     compare::Census,
     data::Batch,
     diagnostics::{Error, Report, Result, codes},
-    format::{Order, Source},
+    format::{Order, Source, Upstream},
     model::Clock,
     stages::{CountLimit, DropFields, Filter, Select},
 };
@@ -161,7 +161,7 @@ fn reopen_all(members: Vec<(Reopen, Retiming)>) -> Reopen {
     })
 }
 
-fn survey(source: &mut dyn Source) -> Result<(Census, Arc<crate::model::Schema>)> {
+fn survey(source: &mut (dyn Upstream + 'static)) -> Result<(Census, Arc<crate::model::Schema>)> {
     let (mut census, mut batch) = (Census::default(), Batch::default());
     source.set_order(Order::PerStream);
     while source.read(&mut batch)? {

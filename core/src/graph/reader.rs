@@ -4,24 +4,27 @@ use std::{
     collections::VecDeque,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use super::{Plan, losses::losses, staging::Staging};
 use crate::{
     data::Batch,
     diagnostics::{Error, Report, Result, codes},
-    format::{Format, Input, Order, ReadContext, Registry, Source, Stage, Window},
+    format::{
+        Format, Input, Order, Polled, ReadContext, Registry, Source, Stage, Upstream, Window, upstream,
+    },
     io::{Scratch, Unpacked, size_of_tree},
     model::Schema,
     origin,
 };
 
 /// Opens the same trace once more, without a word to the user.
-pub(super) type Reopen = Arc<dyn Fn() -> Result<Box<dyn Source>> + Send + Sync>;
+pub(super) type Reopen = Arc<dyn Fn() -> Result<Box<dyn Upstream>> + Send + Sync>;
 
 /// A trace that is open for reading: unpacked, recognised, raised and filtered.
 pub struct Reader {
-    source: Box<dyn Source>,
+    source: Box<dyn Upstream>,
     /// Batches that were read early, to see how the trace starts.
     peeked: VecDeque<Batch>,
     about: About,
@@ -100,7 +103,7 @@ impl Reader {
     pub fn from_source(label: &str, source: impl Source + 'static) -> Self {
         let mut about = About { thinned: source.is_thinned(), ..About::default() };
         about.plan.then(label);
-        Self::assemble(Box::new(source), about)
+        Self::assemble(upstream(Box::new(source)), about)
     }
 
     /// Passes the trace through `stage`.
@@ -122,15 +125,15 @@ impl Reader {
         self.about.size
     }
 
-    pub(super) fn assemble(source: Box<dyn Source>, about: About) -> Self {
+    pub(super) fn assemble(source: Box<dyn Upstream>, about: About) -> Self {
         Self { source, peeked: VecDeque::new(), about }
     }
 
     /// Becomes the input of a further reader, which takes over what is known in `about`.
-    pub(super) fn into_member(mut self, about: &mut About) -> Box<dyn Source> {
+    pub(super) fn into_member(mut self, about: &mut About) -> Box<dyn Upstream> {
         std::mem::swap(&mut self.about, about);
         self.about.name.clone_from(&about.name);
-        Box::new(self)
+        upstream(Box::new(self))
     }
 
     pub(super) fn about(&self) -> &About {
@@ -166,13 +169,17 @@ impl Source for Reader {
     }
 
     fn read(&mut self, batch: &mut Batch) -> Result<bool> {
+        Polled::wait(|patience| self.poll(batch, patience))
+    }
+
+    fn poll(&mut self, batch: &mut Batch, patience: Duration) -> Result<Polled> {
         let outcome = match self.peeked.pop_front() {
             Some(peeked) => {
                 *batch = peeked;
                 batch.set_schema(self.source.schema());
-                Ok(true)
+                Ok(Polled::Batch)
             }
-            None => self.source.read(batch),
+            None => self.source.poll(batch, patience),
         };
         if let Some(report) = &self.about.report {
             losses(batch).for_each(|loss| report.warn(self.name_file(loss)));
@@ -206,12 +213,16 @@ impl Source for Reader {
 }
 
 /// Also says whether the input has an origin record.
-fn open_raised(format: &dyn Format, input: &Input, context: &ReadContext) -> Result<(Box<dyn Source>, bool)> {
+fn open_raised(
+    format: &dyn Format,
+    input: &Input,
+    context: &ReadContext,
+) -> Result<(Box<dyn Upstream>, bool)> {
     let open = || {
         let source = format.open(input, context)?;
         let has_origin = source.has_origin();
         let raises = has_origin && !context.as_stored;
-        Ok((if raises { origin::raise(source, &input.name, context)? } else { source }, has_origin))
+        Ok((if raises { origin::raise(source, &input.name, context)? } else { upstream(source) }, has_origin))
     };
     open().map_err(|error: Error| error.in_file(&input.name))
 }

@@ -134,6 +134,11 @@ impl Writer {
         self.adapter.write(batch).map_err(|error| blame(error, self.target.name()))
     }
 
+    /// Passes on what was written so far, as far as the format allows.
+    pub fn flush(&mut self) -> Result<()> {
+        self.adapter.flush().map_err(|error| blame(error, self.target.name()))
+    }
+
     /// Completes the output and moves it into place. `schema` is the final one.
     pub fn finish(self, schema: &Arc<Schema>) -> Result<Written> {
         self.complete(schema)?.commit()

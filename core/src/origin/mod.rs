@@ -20,13 +20,15 @@ use self::record::{Mode, Opening};
 use crate::{
     data::Batch,
     diagnostics::{Error, Result, codes},
-    format::{Fit, Format, Output, ReadContext, Source, WriteContext},
+    format::{Fit, Format, Output, ReadContext, Source, Upstream, WriteContext},
     model::Schema,
 };
 
 /// What stands between a trace and its sink.
 pub(crate) trait Adapter: Send {
     fn write(&mut self, batch: &mut Batch) -> Result<()>;
+
+    fn flush(&mut self) -> Result<()>;
 
     fn finish(self: Box<Self>, schema: &Arc<Schema>) -> Result<Stored>;
 }
@@ -76,7 +78,11 @@ pub(crate) fn describe(fit: &Fit, plain: bool) -> Vec<String> {
 }
 
 /// The original trace of `stored`, which has an origin record.
-pub(crate) fn raise(stored: Box<dyn Source>, name: &Path, context: &ReadContext) -> Result<Box<dyn Source>> {
+pub(crate) fn raise(
+    stored: Box<dyn Source>,
+    name: &Path,
+    context: &ReadContext,
+) -> Result<Box<dyn Upstream>> {
     let mut carrier = raise::Carrier::new(stored, name, context);
     let Opening { mode, schema: additions, .. } = carrier.opening()?;
     let mut schema = Arc::default();

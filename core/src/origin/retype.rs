@@ -1,6 +1,6 @@
 //! Traces that a sink takes as they are, and those of which the record holds only the schema.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use super::{
     Adapter, Stored, mismatch,
@@ -14,7 +14,7 @@ use crate::{
         values::{Cursor, PutValues},
     },
     diagnostics::{Error, Result},
-    format::{Fit, Order, Sink, Source, Window, WriteContext},
+    format::{Fit, Order, Polled, Sink, Upstream, Window, WriteContext},
     model::{Class, Field, MarkKind, Schema, Type},
 };
 
@@ -49,6 +49,10 @@ impl Adapter for AsItIs {
             self.stored.drop_some("marks of skipped damage", gaps);
         }
         self.sink.write(batch)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.sink.flush()
     }
 
     fn finish(mut self: Box<Self>, schema: &Arc<Schema>) -> Result<Stored> {
@@ -139,18 +143,21 @@ impl Restoring {
     }
 }
 
-impl Source for Restoring {
+impl Upstream for Restoring {
     fn schema(&self) -> &Arc<Schema> {
         &self.schema
     }
 
-    fn read(&mut self, batch: &mut Batch) -> Result<bool> {
+    fn poll(&mut self, batch: &mut Batch, _patience: Duration) -> Result<Polled> {
         if self.carrier.read(batch) {
             self.restore(batch).inspect_err(|_| batch.clear())?;
             batch.set_schema(&self.schema);
-            return Ok(true);
+            return Ok(Polled::Batch);
         }
-        if std::mem::replace(&mut self.ended, true) { Ok(false) } else { self.close().map(|()| false) }
+        if !std::mem::replace(&mut self.ended, true) {
+            self.close()?;
+        }
+        Ok(Polled::End)
     }
 
     fn set_order(&mut self, order: Order) {

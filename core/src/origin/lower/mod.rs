@@ -212,6 +212,10 @@ impl Adapter for Lowering {
         Ok(())
     }
 
+    fn flush(&mut self) -> Result<()> {
+        self.sink.flush()
+    }
+
     fn finish(mut self: Box<Self>, schema: &Arc<Schema>) -> Result<Stored> {
         self.follow(schema);
         if let Some(sorter) = self.sorter.take() {

@@ -6,7 +6,7 @@ mod reorder;
 mod stored;
 mod values;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 pub(super) use self::carrier::Carrier;
 use self::{
@@ -25,7 +25,7 @@ use super::{
 use crate::{
     data::{Batch, Head},
     diagnostics::{Error, Result, codes},
-    format::Source,
+    format::{Order, Polled, Upstream, Window},
     model::{Mark, MarkKind, Schema},
 };
 
@@ -216,17 +216,23 @@ impl Raising {
     }
 }
 
-impl Source for Raising {
+impl Upstream for Raising {
     fn schema(&self) -> &Arc<Schema> {
         &self.schema
     }
 
-    fn read(&mut self, batch: &mut Batch) -> Result<bool> {
+    fn poll(&mut self, batch: &mut Batch, _patience: Duration) -> Result<Polled> {
         batch.clear();
         let outcome = self.fill(batch);
         batch.set_schema(&self.schema);
-        outcome.map(|()| !batch.is_empty())
+        outcome.map(|()| Polled::of_read(!batch.is_empty()))
     }
+
+    /// The record holds one order only.
+    fn set_order(&mut self, _order: Order) {}
+
+    /// Runs do not know their times, so all are raised.
+    fn narrow(&mut self, _window: &Window) {}
 
     fn is_thinned(&self) -> bool {
         self.carrier.is_thinned
