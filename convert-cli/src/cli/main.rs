@@ -4,8 +4,10 @@ mod cli;
 mod clock_flags;
 mod commands;
 mod filter_flags;
+#[path = "../finding.rs"]
 mod finding;
 mod input;
+#[path = "../migrate/mod.rs"]
 mod migrate;
 mod signals;
 mod terminal;

@@ -4,12 +4,12 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 use tracebridge::{Error, Result, did_you_mean};
 
 const PRESETS: [(&str, &str); 6] = [
-    ("all-types", include_str!("../../../presets/all-types.toml")),
-    ("edge-values", include_str!("../../../presets/edge-values.toml")),
-    ("kernel", include_str!("../../../presets/kernel.toml")),
-    ("actors", include_str!("../../../presets/actors.toml")),
-    ("cpu-sim", include_str!("../../../presets/cpu-sim.toml")),
-    ("game", include_str!("../../../presets/game.toml")),
+    ("all-types", include_str!("../../../../presets/all-types.toml")),
+    ("edge-values", include_str!("../../../../presets/edge-values.toml")),
+    ("kernel", include_str!("../../../../presets/kernel.toml")),
+    ("actors", include_str!("../../../../presets/actors.toml")),
+    ("cpu-sim", include_str!("../../../../presets/cpu-sim.toml")),
+    ("game", include_str!("../../../../presets/game.toml")),
 ];
 
 pub fn text(name: &str) -> Result<&'static str> {

@@ -14,15 +14,15 @@ use tracebridge::{
 
 use super::{answers_path, answers_target, presets};
 
-const CTF: &str = include_str!("../../../suites/ctf.toml");
+const CTF: &str = include_str!("../../../../suites/ctf.toml");
 const SUITES: [(&str, &str); 7] = [
     ("ctf", CTF),
     ("ctf2", CTF),
-    ("ctf-draft", include_str!("../../../suites/ctf-draft.toml")),
-    ("ctrace", include_str!("../../../suites/ctrace.toml")),
-    ("cdt", include_str!("../../../suites/cdt.toml")),
-    ("heph", include_str!("../../../suites/heph.toml")),
-    ("jsonl", include_str!("../../../suites/jsonl.toml")),
+    ("ctf-draft", include_str!("../../../../suites/ctf-draft.toml")),
+    ("ctrace", include_str!("../../../../suites/ctrace.toml")),
+    ("cdt", include_str!("../../../../suites/cdt.toml")),
+    ("heph", include_str!("../../../../suites/heph.toml")),
+    ("jsonl", include_str!("../../../../suites/jsonl.toml")),
 ];
 const INDEX: &str = "index.json";
 const INDEX_VERSION: u32 = 1;
