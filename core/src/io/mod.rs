@@ -1,11 +1,13 @@
 //! The file system side of the graph: temporary folders, packed input and atomic output.
 
+mod archive;
 mod behind;
 mod guard;
 mod pack;
 mod scratch;
 pub(crate) mod spool;
 mod staged;
+mod store;
 mod unpack;
 
 pub(crate) use behind::WriteBehind;
