@@ -20,9 +20,9 @@ mod origin;
 mod stages;
 
 pub use compare::{Census, Comparison, DiffReport, Difference, Digest, Digester, StreamCensus};
-#[doc(hidden)]
-pub use data::digits;
 pub use data::{Batch, Entry, Event, EventView, Head, Value, values};
+#[doc(hidden)]
+pub use data::{digits, dynamic};
 #[doc(hidden)]
 pub use diagnostics::codes;
 pub use diagnostics::{Error, ErrorKind, Finding, Position, Report, Result, Severity};

@@ -2,6 +2,7 @@
 
 mod batch;
 pub mod digits;
+pub mod dynamic;
 pub mod values;
 mod view;
 

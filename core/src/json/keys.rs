@@ -30,7 +30,7 @@ pub fn unique_keys<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Vec<Cow<
 }
 
 /// Whether two of `items` have the same `name`.
-pub(super) fn has_repeats<T>(items: &[T], name: impl Fn(&T) -> &[u8]) -> bool {
+pub(crate) fn has_repeats<T>(items: &[T], name: impl Fn(&T) -> &[u8]) -> bool {
     if items.len() <= FEW {
         return (1..items.len()).any(|at| items[..at].iter().any(|item| name(item) == name(&items[at])));
     }

@@ -13,6 +13,7 @@ mod string;
 mod tests;
 mod unpack;
 
+pub(crate) use keys::has_repeats;
 #[doc(hidden)]
 pub use keys::unique_keys;
 #[doc(hidden)]
@@ -22,6 +23,7 @@ pub use put::{put_fields, put_value};
 #[doc(hidden)]
 pub use reader::Reader;
 pub use string::put_string;
+pub(crate) use unpack::key_name;
 
 /// How closely JSON follows a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,10 +2,15 @@
 
 use std::borrow::Cow;
 
-use rmp::encode;
-
-use super::{Reader, Style, parse::float_word, tag, unpack::take_value};
-use crate::{data::values::narrow, diagnostics::Result, format::Limit};
+use super::{Reader, Style, parse::float_word, tag};
+use crate::{
+    data::{
+        dynamic::{DynamicCursor, Put, Token},
+        values::narrow,
+    },
+    diagnostics::Result,
+    format::Limit,
+};
 
 /// The stack allows this much, however far the user raises the limit on nesting.
 const DEEPEST: usize = 500;
@@ -13,11 +18,13 @@ const DEEPEST: usize = 500;
 /// Appends a MessagePack map of `members`: each a key, and a reader at its plain value.
 pub fn pack_members(members: &[(Cow<'_, [u8]>, Reader<'_>)], out: &mut Vec<u8>) -> Result<()> {
     let count = members.first().map_or(Ok(0), |(_, reader)| reader.length(members.len()))?;
-    _ = encode::write_map_len(out, count);
-    members.iter().try_for_each(|(key, reader)| {
+    out.put(Token::Map(count));
+    for (key, at_value) in members {
+        let mut reader = *at_value;
         reader.pack_text(key, out)?;
-        { *reader }.pack_at(1, out, Style::Readable)
-    })
+        reader.pack_at(1, out, Style::Readable)?;
+    }
+    Ok(())
 }
 
 impl Reader<'_> {
@@ -27,13 +34,13 @@ impl Reader<'_> {
         self.pack_at(0, out, style)
     }
 
-    // Writes to a `Vec` cannot fail, so their results are dropped.
     fn pack_at(&mut self, depth: usize, out: &mut Vec<u8>, style: Style) -> Result<()> {
         self.check(Limit::Nesting, depth, "the depth of a value")?;
         if depth > DEEPEST {
             return Err(self.expected("less nesting"));
         }
-        let (start, mut count) = (out.len(), 0);
+        let start = out.len();
+        let mut count = 0;
         match self.peek() {
             Some(b'{') if style == Style::Exact && self.pack_tagged(depth, out)? => self.end_tag()?,
             Some(b'{') => {
@@ -42,19 +49,19 @@ impl Reader<'_> {
                     reader.pack_text(&key, out)?;
                     reader.pack_at(depth + 1, out, style)
                 })?;
-                self.insert_count(out, start, count, true)?;
+                self.insert_count(out, start, count, Token::Map)?;
             }
             Some(b'[') => {
                 self.elements(|reader| {
                     count += 1;
                     reader.pack_at(depth + 1, out, style)
                 })?;
-                self.insert_count(out, start, count, false)?;
+                self.insert_count(out, start, count, Token::Array)?;
             }
             Some(b'"') => self.string().and_then(|text| self.pack_text(&text, out))?,
-            _ if self.eat(b"null") => _ = encode::write_nil(out),
-            _ if self.eat(b"true") => _ = encode::write_bool(out, true),
-            _ if self.eat(b"false") => _ = encode::write_bool(out, false),
+            _ if self.eat(b"null") => out.put(Token::Nil),
+            _ if self.eat(b"true") => out.put(Token::Bool(true)),
+            _ if self.eat(b"false") => out.put(Token::Bool(false)),
             _ => self.pack_number(out)?,
         }
         Ok(())
@@ -63,8 +70,8 @@ impl Reader<'_> {
     fn pack_number(&mut self, out: &mut Vec<u8>) -> Result<()> {
         let start = *self;
         match self.integer() {
-            Some(value @ 0..) => _ = encode::write_uint(out, value as u64),
-            Some(value) => _ = encode::write_sint(out, value as i64),
+            Some(value @ 0..) => out.put(Token::Unsigned(value as u64)),
+            Some(value) => out.put(Token::Signed(value as i64)),
             None => match self.number() {
                 // A float would lose digits of a whole number beyond 64 bits.
                 Some(number) if number.bytes().all(|byte| byte == b'-' || byte.is_ascii_digit()) => {
@@ -72,10 +79,7 @@ impl Reader<'_> {
                 }
                 number => {
                     let word = number.and_then(|number| float_word(number, 64));
-                    _ = encode::write_f64(
-                        out,
-                        f64::from_bits(word.ok_or_else(|| start.expected("a value"))?),
-                    );
+                    out.put(Token::Double(word.ok_or_else(|| start.expected("a value"))?));
                 }
             },
         }
@@ -85,18 +89,19 @@ impl Reader<'_> {
     /// Reads a tagged object up to its closing brace, if one is next.
     fn pack_tagged(&mut self, depth: usize, out: &mut Vec<u8>) -> Result<bool> {
         if self.eat_tag(tag::FLOAT32) {
-            _ = encode::write_f32(out, f32::from_bits(narrow(self.float(32)?)));
+            out.put(Token::Single(narrow(self.float(32)?)));
         } else if self.eat_tag(tag::FLOAT64) {
-            _ = encode::write_f64(out, f64::from_bits(self.float(64)?));
+            out.put(Token::Double(self.float(64)?));
         } else if self.eat_tag(tag::HEX) {
             self.hex().and_then(|text| self.pack_text(&text, out))?;
         } else if self.eat_tag(tag::BINARY) {
             let bytes = self.hex()?;
-            _ = encode::write_bin_len(out, self.length(bytes.len())?);
-            out.extend_from_slice(&bytes);
+            self.length(bytes.len())?;
+            out.put(Token::Blob(&bytes));
         } else if self.eat_tag(tag::MESSAGEPACK) {
-            let (start, bytes) = (*self, self.hex()?);
-            let value = take_value(&mut &bytes[..]).filter(|value| value.len() == bytes.len());
+            let start = *self;
+            let bytes = self.hex()?;
+            let value = DynamicCursor::new(&bytes).skip().filter(|value| value.len() == bytes.len());
             out.extend_from_slice(value.ok_or_else(|| start.expected("one MessagePack value"))?);
         } else if self.eat_tag(tag::MAP) {
             self.pack_pairs(depth + 1, out)?;
@@ -107,7 +112,8 @@ impl Reader<'_> {
     }
 
     fn pack_pairs(&mut self, depth: usize, out: &mut Vec<u8>) -> Result<()> {
-        let (start, mut count) = (out.len(), 0);
+        let start = out.len();
+        let mut count = 0;
         self.elements(|reader| {
             count += 1;
             reader.expect(b'[', "a key and a value in brackets")?;
@@ -116,21 +122,27 @@ impl Reader<'_> {
             reader.pack_at(depth, out, Style::Exact)?;
             reader.expect(b']', "`]`")
         })?;
-        self.insert_count(out, start, count, true)
+        self.insert_count(out, start, count, Token::Map)
     }
 
     fn pack_text(&self, text: &[u8], out: &mut Vec<u8>) -> Result<()> {
-        _ = encode::write_str_len(out, self.length(text.len())?);
-        out.extend_from_slice(text);
+        self.length(text.len())?;
+        out.put(Token::Text(text));
         Ok(())
     }
 
     /// Puts the head of a map or an array before its items, which begin at `start`.
-    fn insert_count(&self, out: &mut Vec<u8>, start: usize, count: usize, is_map: bool) -> Result<()> {
-        let (count, end) = (self.length(count)?, out.len());
-        _ = if is_map { encode::write_map_len(out, count) } else { encode::write_array_len(out, count) };
-        let head = out.len() - end;
-        out[start..].rotate_right(head);
+    fn insert_count(
+        &self,
+        out: &mut Vec<u8>,
+        start: usize,
+        count: usize,
+        head: fn(u32) -> Token<'static>,
+    ) -> Result<()> {
+        let end = out.len();
+        out.put(head(self.length(count)?));
+        let head_size = out.len() - end;
+        out[start..].rotate_right(head_size);
         Ok(())
     }
 

@@ -109,7 +109,7 @@ fn any_messagepack_comes_back() {
     };
     let random = (0..20_000).map(|_| (0..24).map(|_| byte()).collect::<Vec<_>>());
     for bytes in random.chain([[vec![0x91; 5000], vec![0]].concat()]) {
-        let Some(packed) = unpack::take_value(&mut &bytes[..]) else { continue };
+        let Some(packed) = crate::data::dynamic::DynamicCursor::new(&bytes).skip() else { continue };
         let values = sized(packed);
         assert_eq!(parsed(&shown(&Type::Dynamic, &values, Style::Exact), &Type::Dynamic), Ok(values.clone()));
         assert!(parsed(&shown(&Type::Dynamic, &values, Style::Readable), &Type::Dynamic).is_ok());

@@ -7,8 +7,12 @@ use std::cmp::Ordering;
 
 use super::{Builtin, Condition, Expression, Operand, Operator};
 use crate::{
-    data::{Event, values::Cursor},
-    json::{self, Style},
+    data::{
+        Event,
+        dynamic::{DynamicCursor, Token},
+        values::Cursor,
+    },
+    json,
     model::{Class, Field, Label, Meaning, Role, Schema, Type},
 };
 
@@ -23,6 +27,9 @@ enum Scalar<'a> {
         is_empty: bool,
     },
 }
+
+/// Parts of a dynamic value below this many levels are not searched, so that the stack holds.
+const DEEPEST: u32 = 500;
 
 type Test<'t> = &'t mut dyn FnMut(Scalar<'_>) -> bool;
 
@@ -200,11 +207,7 @@ fn visit(ty: &Type, mut values: Cursor<'_>, path: &str, test: Test<'_>) -> bool 
             visit(&option.ty, values, after(path, &option.name).unwrap_or(path), test)
         }
         Type::Optional(inner) => values.word() == 1 && visit(inner, values, path, test),
-        Type::Dynamic => {
-            let mut text = Vec::new();
-            json::put_value(&mut text, ty, &mut values, Style::Readable);
-            serde_json::from_slice(&text).is_ok_and(|tree| visit_json(&tree, path, test))
-        }
+        Type::Dynamic => visit_dynamic(DynamicCursor::new(values.bytes()), DEEPEST, path, test),
         _ if !path.is_empty() => false,
         Type::Bool => test(Scalar::Integer(values.word().into(), &[])),
         Type::Integer(integer) => {
@@ -216,26 +219,54 @@ fn visit(ty: &Type, mut values: Cursor<'_>, path: &str, test: Test<'_>) -> bool 
     }
 }
 
-fn visit_json(tree: &serde_json::Value, path: &str, test: Test<'_>) -> bool {
-    use serde_json::Value;
-    match tree {
-        Value::Object(members) if path.is_empty() => test(Scalar::Other { is_empty: members.is_empty() }),
-        Value::Object(members) => {
-            members.iter().any(|(key, it)| after(path, key).is_some_and(|rest| visit_json(it, rest, test)))
+/// Visits a dynamic value as its JSON listing shows it: blobs are hex, and repeated keys numbered.
+fn visit_dynamic(mut cursor: DynamicCursor<'_>, depth: u32, path: &str, test: Test<'_>) -> bool {
+    let (Some(token), Some(depth)) = (cursor.token(), depth.checked_sub(1)) else { return false };
+    match token {
+        Token::Map(count) if path.is_empty() => test(Scalar::Other { is_empty: count == 0 }),
+        Token::Map(count) => {
+            let members: Vec<_> =
+                (0..count).map_while(|_| Some((json::key_name(cursor.skip()?), cursor.skip()?))).collect();
+            let mut renamed = Vec::new();
+            if json::has_repeats(&members, |(name, _)| name.as_bytes()) {
+                renamed = json::unique_keys(members.iter().map(|(name, _)| &**name));
+            }
+            members.iter().enumerate().any(|(index, (name, value))| {
+                after(path, renamed.get(index).unwrap_or(name))
+                    .is_some_and(|rest| visit_dynamic(DynamicCursor::new(value), depth, rest, test))
+            })
         }
-        Value::Array(items) => {
+        Token::Array(count) => {
             let (wanted, rest) = split_index(path);
-            (0..)
-                .zip(items)
-                .any(|(index, item)| wanted.is_none_or(|it| it == index) && visit_json(item, rest, test))
+            (0..count).map_while(|_| cursor.skip()).zip(0..).any(|(item, index)| {
+                wanted.is_none_or(|wanted| wanted == index)
+                    && visit_dynamic(DynamicCursor::new(item), depth, rest, test)
+            })
         }
         _ if !path.is_empty() => false,
-        Value::Null => false,
-        Value::Bool(truth) => test(Scalar::Integer((*truth).into(), &[])),
-        Value::String(text) => test(Scalar::Text(text.as_bytes())),
-        Value::Number(number) => match number.as_i128() {
-            Some(number) => test(Scalar::Integer(number, &[])),
-            None => test(Scalar::Float(number.as_f64().unwrap_or(f64::NAN))),
-        },
+        Token::Nil => false,
+        Token::Bool(truth) => test(Scalar::Integer(truth.into(), &[])),
+        Token::Unsigned(number) => test(Scalar::Integer(number.into(), &[])),
+        Token::Signed(number) => test(Scalar::Integer(number.into(), &[])),
+        Token::Single(bits) => visit_listed_float(as_listed(f32::from_bits(bits)), test),
+        Token::Double(bits) => visit_listed_float(f64::from_bits(bits), test),
+        Token::Text(text) => test(Scalar::Text(text)),
+        Token::Blob(bytes) => test(Scalar::Text(hex::encode(bytes).as_bytes())),
+        Token::Extension(_) => test(Scalar::Other { is_empty: false }),
+    }
+}
+
+/// The double with the digits that listings show for `single`, so that `x == 0.1` finds it.
+fn as_listed(single: f32) -> f64 {
+    ryu::Buffer::new().format(single).parse().unwrap_or(single.into())
+}
+
+/// JSON has no number that is not finite, so listings show those as text.
+fn visit_listed_float(number: f64, test: Test<'_>) -> bool {
+    match number {
+        f64::INFINITY => test(Scalar::Text(b"Infinity")),
+        f64::NEG_INFINITY => test(Scalar::Text(b"-Infinity")),
+        _ if number.is_nan() => test(Scalar::Text(b"NaN")),
+        _ => test(Scalar::Float(number)),
     }
 }
