@@ -15,6 +15,7 @@ mod origin;
 mod output_rules;
 mod packed;
 mod random;
+mod replacing;
 mod support;
 mod text_flags;
 mod usage;

@@ -4,6 +4,7 @@ mod capacity;
 mod context;
 mod limits;
 mod options;
+mod ownership;
 mod part;
 mod registry;
 mod seal;

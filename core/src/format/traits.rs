@@ -1,6 +1,10 @@
 //! What a format or a stage implements to join the graph.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use crate::{
     data::Batch,
@@ -113,6 +117,14 @@ pub trait Format: Send + Sync {
         _context: &WriteContext,
     ) -> Result<Box<dyn Sink>> {
         Err(Error::usage(format!("the format `{}` cannot be written", self.info().name)))
+    }
+
+    /// For a format that is a folder: the files below `folder` that are part of the trace in it,
+    /// each as a path that starts with `folder`. A folder that holds any other is never replaced.
+    ///
+    /// The default goes by [`FormatInfo::extensions`]. Look at the content if you can.
+    fn own_files(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        super::ownership::files_by_extension(folder, &self.info())
     }
 
     /// Shows `visit` the parts of the undamaged trace that its sink wrote at `path`, in the order

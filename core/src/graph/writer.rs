@@ -77,7 +77,7 @@ impl Target {
                 .map_or(Ok(()), |_| Err(Error::usage("a pipe cannot be split").remedy("give a name to -o")));
         }
         let path = if self.split.is_some() { part_path(&self.path, 1) } else { self.path.clone() };
-        check_replaceable(&path, &self.format.info(), self.force, inputs, &self.registry)
+        check_replaceable(&path, self.force, inputs, &self.registry)
     }
 }
 

@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 use super::staged::parent_of;
 use crate::{
     diagnostics::{Error, Result, codes},
-    format::{Confidence, FormatInfo, Input, Registry},
+    format::{Confidence, Input, Registry},
 };
 
 /// Fails if writing `target` would harm an input, or replace something that should stay.
 pub(crate) fn check_replaceable(
     target: &Path,
-    format: &FormatInfo,
     force: bool,
     inputs: &[PathBuf],
     registry: &Registry,
@@ -49,9 +48,14 @@ pub(crate) fn check_replaceable(
     if !force {
         return refuse(codes::OUTPUT_EXISTS, "the output exists already", "pass --force to replace it");
     }
-    if target.is_dir() && !holds_only_traces(target, format, registry) {
-        let cause = "this folder holds more than a trace, so --force does not replace it";
-        return refuse(codes::OUTPUT_EXISTS, cause, "remove it yourself, or choose another name");
+    if target.is_dir()
+        && let Some(file) = registry.foreign_file(target)?
+    {
+        let cause = format!(
+            "this folder holds more than a trace, so --force does not replace it: `{}` would be lost",
+            file.display()
+        );
+        return refuse(codes::OUTPUT_EXISTS, &cause, "move that away, or choose another name");
     }
     Ok(())
 }
@@ -62,21 +66,4 @@ fn confidence(folder: &Path, registry: &Registry) -> Confidence {
         .ok()
         .flatten()
         .map_or(Confidence::No, |(_, confidence)| confidence)
-}
-
-/// Having a trace somewhere below is not enough: a home folder has that too.
-fn holds_only_traces(folder: &Path, format: &FormatInfo, registry: &Registry) -> bool {
-    let is_ours = |path: PathBuf| match path.symlink_metadata().is_ok_and(|facts| facts.is_dir()) {
-        true => holds_only_traces(&path, format, registry),
-        false if path.ends_with("tracebridge/origin") => true,
-        false => {
-            let extension = path.extension().and_then(|extension| extension.to_str());
-            format.storage == crate::format::Storage::Folder
-                && extension.is_some_and(|it| format.extensions.contains(&it))
-        }
-    };
-    confidence(folder, registry) == Confidence::Certain
-        || folder
-            .read_dir()
-            .is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(|it| is_ours(it.path()))))
 }

@@ -12,7 +12,10 @@ mod origin;
 mod read;
 mod write;
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use tracebridge_core::{
     Confidence, Fit, Format, FormatInfo, Input, Order, Output, Part, Probe, ReadContext, Result, Sink,
@@ -68,6 +71,10 @@ macro_rules! dialect_format {
                 context: &WriteContext,
             ) -> Result<Box<dyn Sink>> {
                 write::create($dialect, output, schema, fit, context)
+            }
+
+            fn own_files(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+                read::own_files(folder)
             }
 
             fn parts(&self, path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {

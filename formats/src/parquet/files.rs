@@ -97,15 +97,25 @@ impl Write for Reopening {
 
 /// Whether `folder` is an earlier output, with nothing else in it.
 pub(super) fn holds_only_our_tables(folder: &Path) -> bool {
-    let is_ours = |path: PathBuf| {
-        let is_table = path.extension()? == "parquet" && path.is_file();
-        let file = File::open(is_table.then_some(path)?).ok()?;
-        let footer = ParquetMetaDataReader::new().parse_and_finish(&file).ok()?;
-        Some(footer.file_metadata().created_by()?.starts_with(CREATOR))
-    };
     fs::read_dir(folder).is_ok_and(|entries| {
         let mut entries = entries.peekable();
-        entries.peek().is_some()
-            && entries.all(|entry| entry.ok().and_then(|entry| is_ours(entry.path())) == Some(true))
+        entries.peek().is_some() && entries.all(|entry| entry.is_ok_and(|entry| is_our_table(&entry.path())))
     })
+}
+
+/// The tables in `folder` that this sink wrote.
+pub(super) fn our_tables(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| is_our_table(path));
+    Ok(paths)
+}
+
+fn is_our_table(path: &Path) -> bool {
+    let creator = || {
+        let footer = ParquetMetaDataReader::new().parse_and_finish(&File::open(path).ok()?).ok()?;
+        footer.file_metadata().created_by().map(str::to_owned)
+    };
+    path.extension().is_some_and(|extension| extension == "parquet")
+        && path.is_file()
+        && creator().is_some_and(|creator| creator.starts_with(CREATOR))
 }

@@ -9,7 +9,11 @@ mod sink;
 #[cfg(test)]
 mod tests;
 
-use std::{io, sync::Arc};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use parquet::{basic::Compression, errors::ParquetError};
 use tracebridge_core::{
@@ -39,6 +43,10 @@ impl Format for Parquet {
             Probe::Folder(folder) if files::holds_only_our_tables(folder) => Confidence::Certain,
             _ => Confidence::No,
         }
+    }
+
+    fn own_files(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        Ok(files::our_tables(folder)?)
     }
 
     fn fit(&self, _schema: &Schema, context: &WriteContext) -> Result<Fit> {

@@ -10,7 +10,7 @@ use super::{
     packet::Packet,
 };
 
-const MAGIC: [u8; 4] = 0xC1F1_DCC1_u32.to_be_bytes();
+pub(super) const MAGIC: [u8; 4] = 0xC1F1_DCC1_u32.to_be_bytes();
 const HEAD_BYTES: u64 = 16;
 /// The words that an entry has in every version.
 const WORDS: usize = 7;

@@ -15,6 +15,7 @@ mod index;
 mod intersection;
 mod job;
 mod lanes;
+mod ownership;
 mod packet;
 mod probe;
 mod program;
@@ -29,4 +30,4 @@ mod traces;
 mod walk;
 mod zeros;
 
-pub(super) use self::{probe::probe, settings::OPTIONS, source::open};
+pub(super) use self::{ownership::own_files, probe::probe, settings::OPTIONS, source::open};
