@@ -22,10 +22,12 @@ mod stages;
 pub use compare::{Census, Comparison, DiffReport, Difference, Digest, Digester, StreamCensus};
 pub use data::{Batch, Entry, Event, EventView, Head, Value, values};
 #[doc(hidden)]
-pub use data::{digits, dynamic};
+pub use data::{LabelIndex, RangeIndex};
 #[doc(hidden)]
-pub use diagnostics::codes;
+pub use data::{digits, dynamic};
 pub use diagnostics::{Error, ErrorKind, Finding, Position, Report, Result, Severity};
+#[doc(hidden)]
+pub use diagnostics::{codes, printable};
 pub use exec::{Lane, Merger, Workers};
 pub use format::{
     Capacity, Confidence, Fit, Flow, Format, FormatInfo, Input, Limit, Limits, OptionInfo, Options, Order,

@@ -24,6 +24,8 @@ pub mod log;
 pub mod parquet;
 #[cfg(feature = "perfetto")]
 pub mod perfetto;
+#[cfg(any(feature = "chrome", feature = "jsonl", feature = "log", feature = "text"))]
+mod terminal;
 #[cfg(feature = "text")]
 pub mod text;
 #[cfg(any(feature = "chrome", feature = "perfetto"))]

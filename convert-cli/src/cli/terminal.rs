@@ -84,7 +84,5 @@ pub fn counted(count: u64, thing: &str) -> String {
 
 /// Text from a trace, with its control characters escaped.
 pub fn printable(text: &str) -> String {
-    text.chars()
-        .flat_map(|letter| if letter.is_control() { letter.escape_default().collect() } else { vec![letter] })
-        .collect()
+    tracebridge::printable(text).into_owned()
 }

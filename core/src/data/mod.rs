@@ -3,8 +3,10 @@
 mod batch;
 pub mod digits;
 pub mod dynamic;
+mod ranges;
 pub mod values;
 mod view;
 
 pub use batch::{Batch, Entry, Event, Head};
+pub use ranges::{LabelIndex, RangeIndex};
 pub use view::{EventView, Value};

@@ -25,8 +25,16 @@ pub enum ErrorKind {
 
 /// A [`Finding`] that stops the work, unless it is handed to a [`crate::Report`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{}", .0.1)]
-pub struct Error(Box<(ErrorKind, Finding)>);
+#[error("{}", .0.finding)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    kind: ErrorKind,
+    finding: Finding,
+    /// Whether the remedy already offers to salvage.
+    offers_salvage: bool,
+}
 
 impl Error {
     /// An error that has no file, position or remedy yet.
@@ -42,7 +50,7 @@ impl Error {
             skipped_bytes: 0,
             skipped_events: 0,
         };
-        Self(Box::new((kind, finding)))
+        Self(Box::new(Details { kind, finding, offers_salvage: false }))
     }
 
     /// An error in the request.
@@ -63,50 +71,72 @@ impl Error {
     /// Names the file, unless one is named already.
     #[must_use]
     pub fn in_file(mut self, file: impl AsRef<Path>) -> Self {
-        self.0.1.file.get_or_insert_with(|| file.as_ref().to_owned());
+        self.0.finding.file.get_or_insert_with(|| file.as_ref().to_owned());
         self
     }
 
     /// Gives the byte offset, unless there is a position already.
     #[must_use]
     pub fn at_byte(mut self, offset: u64) -> Self {
-        self.0.1.position.get_or_insert(Position::Byte(offset));
+        self.0.finding.position.get_or_insert(Position::Byte(offset));
         self
     }
 
     /// Gives the line and column, both from 1, unless there is a position already.
     #[must_use]
     pub fn at_line(mut self, line: u64, column: u64) -> Self {
-        self.0.1.position.get_or_insert(Position::Line(line, column));
+        self.0.finding.position.get_or_insert(Position::Line(line, column));
         self
     }
 
     /// Says what the user can do.
     #[must_use]
     pub fn remedy(mut self, remedy: impl Into<String>) -> Self {
-        self.0.1.remedy = Some(remedy.into());
+        self.0.finding.remedy = Some(remedy.into());
+        self.0.offers_salvage = false;
         self
+    }
+
+    /// Gives a remedy that says in its own words what salvage does.
+    pub(crate) fn salvage_remedy(self, remedy: impl Into<String>) -> Self {
+        let mut error = self.remedy(remedy);
+        error.0.offers_salvage = true;
+        error
+    }
+
+    /// Adds salvage to the remedy, unless it is offered already.
+    pub(super) fn offering_salvage(self) -> Self {
+        const SALVAGE: &str = "pass --salvage to keep every intact event";
+        if self.0.offers_salvage {
+            return self;
+        }
+        let remedy = match &self.0.finding.remedy {
+            Some(remedy) => format!("{remedy}, or {SALVAGE}"),
+            None => SALVAGE.to_owned(),
+        };
+        self.salvage_remedy(remedy)
     }
 
     /// Says what salvage has to skip because of it.
     #[must_use]
     pub fn skipping(mut self, bytes: u64, events: u64) -> Self {
-        (self.0.1.skipped_bytes, self.0.1.skipped_events) = (bytes, events);
+        self.0.finding.skipped_bytes = bytes;
+        self.0.finding.skipped_events = events;
         self
     }
 
     /// The broad reason.
     pub fn kind(&self) -> ErrorKind {
-        self.0.0
+        self.0.kind
     }
 
     /// The details.
     pub fn finding(&self) -> &Finding {
-        &self.0.1
+        &self.0.finding
     }
 
     pub(crate) fn into_finding(self) -> Finding {
-        self.0.1
+        self.0.finding
     }
 }
 

@@ -1,9 +1,8 @@
 //! One thing noticed about an input.
 
-use std::{
-    fmt::{self, Write},
-    path::PathBuf,
-};
+use std::{fmt, path::PathBuf};
+
+use super::printable;
 
 /// How much a [`Finding`] matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,31 +48,18 @@ pub struct Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let out = &mut Printable(out);
         if let Some(file) = &self.file {
-            write!(out, "{}: ", file.display())?;
+            write!(out, "{}: ", printable(&file.to_string_lossy()))?;
         }
         match self.position {
             Some(Position::Byte(offset)) => write!(out, "byte {offset}: ")?,
             Some(Position::Line(line, column)) => write!(out, "line {line}, column {column}: ")?,
             None => {}
         }
-        out.write_str(&self.cause)?;
-        self.remedy.iter().try_for_each(|remedy| write!(out, "; {remedy}"))
-    }
-}
-
-/// Escapes control characters, so that text from a trace cannot drive a terminal.
-struct Printable<'a, 'b>(&'a mut fmt::Formatter<'b>);
-
-impl Write for Printable<'_, '_> {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        text.chars().try_for_each(|letter| {
-            if letter.is_control() {
-                write!(self.0, "{}", letter.escape_default())
-            } else {
-                self.0.write_char(letter)
-            }
-        })
+        out.write_str(&printable(&self.cause))?;
+        if let Some(remedy) = &self.remedy {
+            write!(out, "; {}", printable(remedy))?;
+        }
+        Ok(())
     }
 }

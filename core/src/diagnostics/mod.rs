@@ -3,8 +3,10 @@
 pub mod codes;
 mod error;
 mod finding;
+mod printable;
 mod report;
 
 pub use error::{Error, ErrorKind, Result};
 pub use finding::{Finding, Position, Severity};
+pub use printable::printable;
 pub use report::Report;

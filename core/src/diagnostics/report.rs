@@ -26,7 +26,8 @@ struct State {
     findings: Vec<Finding>,
     counts: HashMap<&'static str, u64>,
     damaged: bool,
-    skipped: (u64, u64),
+    skipped_bytes: u64,
+    skipped_events: u64,
     listener: Option<Listener>,
 }
 
@@ -60,23 +61,15 @@ impl Report {
     /// Notes damage that the source can step over. Unless salvaging, it comes back as an error
     /// that names `--salvage`.
     pub fn damage(&self, damage: Error) -> Result<()> {
-        const SALVAGE: &str = "pass --salvage to keep every intact event";
-        let damage = self.locate(damage);
-        let damage = match &damage.finding().remedy {
-            Some(remedy) if remedy.contains("--salvage") => damage,
-            Some(remedy) => {
-                let remedy = format!("{remedy}, or {SALVAGE}");
-                damage.remedy(remedy)
-            }
-            None => damage.remedy(SALVAGE),
-        };
+        let damage = self.locate(damage).offering_salvage();
         if !self.salvage {
             return Err(damage);
         }
-        let (finding, mut state) = (damage.into_finding(), self.state());
+        let finding = damage.into_finding();
+        let mut state = self.state();
         state.damaged = true;
-        state.skipped.0 += finding.skipped_bytes;
-        state.skipped.1 += finding.skipped_events;
+        state.skipped_bytes += finding.skipped_bytes;
+        state.skipped_events += finding.skipped_events;
         state.add(finding);
         Ok(())
     }
@@ -88,7 +81,8 @@ impl Report {
 
     /// The bytes that salvage skipped, and the events known to be lost with them.
     pub fn skipped(&self) -> (u64, u64) {
-        self.state().skipped
+        let state = self.state();
+        (state.skipped_bytes, state.skipped_events)
     }
 
     /// The findings so far: the first thousand of each code.
@@ -102,7 +96,10 @@ impl Report {
     }
 
     fn locate(&self, error: Error) -> Error {
-        self.file.iter().fold(error, Error::in_file)
+        match &self.file {
+            Some(file) => error.in_file(file),
+            None => error,
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -125,6 +122,31 @@ impl State {
                 listener(&finding);
             }
             self.findings.push(finding);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnostics::codes;
+
+    #[test]
+    fn salvage_is_offered_once() {
+        let damage = || Error::invalid(codes::TRUNCATED, "cut");
+        let cases = [
+            (damage(), "cut; pass --salvage to keep every intact event"),
+            (
+                damage().remedy("rename `--salvage`"),
+                "cut; rename `--salvage`, or pass --salvage to keep every intact event",
+            ),
+            (damage().salvage_remedy("salvage it"), "cut; salvage it"),
+        ];
+        let report = Report::default();
+        for (error, wanted) in cases {
+            let once = report.damage(error).unwrap_err();
+            assert_eq!(once.to_string(), wanted);
+            assert_eq!(report.damage(once).unwrap_err().to_string(), wanted);
         }
     }
 }

@@ -186,6 +186,8 @@ pub struct WriteContext {
     /// Whether a recipe made the trace for this very format. The sink then supplies the hints that
     /// its source would have, so what is read back has the same events but not the same schema.
     pub made_up: bool,
+    /// Whether the output is shown on a terminal, which text from the trace must not drive.
+    pub on_terminal: bool,
     /// Where large temporary files go.
     pub temp_dir: PathBuf,
 }
@@ -199,6 +201,7 @@ impl Default for WriteContext {
             thinned: false,
             has_origin: false,
             made_up: false,
+            on_terminal: false,
             temp_dir: std::env::temp_dir(),
         }
     }

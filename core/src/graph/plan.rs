@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Write};
 
+use crate::diagnostics::printable;
+
 /// The steps of a conversion, each after the steps that feed it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan(Vec<Step>);
@@ -60,8 +62,4 @@ impl fmt::Display for Plan {
         }
         Ok(())
     }
-}
-
-fn printable(label: &str) -> String {
-    label.replace(char::is_control, "\u{fffd}")
 }

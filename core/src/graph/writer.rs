@@ -103,7 +103,8 @@ impl Writer {
         writer.finish(&schema)
     }
 
-    fn start(target: Target, schema: &Arc<Schema>, fit: Fit) -> Result<Self> {
+    fn start(mut target: Target, schema: &Arc<Schema>, fit: Fit) -> Result<Self> {
+        target.context.on_terminal |= target.is_stdout() && io::IsTerminal::is_terminal(&io::stdout());
         let is_direct = target.is_stdout() || is_device(&target.path);
         let mut staged = if is_direct { None } else { Some(Staged::new(&target.path)?) };
         staged.iter_mut().for_each(|staged| staged.sync = target.sync);

@@ -26,12 +26,44 @@ pub struct Mark {
     /// What only one format knows about it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hints: Hints,
+    #[serde(skip)]
+    pub(crate) incidental: IncidentalHint,
+}
+
+/// See [`Mark::with_incidental_hint`]. It is no part of the trace: not stored, and always equal.
+#[derive(Clone, Copy, Debug, Default, Eq)]
+pub(crate) struct IncidentalHint(Option<&'static str>);
+
+impl PartialEq for IncidentalHint {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl Mark {
     /// A mark with no times, count or hints.
     pub fn new(kind: MarkKind, stream: Option<StreamId>) -> Self {
-        Self { kind, stream, time: None, end: None, count: None, hints: Hints::default() }
+        Self {
+            kind,
+            stream,
+            time: None,
+            end: None,
+            count: None,
+            hints: Hints::default(),
+            incidental: IncidentalHint::default(),
+        }
+    }
+
+    /// Says that the hint at the JSON pointer `path` follows only from how the events were encoded,
+    /// so that a faithful copy may have another value there. Comparisons pass over it.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_incidental_hint(self, path: &'static str) -> Self {
+        Self { incidental: IncidentalHint(Some(path)), ..self }
+    }
+
+    pub(crate) fn incidental_hint(&self) -> Option<&'static str> {
+        self.incidental.0
     }
 
     /// The mark for `bytes` of damaged input that were skipped.

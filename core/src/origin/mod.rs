@@ -96,5 +96,5 @@ pub(crate) fn raise(
 /// The error for a record and events that do not go together.
 fn mismatch(cause: impl Into<String>) -> Error {
     Error::invalid(codes::ORIGIN_MISMATCH, cause)
-        .remedy("pass --salvage to keep what is whole, or --as-stored to ignore the origin record")
+        .salvage_remedy("pass --salvage to keep what is whole, or --as-stored to ignore the origin record")
 }

@@ -1,6 +1,7 @@
 //! Spells a timeline as one JSON object, with a trace event on each line.
 
 use tracebridge_core::{
+    LabelIndex,
     digits::{put_hex, put_padded, put_signed, put_unsigned, put_wide},
     json::{Style, put_string, put_value},
     model::{Base, Meaning, Type},
@@ -14,9 +15,17 @@ use crate::timeline::{Canvas, Content, EXIT, Look, Number, Opening, Shape, Track
 pub(super) struct Events {
     out: Vec<u8>,
     has_event: bool,
-    /// By class: the key of each field with its colon, or nothing for a field that is not shown.
-    keys: Vec<Option<Vec<Vec<u8>>>>,
+    /// By class, then by field.
+    arguments: Vec<Option<Vec<Argument>>>,
     scratch: Vec<u8>,
+}
+
+/// What is worked out once for a field.
+#[derive(Clone)]
+struct Argument {
+    /// Quoted and with its colon; empty for a field that is not shown.
+    key: Vec<u8>,
+    labels: Option<Box<LabelIndex>>,
 }
 
 impl Events {
@@ -56,43 +65,53 @@ impl Events {
     }
 
     fn put_fields(&mut self, look: &Look, values: &[u8]) {
-        if self.keys.len() <= look.class.index() {
-            self.keys.resize(look.class.index() + 1, None);
+        if self.arguments.len() <= look.class.index() {
+            self.arguments.resize(look.class.index() + 1, None);
         }
-        let keys = self.keys[look.class.index()].get_or_insert_with(|| keys_of(look));
+        let arguments = self.arguments[look.class.index()].get_or_insert_with(|| arguments_of(look));
         let mut cursor = Cursor::new(values);
-        for (key, (_, ty)) in keys.iter().zip(&look.fields) {
-            if key.is_empty() {
+        for (argument, (_, ty)) in arguments.iter().zip(&look.fields) {
+            if argument.key.is_empty() {
                 cursor.skip(ty);
                 continue;
             }
-            self.out.extend_from_slice(key);
-            put_argument(&mut self.out, ty, &mut cursor, &mut self.scratch);
+            self.out.extend_from_slice(&argument.key);
+            self.scratch.clear();
+            let mut ahead = cursor;
+            if let Some(labels) = &argument.labels
+                && put_labelled(&mut self.scratch, labels, ahead.word())
+            {
+                cursor = ahead;
+                put_string(&mut self.out, &self.scratch);
+            } else {
+                put_unlabelled(&mut self.out, ty, &mut cursor);
+            }
             self.out.push(b',');
         }
     }
 }
 
-fn keys_of(look: &Look) -> Vec<Vec<u8>> {
-    let quoted = |key: &String| {
-        let mut quoted = Vec::new();
-        put_string(&mut quoted, key.as_bytes());
-        quoted.push(b':');
-        quoted
+fn arguments_of(look: &Look) -> Vec<Argument> {
+    let argument = |(name, ty): &(Option<String>, Type)| {
+        let mut key = Vec::new();
+        if let Some(name) = name {
+            put_string(&mut key, name.as_bytes());
+            key.push(b':');
+        }
+        let labels = match ty {
+            Type::Integer(integer) if integer.meaning != Meaning::Number => {
+                Some(Box::new(LabelIndex::new(integer)))
+            }
+            _ => None,
+        };
+        Argument { key, labels }
     };
-    look.fields.iter().map(|(key, _)| key.as_ref().map(quoted).unwrap_or_default()).collect()
+    look.fields.iter().map(argument).collect()
 }
 
-/// Appends a field's JSON form, but for labels and addresses, which people read better as text.
-fn put_argument(out: &mut Vec<u8>, ty: &Type, cursor: &mut Cursor<'_>, scratch: &mut Vec<u8>) {
-    scratch.clear();
+/// Appends a field's JSON form, but for addresses, which people read better as text.
+fn put_unlabelled(out: &mut Vec<u8>, ty: &Type, cursor: &mut Cursor<'_>) {
     match ty {
-        Type::Integer(integer)
-            if integer.meaning != Meaning::Number && put_labelled(scratch, integer, { *cursor }.word()) =>
-        {
-            cursor.word();
-            put_string(out, scratch);
-        }
         Type::Integer(integer) if integer.base == Base::Hex && !integer.signed => {
             out.extend_from_slice(b"\"0x");
             put_hex(out, cursor.word());

@@ -8,7 +8,10 @@ use std::sync::Arc;
 
 use tracebridge_core::{Fit, Format, FormatInfo, Output, Result, Sink, WriteContext, model::Schema};
 
-use crate::timeline;
+use crate::{
+    terminal::{self, Syntax},
+    timeline,
+};
 
 /// Chrome's Trace Event JSON.
 pub struct Chrome;
@@ -34,6 +37,6 @@ impl Format for Chrome {
         _: &Fit,
         context: &WriteContext,
     ) -> Result<Box<dyn Sink>> {
-        timeline::sink(events::Events::default(), output.into_stream()?, context)
+        timeline::sink(events::Events::default(), terminal::guarded(output, Syntax::Json, context)?, context)
     }
 }

@@ -13,10 +13,11 @@ use tracebridge_core::{
 };
 
 use super::{
+    dialects,
     draft::packet::{Checksum, HEADER, Header},
     hints::{Hint, Metadata, PacketHint, StreamHint, TraceHint},
     metadata::{
-        self, MetadataText,
+        MetadataText,
         tree::{Dialect, FieldClass, Kind, Length, Role, TraceClass},
     },
     read,
@@ -32,7 +33,7 @@ pub(super) fn parts(path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {
     visit(metadata_part(&stored));
     let text = MetadataText { dialect: stored.dialect, text: stored.text, packets: None, damage: None };
     // The proposal's packets have a fixed header, which its metadata does not describe.
-    let parse = || metadata::parse(&text, &context.limits, &context.report);
+    let parse = || dialects::parse(&text, &context.limits, &context.report);
     let tree = (text.dialect != Dialect::Draft).then(parse).transpose()?;
 
     let (mut open, mut batch) = (vec![None::<Part>; source.schema().streams().len()], Batch::default());

@@ -14,6 +14,9 @@ use super::metadata::tree::{ByteOrder, Dialect};
 /// The key of every hint, whatever the dialect.
 const KEY: &str = "ctf";
 
+/// Where [`PacketHint::size`] is in a mark's hints, as a JSON pointer.
+pub(crate) const PACKET_SIZE_PATH: &str = "/ctf/size";
+
 /// A value that is kept in [`Hints`].
 pub(crate) trait Hint: Serialize + DeserializeOwned {
     fn to_hints(&self) -> Hints {

@@ -3,6 +3,7 @@
 //! Each dialect is a format of its own, but they differ only in their metadata: they share one type
 //! tree, one decoder and one encoder. So each reads a folder with traces of any dialects.
 
+mod dialects;
 mod draft;
 mod fixture;
 mod hints;

@@ -18,6 +18,8 @@ use tracebridge_core::{
     Sink, Source, WriteContext, json::Reader, model::Schema,
 };
 
+use crate::terminal::{self, Syntax};
+
 const NAME: &str = "jsonl";
 
 const READ_OPTIONS: &[OptionInfo] = &[
@@ -82,7 +84,7 @@ impl Format for Jsonl {
         fit: &Fit,
         context: &WriteContext,
     ) -> Result<Box<dyn Sink>> {
-        let out = output.into_stream()?;
+        let out = terminal::guarded(output, Syntax::Json, context)?;
         Ok(match fit {
             Fit::View => Box::new(write::EventSink::new(out, context.threads)),
             _ => Box::new(write::TraceSink::new(out, schema, context.threads, context.thinned)?),

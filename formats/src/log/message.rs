@@ -3,10 +3,11 @@
 use tracebridge_core::{
     digits::{put_hex, put_signed, put_unsigned},
     model::{Base, Class, Meaning, Role, Type},
+    printable,
     values::Cursor,
 };
 
-use super::value::{printable, put_value};
+use super::value::{Labels, put_value};
 use crate::listing::Fragment;
 
 #[derive(Clone, Debug)]
@@ -28,7 +29,7 @@ enum Show {
     Hex(u64),
     /// Byte for byte, as `trace_reader` does.
     Verbatim,
-    Value(Type),
+    Value(Type, Labels),
     HiddenWord,
     Hidden(Type),
 }
@@ -38,7 +39,7 @@ impl Message {
         let (mut steps, mut text) = (Vec::new(), Vec::new());
         let mut template = class.template.as_deref();
         if template.is_none() {
-            text = printable(&class.name).into();
+            text = printable(&class.name).into_owned().into();
         }
         for (role, field) in class.fields() {
             let show = match &mut template {
@@ -69,7 +70,7 @@ impl Message {
                 Show::Signed => put_signed(out, values.word() as i64),
                 Show::Hex(mask) => put_hex(out, values.word() & mask),
                 Show::Verbatim => out.extend_from_slice(values.bytes()),
-                Show::Value(ty) => put_value(out, ty, &mut values),
+                Show::Value(ty, labels) => put_value(out, ty, labels, &mut values),
                 Show::HiddenWord => _ = values.word(),
                 Show::Hidden(ty) => _ = values.skip(ty),
             }
@@ -88,7 +89,7 @@ impl Show {
                     Self::Unsigned
                 }
             }
-            _ => Self::Value(ty.clone()),
+            _ => Self::Value(ty.clone(), Labels::of(ty)),
         }
     }
 

@@ -11,10 +11,14 @@ use tracebridge_core::{
     Batch, Entry, Fit, Format, FormatInfo, Output, Result, Sink, WriteContext,
     digits::put_unsigned,
     model::{Schema, Stream},
+    printable,
 };
 
 use self::message::Message;
-use crate::listing::{Fragment, Lazy, Listing, Printer};
+use crate::{
+    listing::{Fragment, Lazy, Listing, Printer},
+    terminal::{self, Syntax},
+};
 
 /// The columns in which the time is aligned to the right.
 const TIME_WIDTH: usize = 10;
@@ -38,7 +42,8 @@ impl Format for Log {
         _: &Fit,
         context: &WriteContext,
     ) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(LogSink(Listing::new(output.into_stream()?, LogPrinter::default(), (), context.threads))))
+        let stream = terminal::guarded(output, Syntax::Lines, context)?;
+        Ok(Box::new(LogSink(Listing::new(stream, LogPrinter::default(), (), context.threads))))
     }
 }
 
@@ -92,5 +97,5 @@ fn put_time(out: &mut Vec<u8>, time: Option<u64>) {
 
 fn labels(stream: &Stream) -> [Fragment; 2] {
     let label = |name: &str| if name.is_empty() { "] ".to_owned() } else { format!("] {name}: ") };
-    [&value::printable(&stream.name)[..], &stream.name].map(label).map(Fragment::new)
+    [&printable(&stream.name)[..], &stream.name].map(label).map(Fragment::new)
 }

@@ -1,23 +1,44 @@
 //! Prints a value of any type, compactly and on one line.
 
 use tracebridge_core::{
+    LabelIndex,
     digits::{put_general, put_hex, put_hex_bytes, put_wide},
     json::{self, Style},
     model::{Base, Integer, Meaning, Type},
     values::Cursor,
 };
 
-/// A name with its control characters escaped, so that it cannot break a line or drive a terminal.
-pub fn printable(name: &str) -> String {
-    let escape =
-        |letter: char| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() };
-    name.chars().map(escape).collect()
+/// The enumerations within a type, in a tree of the type's shape.
+#[derive(Clone, Debug, Default)]
+pub struct Labels {
+    own: Option<Box<LabelIndex>>,
+    /// For its members or options, or for its element.
+    parts: Vec<Labels>,
 }
 
-pub fn put_value(out: &mut Vec<u8>, ty: &Type, values: &mut Cursor<'_>) {
+impl Labels {
+    pub fn of(ty: &Type) -> Self {
+        let mut labels = Self::default();
+        match ty {
+            Type::Integer(integer) if matches!(integer.meaning, Meaning::Enumeration(_)) => {
+                labels.own = Some(Box::new(LabelIndex::new(integer)));
+            }
+            Type::Struct(fields) | Type::Variant(fields) => {
+                labels.parts = fields.iter().map(|field| Self::of(&field.ty)).collect();
+            }
+            Type::Array(inner, _) | Type::List(inner) | Type::Optional(inner) => {
+                labels.parts = vec![Self::of(inner)]
+            }
+            _ => {}
+        }
+        labels
+    }
+}
+
+pub fn put_value(out: &mut Vec<u8>, ty: &Type, labels: &Labels, values: &mut Cursor<'_>) {
     match ty {
         Type::Bool | Type::Dynamic => json::put_value(out, ty, values, Style::Readable),
-        Type::Integer(integer) => put_integer(out, integer, values.word()),
+        Type::Integer(integer) => put_integer(out, integer, labels, values.word()),
         Type::Float(_) => put_general(out, f64::from_bits(values.word())),
         Type::Text => put_text(out, values.bytes()),
         Type::Blob => {
@@ -25,26 +46,31 @@ pub fn put_value(out: &mut Vec<u8>, ty: &Type, values: &mut Cursor<'_>) {
             put_hex_bytes(out, values.bytes());
             out.push(b'>');
         }
-        Type::Struct(fields) => put_group(out, *b"{}", fields, |out, field| {
-            put_text(out, field.name.as_bytes());
-            out.push(b'=');
-            put_value(out, &field.ty, values);
-        }),
+        Type::Struct(fields) => {
+            put_group(out, *b"{}", fields.iter().zip(&labels.parts), |out, (field, labels)| {
+                put_text(out, field.name.as_bytes());
+                out.push(b'=');
+                put_value(out, &field.ty, labels, values);
+            })
+        }
         Type::Array(element, count) => {
-            put_group(out, *b"[]", 0..*count, |out, _| put_value(out, element, values))
+            put_group(out, *b"[]", 0..*count, |out, _| put_value(out, element, &labels.parts[0], values))
         }
-        Type::List(element) => {
-            put_group(out, *b"[]", 0..values.word(), |out, _| put_value(out, element, values))
-        }
+        Type::List(element) => put_group(out, *b"[]", 0..values.word(), |out, _| {
+            put_value(out, element, &labels.parts[0], values)
+        }),
         Type::Variant(options) => {
-            if let Some(option) = options.get(values.word() as usize) {
+            let chosen = values.word() as usize;
+            if let Some(option) = options.get(chosen) {
                 put_text(out, option.name.as_bytes());
-                put_group(out, *b"()", [option], |out, option| put_value(out, &option.ty, values));
+                put_group(out, *b"()", [option], |out, option| {
+                    put_value(out, &option.ty, &labels.parts[chosen], values)
+                });
             }
         }
         Type::Optional(inner) => match values.word() {
             0 => out.extend_from_slice(b"null"),
-            _ => put_value(out, inner, values),
+            _ => put_value(out, inner, &labels.parts[0], values),
         },
     }
 }
@@ -65,12 +91,10 @@ fn put_group<T>(
     out.push(close);
 }
 
-fn put_integer(out: &mut Vec<u8>, integer: &Integer, word: u64) {
+fn put_integer(out: &mut Vec<u8>, integer: &Integer, labels: &Labels, word: u64) {
     let value = integer.value(word);
-    if let Meaning::Enumeration(labels) = &integer.meaning
-        && let Some(label) = labels.iter().find(|label| label.covers(value))
-    {
-        put_text(out, label.name.as_bytes());
+    if let Some(name) = labels.own.as_ref().and_then(|index| index.names(word).next()) {
+        put_text(out, name.as_bytes());
         return put_group(out, *b"()", [value], put_wide);
     }
     if integer.base == Base::Hex && value >= 0 {

@@ -95,6 +95,20 @@ impl Levels {
 }
 
 impl Part {
+    fn count_entries(&self, is_present: bool, cursor: &mut Cursor<'_>) -> u64 {
+        if is_present { self.node.count_entries(cursor) } else { self.leaves.len() as u64 }
+    }
+
+    fn count_list_entries(&self, count: u64, cursor: &mut Cursor<'_>) -> u64 {
+        let bytes_before = cursor.rest().len();
+        let first = self.count_entries(count > 0, cursor);
+        // Elements without bytes are all alike.
+        if cursor.rest().len() == bytes_before {
+            return first.saturating_mul(count.max(1));
+        }
+        (1..count).map(|_| self.count_entries(true, cursor)).fold(first, u64::saturating_add)
+    }
+
     #[inline]
     fn shred(&self, is_present: bool, cursor: &mut Cursor<'_>, levels: Levels, leaves: &mut [Leaf]) {
         if is_present {
@@ -106,6 +120,47 @@ impl Part {
 }
 
 impl Node {
+    /// Whether a value can have any number of entries for which it has no bytes: it has a list of
+    /// empty structs, or of values with absent parts.
+    pub(super) fn can_swell(&self, in_list: bool) -> bool {
+        match self {
+            Self::Word(_) | Self::Bytes(_) | Self::Json(_) | Self::Labelled(..) | Self::Hidden(_) => false,
+            Self::Struct(members) => members.iter().any(|member| member.can_swell(in_list)),
+            Self::Unit(_) => in_list,
+            Self::List { element, .. } => in_list || element.node.can_swell(true),
+            Self::Optional(inner) => in_list || inner.node.can_swell(false),
+            Self::Variant(options) => in_list || options.iter().any(|option| option.node.can_swell(false)),
+        }
+    }
+
+    /// Steps over a value, and returns how many entries it has in all columns.
+    pub(super) fn count_entries(&self, cursor: &mut Cursor<'_>) -> u64 {
+        match self {
+            Self::Word(_) | Self::Labelled(..) => _ = cursor.word(),
+            Self::Bytes(_) | Self::Json(_) => _ = cursor.bytes(),
+            Self::Hidden(ty) => _ = cursor.skip(ty),
+            Self::Unit(_) => {}
+            Self::Struct(members) => {
+                return members
+                    .iter()
+                    .map(|member| member.count_entries(cursor))
+                    .fold(0, u64::saturating_add);
+            }
+            Self::List { count, element, .. } => {
+                let count = count.unwrap_or_else(|| cursor.word());
+                return element.count_list_entries(count, cursor);
+            }
+            Self::Optional(inner) => return inner.count_entries(cursor.word() != 0, cursor),
+            Self::Variant(options) => {
+                let chosen = cursor.word();
+                let counts =
+                    (0..).zip(options).map(|(index, option)| option.count_entries(index == chosen, cursor));
+                return counts.fold(0, u64::saturating_add);
+            }
+        }
+        1
+    }
+
     #[inline(always)]
     fn shred(&self, cursor: &mut Cursor<'_>, levels: Levels, leaves: &mut [Leaf]) {
         match self {
@@ -122,13 +177,17 @@ impl Node {
                 put_value(&mut leaves[*leaf].bytes, &Type::Dynamic, cursor, Style::Readable);
                 leaves[*leaf].end_bytes(levels);
             }
-            Self::Labelled(leaf, integer) => {
+            Self::Labelled(leaf, index) => {
                 let word = cursor.word();
                 leaves[*leaf].push_word(word, levels);
-                let (labels, mut found) = (&mut leaves[leaf + 1], false);
-                for label in integer.labels_of(word) {
-                    labels.bytes.extend(std::mem::replace(&mut found, true).then_some(b'|'));
-                    labels.bytes.extend_from_slice(label.name.as_bytes());
+                let labels = &mut leaves[leaf + 1];
+                let mut found = false;
+                for name in index.names(word) {
+                    if found {
+                        labels.bytes.push(b'|');
+                    }
+                    labels.bytes.extend_from_slice(name.as_bytes());
+                    found = true;
                 }
                 if found { labels.end_bytes(levels.inside()) } else { labels.push_levels(levels) }
             }

@@ -8,6 +8,7 @@ use parquet::{
     schema::types::{SchemaDescriptor, Type as Column, TypePtr},
 };
 use tracebridge_core::{
+    LabelIndex,
     json::unique_keys,
     model::{Class, Field, Integer, Meaning, Role, Type},
 };
@@ -34,7 +35,7 @@ pub(super) enum Node {
     Bytes(usize),
     Json(usize),
     /// An integer, whose labels go into the next column.
-    Labelled(usize, Integer),
+    Labelled(usize, Box<LabelIndex>),
     /// Parquet has no empty group, so a struct without members is `true`.
     Unit(usize),
     Hidden(Type),
@@ -87,7 +88,7 @@ impl Layout {
             columns.push(column);
             if let (Node::Word(leaf), Some(integer)) = (&node, labelled(field)) {
                 columns.push(builder.build(&label_name, &Type::Text, Repetition::OPTIONAL, 0)?.0);
-                node = Node::Labelled(*leaf, integer.clone());
+                node = Node::Labelled(*leaf, Box::new(LabelIndex::new(integer)));
             }
             nodes.push(node);
         }

@@ -75,6 +75,11 @@ impl Rows {
         row.len() - start
     }
 
+    /// The row that was just added, whose size is `size`.
+    pub fn newest(&self, size: usize) -> &[u8] {
+        &self.recent[self.recent.len() - size..]
+    }
+
     pub fn bytes_in_memory(&self) -> usize {
         self.recent.len()
     }

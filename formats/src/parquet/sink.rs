@@ -7,14 +7,14 @@ use rustc_hash::FxHashMap;
 use tracebridge_core::{
     Batch, Entry, Error, Report, Result, Sink, Workers, WriteContext, codes,
     model::{Class, ClassId, Field, Mark, MarkKind, Schema, Scope, StreamId, Timebase, Type},
-    values::PutValues,
+    values::{Cursor, PutValues, WORD},
 };
 
 use super::{
     encode::{self, RowGroup},
     failure,
     files::{Names, TableFile},
-    layout::Layout,
+    layout::{Layout, Node},
     rows::{RowHead, Rows, Spill},
 };
 
@@ -52,6 +52,8 @@ struct Table {
     /// The least that a row counts for, and what the waiting ones do.
     row_weight: usize,
     weight: usize,
+    /// The shape of a row, if its size says little about the memory that encoding it takes.
+    swelling: Option<Box<Node>>,
     file: Option<Box<TableFile>>,
 }
 
@@ -144,14 +146,16 @@ impl Tables {
     }
 
     fn add_table(&mut self, class: Arc<Class>, file_name: String) -> Result<usize> {
-        let row_weight =
-            LEVEL_BYTES * Layout::new(&class, self.names_trace).map_err(failure)?.schema.num_columns();
+        let layout = Layout::new(&class, self.names_trace).map_err(failure)?;
+        let row_weight = LEVEL_BYTES * layout.schema.num_columns();
+        let swelling = layout.row.can_swell(false).then(|| Box::new(layout.row));
         self.tables.push(Table {
             class,
             file_name,
             rows: Rows::default(),
             row_weight,
             weight: 0,
+            swelling,
             file: None,
         });
         Ok(self.tables.len() - 1)
@@ -186,7 +190,12 @@ impl Tables {
     fn add_row(&mut self, index: usize, head: &RowHead<'_>, values: &[u8]) -> Result<()> {
         let table = &mut self.tables[index];
         let size = table.rows.push(head, values);
-        table.weight += size.max(table.row_weight);
+        let mut weight = size.max(table.row_weight);
+        if let Some(shape) = &table.swelling {
+            let entries = shape.count_entries(&mut Cursor::new(&table.rows.newest(size)[WORD..]));
+            weight = weight.max((entries as usize).saturating_mul(WORD));
+        }
+        table.weight = table.weight.saturating_add(weight);
         self.in_memory += size;
         if table.weight >= self.sizes.row_group {
             self.submit(index, false)?;

@@ -150,3 +150,16 @@ fn what_is_bent_or_lost_is_said() {
     fs::write(folder.path().join("theirs.parquet"), "PAR1").unwrap();
     assert_eq!(Parquet.probe(Probe::Folder(folder.path())), Confidence::No);
 }
+
+#[test]
+fn elements_without_bytes_count_towards_a_row_group() {
+    let empty = || Type::Struct(vec![]);
+    for ty in [Type::Array(Box::new(empty()), 500), Type::list(empty())] {
+        let values = format!(r#"{{"f":[{}]}}"#, ["{}"; 500].join(","));
+        let batch = trace(vec![Class::new("e", vec![Field::new("f", ty)])], vec![(0, values); 6]);
+        let file =
+            files(&batch, Sizes { row_group: 8000, in_memory: 1 << 20 }, 1).remove("e.parquet").unwrap();
+        assert_eq!(rows(&file)[5].matches("true").count(), 500);
+        assert_eq!(SerializedFileReader::new(bytes::Bytes::from(file)).unwrap().num_row_groups(), 3);
+    }
+}

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use tracebridge_core::{
+    LabelIndex,
     digits::put_hex_bytes,
     json::{self, Style, unique_keys},
     model::{Base, Field, Integer, Meaning, Type},
@@ -30,7 +31,7 @@ enum Value {
     /// A word that goes into this field as it is.
     Number(u32),
     /// With the fields for the first few values that it has had.
-    Labelled(Integer, RefCell<Vec<(u64, Snippet)>>),
+    Labelled(Box<LabelIndex>, RefCell<Vec<(u64, Snippet)>>),
     Float,
     Text,
     Blob,
@@ -99,7 +100,7 @@ impl Value {
         match ty {
             Type::Bool => Self::Number(annotation::BOOL),
             Type::Integer(integer) if integer.meaning != Meaning::Number => {
-                Self::Labelled(integer.clone(), RefCell::default())
+                Self::Labelled(Box::new(LabelIndex::new(integer)), RefCell::default())
             }
             Type::Integer(integer) => Self::Number(integer_field(integer)),
             Type::Float(_) => Self::Float,
@@ -131,17 +132,17 @@ impl Value {
     fn put_other(&self, out: &mut Vec<u8>, cursor: &mut Cursor<'_>, interner: &mut Interner) {
         match self {
             Self::Number(_) | Self::Float | Self::Text => self.put(out, cursor, interner),
-            Self::Labelled(integer, known) => {
+            Self::Labelled(labels, known) => {
                 let (word, start, mut known) = (cursor.word(), out.len(), known.borrow_mut());
                 if let Some((_, field)) = known.iter().find(|(value, _)| *value == word) {
                     return field.put(out);
                 }
                 let mut text = std::mem::take(&mut interner.scratch);
                 text.clear();
-                if put_labelled(&mut text, integer, word) {
+                if put_labelled(&mut text, labels, word) {
                     interner.put(out, Use::Value, &text);
                 } else {
-                    out.number(integer_field(integer), word);
+                    out.number(integer_field(labels.number()), word);
                 }
                 interner.scratch = text;
                 if known.len() < KNOWN_VALUES {
@@ -150,9 +151,10 @@ impl Value {
             }
             Self::Blob => out.message(annotation::STRING, |out| put_hex_bytes(out, cursor.bytes())),
             Self::Dynamic => {
-                out.message(annotation::JSON, |out| {
-                    json::put_value(out, &Type::Dynamic, cursor, Style::Readable)
-                });
+                let text = &mut interner.scratch;
+                text.clear();
+                json::put_value(text, &Type::Dynamic, cursor, Style::Readable);
+                out.message(annotation::JSON, |out| put_quoting_empty_values(out, text));
             }
             Self::Struct(members) if members.0.is_empty() => interner.put(out, Use::Value, b"{}"),
             Self::Struct(members) => members.put(out, annotation::MEMBERS, cursor, interner),
@@ -174,11 +176,52 @@ impl Value {
     }
 }
 
+/// Appends compact `json` with each `null`, `{}` and `[]` as a string. Perfetto leaves such a value
+/// out, and crashes if that leaves nothing of an annotation.
+fn put_quoting_empty_values(out: &mut Vec<u8>, mut json: &[u8]) {
+    let mut in_string = false;
+    while !json.is_empty() {
+        let (length, is_empty_value) = match json {
+            [b'\\', _, ..] => (2, false),
+            [b'n', b'u', b'l', b'l', ..] if !in_string => (4, true),
+            [b'{', b'}', ..] | [b'[', b']', ..] if !in_string => (2, true),
+            _ => (1, false),
+        };
+        let (token, rest) = json.split_at(length);
+        if is_empty_value {
+            json::put_string(out, token);
+        } else {
+            out.extend_from_slice(token);
+        }
+        in_string ^= token == b"\"";
+        json = rest;
+    }
+}
+
 /// Pointers are the only numbers that Perfetto shows in hexadecimal.
 fn integer_field(integer: &Integer) -> u32 {
     match integer.base {
         _ if integer.signed => annotation::SIGNED,
         Base::Hex => annotation::POINTER,
         _ => annotation::UNSIGNED,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::put_quoting_empty_values;
+
+    #[test]
+    fn empty_json_values_become_strings() {
+        let cases = [
+            ("null", r#""null""#),
+            (r#"{"a":null,"b":[{},[],1]}"#, r#"{"a":"null","b":["{}","[]",1]}"#),
+            (r#"["null \" {}","\\",null]"#, r#"["null \" {}","\\","null"]"#),
+        ];
+        for (json, wanted) in cases {
+            let mut out = Vec::new();
+            put_quoting_empty_values(&mut out, json.as_bytes());
+            assert_eq!(String::from_utf8(out).unwrap(), wanted);
+        }
     }
 }

@@ -14,7 +14,10 @@ use std::{io::Write, sync::Arc};
 use tracebridge_core::{Batch, Fit, Format, FormatInfo, Output, Result, Sink, WriteContext, model::Schema};
 
 use self::{line::LinePrinter, settings::Settings};
-use crate::listing::Listing;
+use crate::{
+    listing::Listing,
+    terminal::{self, Syntax},
+};
 
 /// One event per line, as Babeltrace 2 prints it.
 pub struct Text;
@@ -41,7 +44,8 @@ impl Format for Text {
         context: &WriteContext,
     ) -> Result<Box<dyn Sink>> {
         let printer = LinePrinter::new(Settings::new(&context.options)?);
-        Ok(Box::new(TextSink(Listing::new(output.into_stream()?, printer, None, context.threads))))
+        let stream = terminal::guarded(output, Syntax::ColouredLines, context)?;
+        Ok(Box::new(TextSink(Listing::new(stream, printer, None, context.threads))))
     }
 }
 

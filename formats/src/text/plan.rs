@@ -3,6 +3,7 @@
 //! Names, braces, quotes and colours between two values merge into one text.
 
 use tracebridge_core::{
+    LabelIndex,
     digits::{put_general, put_hex_bytes, put_signed, put_unsigned, put_upper_hex},
     json::{self, Style},
     model::{Base, Class, Field, Integer, Label, Meaning, Role, Type},
@@ -60,8 +61,8 @@ enum Value {
 
 #[derive(Clone, Debug)]
 struct Labels {
-    integer: Integer,
-    labels: Vec<(Label, Fragment)>,
+    index: LabelIndex,
+    texts: Vec<Fragment>,
     unknown: Fragment,
 }
 
@@ -139,8 +140,7 @@ impl Plan {
 
 impl Labels {
     fn put(&self, out: &mut Vec<u8>, word: u64) {
-        let value = self.integer.value(word);
-        let mut texts = self.labels.iter().filter(|(label, _)| label.covers(value)).map(|(_, text)| text);
+        let mut texts = self.index.positions(word).map(|position| &self.texts[position]);
         match (texts.next(), texts.next()) {
             (Some(first), Some(second)) => put_set(out, b"{ ", [first, second].into_iter().chain(texts)),
             (first, _) => first.unwrap_or(&self.unknown).put(out),
@@ -269,8 +269,8 @@ impl<'a> Builder<'a> {
         match &integer.meaning {
             Meaning::Enumeration(labels) => {
                 let labels = Labels {
-                    integer: Integer::new(integer.bits, integer.signed),
-                    labels: labels.iter().map(|label| (label.clone(), text(label))).collect(),
+                    index: LabelIndex::new(integer),
+                    texts: labels.iter().map(text).collect(),
                     unknown: Fragment::new(palette.paint(palette.unknown, "<unknown>")),
                 };
                 self.between("( ", Value::Labels(Box::new(labels)), " : container = ");

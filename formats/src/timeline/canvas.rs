@@ -1,8 +1,9 @@
 //! What a timeline format is told to draw.
 
 use tracebridge_core::{
+    LabelIndex,
     digits::put_wide,
-    model::{ClassId, Integer, Type},
+    model::{ClassId, Type},
 };
 
 /// Spells a timeline in the bytes of one format. Tracks are described before they are drawn on.
@@ -144,10 +145,10 @@ pub(crate) struct Task<'a> {
 
 /// Writes the labels of an integer and then its number, as in `PUT (2)`. Returns false if it has
 /// no label.
-pub(crate) fn put_labelled(out: &mut Vec<u8>, integer: &Integer, word: u64) -> bool {
+pub(crate) fn put_labelled(out: &mut Vec<u8>, labels: &LabelIndex, word: u64) -> bool {
     let start = out.len();
-    for label in integer.labels_of(word) {
-        out.extend_from_slice(label.name.as_bytes());
+    for name in labels.names(word) {
+        out.extend_from_slice(name.as_bytes());
         out.push(b'|');
     }
     if out.len() == start {
@@ -155,7 +156,7 @@ pub(crate) fn put_labelled(out: &mut Vec<u8>, integer: &Integer, word: u64) -> b
     }
     out.pop();
     out.extend_from_slice(b" (");
-    put_wide(out, integer.value(word));
+    put_wide(out, labels.number().value(word));
     out.push(b')');
     true
 }

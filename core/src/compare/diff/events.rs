@@ -52,7 +52,7 @@ impl<'a> EventComparer<'a> {
                 self.metadata_difference.take().or_else(|| Difference::within(path, &a, &b));
         };
         let same_layout = *self.classes.entry(heads.map(|head| head.class)).or_insert_with(|| {
-            if classes[0].name == classes[1].name {
+            if classes[0].name == classes[1].name && classes[0] != classes[1] {
                 note("class", classes.map(to_value));
             }
             classes[0].name == classes[1].name && classes[0].scopes == classes[1].scopes
@@ -123,6 +123,20 @@ impl<'a> EventComparer<'a> {
         })
     }
 
+    fn compare_elements(&self, path: &str, mut a: Elements<'_>, mut b: Elements<'_>) -> Option<Difference> {
+        for index in 0..a.count.min(b.count) {
+            let pair = [(a.ty, a.values.skip(a.ty)), (b.ty, b.values.skip(b.ty))];
+            if let Some(difference) = self.compare_values(&format!("{path}[{index}]"), pair) {
+                return Some(difference);
+            }
+            // Elements without bytes are all alike.
+            if pair.iter().all(|(_, bytes)| bytes.is_empty()) {
+                break;
+            }
+        }
+        (a.count != b.count).then(|| Difference::new(format!("{path}.length"), a.count, b.count))
+    }
+
     fn compare_values(&self, path: &str, values: [Typed<'_>; 2]) -> Option<Difference> {
         if values[0] == values[1] {
             return None;
@@ -131,12 +145,7 @@ impl<'a> EventComparer<'a> {
             return self.compare_members(path, [a, b]);
         }
         if let [Some(a), Some(b)] = values.map(elements) {
-            let mut pairs = a.iter().zip(&b).enumerate();
-            let inner =
-                pairs.find_map(|(index, (&a, &b))| self.compare_values(&format!("{path}[{index}]"), [a, b]));
-            return inner.or_else(|| {
-                (a.len() != b.len()).then(|| Difference::new(format!("{path}.length"), a.len(), b.len()))
-            });
+            return self.compare_elements(path, a, b);
         }
         let texts = values.map(|(ty, bytes)| {
             let mut text = Vec::new();
@@ -177,12 +186,19 @@ fn members((ty, bytes): Typed<'_>) -> Option<Vec<(&Field, &[u8])>> {
     }
 }
 
-fn elements((ty, bytes): Typed<'_>) -> Option<Vec<Typed<'_>>> {
+/// The elements of an array or a list.
+struct Elements<'a> {
+    ty: &'a Type,
+    count: u64,
+    values: Cursor<'a>,
+}
+
+fn elements((ty, bytes): Typed<'_>) -> Option<Elements<'_>> {
     let mut values = Cursor::new(bytes);
-    let (element, count) = match ty {
+    let (ty, count) = match ty {
         Type::Array(element, count) => (element, *count),
         Type::List(element) => (element, values.word()),
         _ => return None,
     };
-    Some((0..count).map(|_| (&**element, values.skip(element))).collect())
+    Some(Elements { ty, count, values })
 }

@@ -56,8 +56,9 @@ impl Carrier {
         match self.parse_segment()? {
             Parsed::Segment(Kind::Opening, payload) => from_json(&payload, &self.context.limits)
                 .inspect(|opening: &Opening| self.is_thinned = opening.thinned),
-            _ => Err(mismatch("the start of the origin record is cut or damaged")
-                .remedy("pass --as-stored, with --salvage if need be, to read the events without it")),
+            _ => Err(mismatch("the start of the origin record is cut or damaged").salvage_remedy(
+                "pass --as-stored, with --salvage if need be, to read the events without it",
+            )),
         }
     }
 

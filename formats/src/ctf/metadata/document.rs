@@ -111,15 +111,7 @@ pub(crate) fn bad_metadata(cause: impl AsRef<str>) -> Error {
         .remedy("correct the metadata, or pass a sound copy with -I metadata=PATH")
 }
 
-/// `text` without control characters, which a terminal would obey.
+/// `text` for a message. Tabs only indent metadata, so they show as spaces.
 fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '\t' => shown.push(' '),
-            _ if character.is_control() => shown.extend(character.escape_debug()),
-            _ => shown.push(character),
-        }
-    }
-    shown
+    tracebridge_core::printable(&text.replace('\t', " ")).into_owned()
 }

@@ -3,10 +3,10 @@
 use tracebridge_core::{Limits, Report, Result};
 
 use super::{
-    Packetized, parse,
+    Packetized,
     tree::{ByteOrder, Dialect, FieldClass, Kind, Length, Location, TraceClass},
-    unpack,
 };
+use crate::ctf::dialects::{parse, unpack};
 
 pub(crate) fn read(file: impl AsRef<[u8]>, report: &Report) -> Result<TraceClass> {
     let limits = Limits::default();

@@ -2,10 +2,9 @@
 //!
 //! Packets are joined before anything is lexed, because a token can straddle two of them.
 
-use tracebridge_core::{Error, Limit, Limits, Result, codes};
+use tracebridge_core::{Error, Result, codes};
 
 use super::tree::{ByteOrder, Dialect};
-use crate::ctf::draft;
 
 const MAGIC: u32 = 0x75D1_1D57;
 /// The size of a 1.8 packet's head, which LTTng also puts before CTF 2 text.
@@ -22,7 +21,7 @@ pub(crate) struct MetadataText {
     pub(crate) text: String,
     /// How it was packetized, if it was.
     pub(crate) packets: Option<Packetized>,
-    /// Why the text stops before the file does. [`super::parse`] reports it.
+    /// Why the text stops before the file does. Parsing reports it.
     pub(crate) damage: Option<Error>,
 }
 
@@ -34,11 +33,7 @@ pub(crate) struct Packetized {
 }
 
 /// The text in `file`, without packet heads, a byte order mark or trailing zeros.
-pub(crate) fn unpack(file: &[u8], limits: &Limits) -> Result<MetadataText> {
-    limits.check(Limit::MetadataSize, file.len() as u64, "the metadata's size")?;
-    if byte_order_of(file, draft::packet::MAGIC).is_some() {
-        return draft::entries::unpack(file, limits);
-    }
+pub(crate) fn unpack(file: &[u8]) -> Result<MetadataText> {
     let (text, packets, damage) = match byte_order_of(file, MAGIC) {
         Some(byte_order) => {
             let first = Packet::read(file, byte_order).map_err(|error| error.at_byte(0))?;

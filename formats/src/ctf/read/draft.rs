@@ -39,6 +39,7 @@ pub(super) fn read_head(
         number: 0,
         size: header.packet_size.into(),
         is_sized: true,
+        can_pad: true,
         events: HEADER_BITS..8 * u64::from(header.content_size),
         uuid: None,
         class,

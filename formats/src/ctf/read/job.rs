@@ -21,7 +21,7 @@ use super::{
     zeros,
 };
 use crate::ctf::{
-    hints::{Hint, PacketHint},
+    hints::{Hint, PACKET_SIZE_PATH, PacketHint},
     origin::{SEAL_CHUNK, seal_chunk},
 };
 
@@ -222,6 +222,10 @@ impl Job {
         if placed.is_wanted {
             let mut boundary = mark(MarkKind::Boundary, begin, end, None);
             boundary.hints = hint(placed).to_hints();
+            // We write the shortest event headers, and only padding could make up for longer ones.
+            if !packet.can_pad {
+                boundary = boundary.with_incidental_hint(PACKET_SIZE_PATH);
+            }
             out.batch.push_mark(boundary);
         }
         out.cost += PACKET_COST;

@@ -19,7 +19,7 @@ use super::{
     packet::starts_with_magic,
     source, stray,
 };
-use crate::ctf::metadata;
+use crate::ctf::dialects;
 
 /// The files of the trace at `top`, or of the traces below it if it has no `metadata` itself.
 pub(crate) fn own_files(top: &Path) -> Result<Vec<PathBuf>> {
@@ -52,8 +52,8 @@ fn is_metadata(file: &DataFile) -> bool {
         || (start.starts_with(b"\x1e") && memchr::memmem::find(&start, b"\"preamble\"").is_some());
     let parses = || {
         let limits = Limits::default();
-        let text = metadata::unpack(&fs::read(&file.path).ok()?, &limits).ok()?;
-        let is_valid = text.packets.is_some() || metadata::parse(&text, &limits, &Report::default()).is_ok();
+        let text = dialects::unpack(&fs::read(&file.path).ok()?, &limits).ok()?;
+        let is_valid = text.packets.is_some() || dialects::parse(&text, &limits, &Report::default()).is_ok();
         is_valid.then_some(())
     };
     has_signature || starts_with_magic(&start) || parses().is_some()

@@ -36,6 +36,8 @@ pub(super) struct Packet {
     pub(super) size: u64,
     /// Whether it states its size. If not, it is the rest of the file.
     pub(super) is_sized: bool,
+    /// Whether it states the size of its content too, without which it has no room for padding.
+    pub(super) can_pad: bool,
     /// The bits that hold its events, counted from its start.
     pub(super) events: std::ops::Range<u64>,
     /// Its copy of the metadata's UUID.
@@ -130,6 +132,7 @@ fn decode_head(
         number: 0,
         size,
         is_sized: sizes != (None, None),
+        can_pad: matches!(sizes, (Some(_), Some(_))),
         events: decoder.position..content,
         uuid: registers.uuid,
         class,

@@ -12,11 +12,9 @@ use super::{
     settings::Settings,
 };
 use crate::ctf::{
+    dialects,
     hints::{Metadata, MetadataPackets},
-    metadata::{
-        self,
-        tree::{Identity, StreamClass, TraceClass},
-    },
+    metadata::tree::{Identity, StreamClass, TraceClass},
     model, origin,
 };
 
@@ -142,8 +140,8 @@ fn describe(
     if let Some(description) = known.get(&bytes) {
         return Ok((Arc::clone(description), seal));
     }
-    let text = metadata::unpack(&bytes, &context.limits)?;
-    let tree = metadata::parse(&text, &context.limits, &context.report.for_file(&file.name))?;
+    let text = dialects::unpack(&bytes, &context.limits)?;
+    let tree = dialects::parse(&text, &context.limits, &context.report.for_file(&file.name))?;
     let packets =
         text.packets.map(|packets| MetadataPackets { byte_order: packets.byte_order, uuid: packets.uuid });
     let file = Metadata { dialect: text.dialect, text: text.text, packets };

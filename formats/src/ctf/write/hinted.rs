@@ -13,9 +13,10 @@ use tracebridge_core::{
 
 use super::paths;
 use crate::ctf::{
+    dialects,
     hints::{Hint, Metadata, StreamHint, TraceHint},
     metadata::{
-        self, MetadataText, Packetized,
+        MetadataText, Packetized,
         tree::{ClockClass, ClockOrigin, TraceClass},
     },
     model,
@@ -111,7 +112,7 @@ pub(super) fn parse(metadata: &Metadata) -> Option<TraceClass> {
 pub(super) fn parse_text(metadata: &Metadata, text: String) -> Result<TraceClass> {
     let packets = metadata.packets.as_ref().map(|it| Packetized { byte_order: it.byte_order, uuid: it.uuid });
     let text = MetadataText { dialect: metadata.dialect, text, packets, damage: None };
-    metadata::parse(&text, &Limits::default(), &Report::default())
+    dialects::parse(&text, &Limits::default(), &Report::default())
 }
 
 /// The hint of `stream`, if its files can be made in the folders of `trace`.

@@ -1,8 +1,12 @@
 //! Changes to field classes that a dialect or Babeltrace needs, and that keep every value.
 
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
 use super::{
     names::{Namer, identifier},
-    walk::{bits_mut, change_all, covers, descendants, find_mut, label_of},
+    walk::{OptionLabels, bits_mut, change_all, descendants, find_mut},
 };
 use crate::ctf::metadata::tree::{
     Array, Bits, ByteOrder, Dialect, Encoding, FieldClass, Integer, Kind, Length, Mapping, Ranges, Scope,
@@ -62,24 +66,50 @@ fn use_older_type(class: &mut FieldClass, order: ByteOrder) -> bool {
 
 /// Gives each option some values that select only it, as Babeltrace demands.
 fn separate_options(variant: &mut Variant) {
-    let mut taken = Ranges::new();
+    let mut taken = ValueSet::default();
     for option in &mut variant.options {
-        option.ranges = taken.iter().fold(std::mem::take(&mut option.ranges), without);
-        taken.extend(&option.ranges);
+        let declared = std::mem::take(&mut option.ranges);
+        option.ranges = declared.iter().flat_map(|&range| taken.missing(range)).collect();
+        declared.into_iter().for_each(|range| taken.insert(range));
     }
     // No event has a selector that selects nothing, so such values are free.
     for option in variant.options.iter_mut().filter(|option| option.ranges.is_empty()) {
-        let candidates = taken.iter().map(|&(_, high)| high + 1).chain([0]);
-        let free = candidates.filter(|&value| value >= 0 && !covers(&taken, value)).min();
-        option.ranges.extend(free.map(|value| (value, value)));
-        taken.extend(&option.ranges);
+        let free = taken.range_around(0).map_or(0, |(_, high)| high + 1);
+        option.ranges.push((free, free));
+        taken.insert((free, free));
     }
 }
 
-fn without(ranges: Ranges, &(first, last): &(i128, i128)) -> Ranges {
-    let parts =
-        ranges.into_iter().flat_map(|(low, high)| [(low, high.min(first - 1)), (low.max(last + 1), high)]);
-    parts.filter(|(low, high)| low <= high).collect()
+/// Integers, as the low and high ends of ranges that do not touch.
+#[derive(Default)]
+struct ValueSet(BTreeMap<i128, i128>);
+
+impl ValueSet {
+    fn range_around(&self, value: i128) -> Option<(i128, i128)> {
+        let (&low, &high) = self.0.range(..=value).next_back()?;
+        (value <= high).then_some((low, high))
+    }
+
+    /// The parts of a range that are not in the set.
+    fn missing(&self, (low, high): (i128, i128)) -> Ranges {
+        let mut parts = Ranges::new();
+        let mut next = self.range_around(low).map_or(low, |(_, last)| last + 1);
+        for (&first, &last) in self.0.range(next..).take_while(|&(&first, _)| first <= high) {
+            parts.push((next, first - 1));
+            next = last + 1;
+        }
+        if next <= high {
+            parts.push((next, high));
+        }
+        parts
+    }
+
+    fn insert(&mut self, (low, high): (i128, i128)) {
+        let low = self.range_around(low - 1).map_or(low, |(first, _)| first);
+        let high = self.range_around(high + 1).map_or(high, |(_, last)| last);
+        self.0.extract_if(low..=high, |_, _| true).for_each(drop);
+        self.0.insert(low, high);
+    }
 }
 
 /// Gives the selector of each variant the labels by which TSDL names its options.
@@ -120,15 +150,26 @@ fn label_in(scopes: &mut [&mut Option<FieldClass>], first: usize) {
 
 fn label(selector: &mut Integer, options: &[VariantOption]) {
     let mut namer = Namer::without(selector.mappings.iter().map(|mapping| mapping.name.as_str()));
+    let mut labels = OptionLabels::of(selector);
+    let mut by_ranges = FxHashMap::default();
+    for (index, mapping) in selector.mappings.iter().enumerate() {
+        by_ranges.entry(mapping.ranges.clone()).or_insert(index);
+    }
     for option in options {
-        if label_of(selector, &option.ranges).is_some() {
+        if labels.get(&option.ranges).is_some() {
             continue;
         }
-        match selector.mappings.iter_mut().find(|mapping| mapping.ranges == option.ranges) {
-            Some(mapping) => mapping.name = namer.claim(identifier(&mapping.name)),
+        match by_ranges.get(&option.ranges) {
+            Some(&index) => {
+                let mapping = &mut selector.mappings[index];
+                mapping.name = namer.claim(identifier(&mapping.name));
+                labels.add(mapping);
+            }
             None => {
                 let name = namer.claim(identifier(option.name.as_deref().unwrap_or("option")));
-                selector.mappings.push(Mapping { name, ranges: option.ranges.clone() });
+                let mapping = Mapping { name, ranges: option.ranges.clone() };
+                labels.add(&mapping);
+                selector.mappings.push(mapping);
             }
         }
     }

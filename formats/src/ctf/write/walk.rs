@@ -1,10 +1,12 @@
 //! Ways through a type tree.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::names::is_identifier;
 use crate::ctf::{
     metadata::tree::{
-        Bits, EventClass, FieldClass, Integer, Kind, Length, Location, Ranges, Role, Scope, StreamClass,
-        TraceClass,
+        Bits, EventClass, FieldClass, Integer, Kind, Length, Location, Mapping, Ranges, Role, Scope,
+        StreamClass, TraceClass,
     },
     model::any_leaf,
 };
@@ -152,13 +154,26 @@ pub(super) fn has_any_role(class: &FieldClass) -> bool {
     any_leaf(class, &|leaf| !leaf.roles.is_empty())
 }
 
-/// The label of `selector` by which TSDL can name the variant option for `ranges`.
-pub(super) fn label_of<'a>(selector: &'a Integer, ranges: &Ranges) -> Option<&'a str> {
-    let sorted = |ranges: &Ranges| ranges.iter().copied().collect::<std::collections::BTreeSet<_>>();
-    let wanted = sorted(ranges);
-    let mut named = selector.mappings.iter().filter(|mapping| is_identifier(&mapping.name));
-    let fits = |other: &Ranges| other == ranges || (other.len() > 1 && sorted(other) == wanted);
-    named.find(|mapping| fits(&mapping.ranges)).map(|mapping| mapping.name.as_str())
+/// The labels of a selector that can name an option in TSDL, by their values.
+pub(super) struct OptionLabels(BTreeMap<BTreeSet<(i128, i128)>, String>);
+
+impl OptionLabels {
+    pub(super) fn of(selector: &Integer) -> Self {
+        let mut labels = Self(BTreeMap::new());
+        selector.mappings.iter().for_each(|mapping| labels.add(mapping));
+        labels
+    }
+
+    pub(super) fn add(&mut self, mapping: &Mapping) {
+        if is_identifier(&mapping.name) {
+            self.0.entry(mapping.ranges.iter().copied().collect()).or_insert_with(|| mapping.name.clone());
+        }
+    }
+
+    /// The first label with just these `ranges`.
+    pub(super) fn get(&self, ranges: &Ranges) -> Option<&str> {
+        self.0.get(&ranges.iter().copied().collect()).map(String::as_str)
+    }
 }
 
 /// Whether one of `ranges` holds `value`.

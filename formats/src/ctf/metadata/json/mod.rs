@@ -30,7 +30,7 @@ const IDENTITY: &[&str] = &["namespace", "name", "uid"];
 /// The namespaces of attributes in which tracers give an event's level and model.
 const KNOWN_NAMESPACES: [&str; 2] = ["babeltrace.org,2020", "lttng.org,2009"];
 
-pub(super) fn parse<'a>(document: &'a Document<'a>) -> Result<TraceClass> {
+pub(crate) fn parse<'a>(document: &'a Document<'a>) -> Result<TraceClass> {
     let mut fragments = Fragments::new(document);
     let (at, first) = fragments.next()?.ok_or_else(|| document.error(0, "the metadata has no preamble"))?;
     let assembly = Assembly::new(document, TraceClass { dialect: Dialect::V2, ..TraceClass::default() });

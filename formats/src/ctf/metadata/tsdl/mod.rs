@@ -27,7 +27,7 @@ use super::{
     tree::{Callsite, Role, Scope, StreamClass, TraceClass},
 };
 
-pub(super) fn parse<'a>(document: &'a Document<'a>) -> Result<TraceClass> {
+pub(crate) fn parse<'a>(document: &'a Document<'a>) -> Result<TraceClass> {
     let (blocks, types) = declarations::parse(document)?;
     blocks.iter().try_for_each(|block| block.check_repeats(document))?;
     let called = |keyword: &'static str| blocks.iter().filter(move |block| block.keyword == keyword);

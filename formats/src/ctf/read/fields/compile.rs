@@ -190,7 +190,7 @@ impl Compiler<'_> {
 
     fn choice(&mut self, class: &FieldClass, selector: &Location, cases: Vec<Case>, options: Vec<Plan>) {
         let (slot, has_value) = (self.slots.numbers[selector], !is_framing(class));
-        self.ops.push(Op::Choice(Choice { slot, has_value, cases, options }));
+        self.ops.push(Op::Choice(Choice::new(slot, has_value, cases, options)));
     }
 
     fn nested(&mut self, class: &FieldClass) -> Plan {

@@ -340,14 +340,26 @@ impl<'a> Decoder<'a> {
         if let (Count::Slot(_), true) = (array.count, array.has_value) {
             out.put_word(count);
         }
-        for _ in 0..count {
+        for done in 0..count {
             let start = self.position;
+            let values_before = out.len();
+            let empty_before = self.registers.empty_elements;
             self.decode(&array.element, out)?;
             self.check_memory(out, 0)?;
             if self.position == start {
                 self.registers.empty_elements += 1;
+                // An element that read and gave nothing is like all the rest, which need only counting.
+                let is_void = out.len() == values_before;
+                if is_void {
+                    let each = self.registers.empty_elements - empty_before;
+                    self.registers.empty_elements =
+                        each.saturating_mul(count - done).saturating_add(empty_before);
+                }
                 let what = "the number of an event's elements that take no room";
                 self.limits.check(Limit::EmptyElements, self.registers.empty_elements, what)?;
+                if is_void {
+                    break;
+                }
             }
         }
         Ok(())
@@ -362,7 +374,7 @@ impl<'a> Decoder<'a> {
 
     fn choice(&mut self, choice: &Choice, out: &mut Vec<u8>) -> Decoded {
         let selector = self.registers.slots[choice.slot as usize];
-        let Some(case) = choice.cases.iter().find(|case| case.holds(selector)) else {
+        let Some(case) = choice.case(selector) else {
             return Err(no_option(selector).into());
         };
         if choice.has_value {

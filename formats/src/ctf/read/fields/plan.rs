@@ -1,5 +1,7 @@
 //! The instructions that decode some scopes. Structs are gone from them, and names are slots.
 
+use tracebridge_core::RangeIndex;
+
 use super::{bits::Word, group::Group};
 use crate::ctf::metadata::tree::{Bits, Encoding, Role};
 
@@ -97,7 +99,29 @@ pub(super) struct Choice {
     pub(super) has_value: bool,
     /// The first case that holds the selector counts.
     pub(super) cases: Vec<Case>,
+    /// Finds that case, if there are many.
+    index: Option<Box<RangeIndex>>,
     pub(super) options: Vec<Plan>,
+}
+
+impl Choice {
+    /// Up to this many cases, trying each beats a search.
+    const FEW_CASES: usize = 16;
+
+    pub(super) fn new(slot: u32, has_value: bool, cases: Vec<Case>, options: Vec<Plan>) -> Self {
+        let is_wide = cases.len() > Self::FEW_CASES;
+        let index = is_wide.then(|| Box::new(RangeIndex::new(cases.iter().map(Case::ranges))));
+        Self { slot, has_value, cases, index, options }
+    }
+
+    /// The first case that holds `selector`.
+    #[inline]
+    pub(super) fn case(&self, selector: u64) -> Option<&Case> {
+        match &self.index {
+            Some(index) => index.first(selector.into()).map(|position| &self.cases[position]),
+            None => self.cases.iter().find(|case| case.holds(selector)),
+        }
+    }
 }
 
 /// The selectors from `low` to `low + span`, which wraps so that it serves either sign.
@@ -111,6 +135,12 @@ pub(super) struct Case {
 impl Case {
     pub(super) fn always(option: usize) -> Self {
         Self { low: 0, span: u64::MAX, option }
+    }
+
+    /// Ranges that cover its selectors, before and after they wrap.
+    fn ranges(&self) -> [(i128, i128); 2] {
+        let high = i128::from(self.low) + i128::from(self.span);
+        [(self.low.into(), high), (0, high - (1 << 64))]
     }
 
     #[inline(always)]

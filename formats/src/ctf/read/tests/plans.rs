@@ -6,8 +6,9 @@ use tracebridge_core::{Limits, Order, Report, model::StreamId};
 
 use super::{Packet, Random, context, file, folder, metadata, read, read_after, recorded, reference};
 use crate::ctf::{
+    dialects,
     hints::{ClassHint, Hint},
-    metadata::{self, tree::*},
+    metadata::tree::*,
     model::widen_half,
     read::fields::{Decoder, Fault, Registers, SLACK, Slots, compile},
 };
@@ -133,8 +134,8 @@ fn recorded_traces_agree_with_the_reference() {
         let (outcome, limits) = (read(&path, &context(&[])), Limits::default());
         assert_eq!((&outcome.error, &outcome.findings), (&None, &vec![]));
         let path = path.join(&outcome.schema.traces()[0].path);
-        let text = metadata::unpack(&fs::read(path.join("metadata")).unwrap(), &limits).unwrap();
-        let tree = metadata::parse(&text, &limits, &Report::default()).unwrap();
+        let text = dialects::unpack(&fs::read(path.join("metadata")).unwrap(), &limits).unwrap();
+        let tree = dialects::parse(&text, &limits, &Report::default()).unwrap();
         assert!(outcome.events.len() > 10 && outcome.events.is_sorted_by_key(|(head, _)| head.time));
         for (stream, id) in outcome.schema.streams().iter().zip(0..) {
             let events = outcome.events.iter().filter(|(head, _)| head.stream == StreamId(id)).map(

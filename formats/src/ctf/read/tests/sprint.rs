@@ -4,7 +4,8 @@ use tracebridge_core::{Limits, Report};
 
 use super::{PRELUDE, Random, context, read, reference, trace};
 use crate::ctf::{
-    metadata::{self, tree::Scope},
+    dialects,
+    metadata::tree::Scope,
     read::fields::{QuickBody, Slots, compile},
 };
 
@@ -78,8 +79,8 @@ fn plain_events_agree_with_the_reference_on_any_bytes() {
         let mut byte = || if random.below(one_zero_in) == 0 { 0 } else { 0x80 + random.below(127) as u8 };
         let bytes: Vec<_> = (0..6000).map(|_| byte()).chain([1]).collect();
 
-        let tree = metadata::unpack(text.as_bytes(), &limits).unwrap();
-        let tree = metadata::parse(&tree, &limits, &Report::default()).unwrap();
+        let tree = dialects::unpack(text.as_bytes(), &limits).unwrap();
+        let tree = dialects::parse(&tree, &limits, &Report::default()).unwrap();
         let outcome = read(trace(&text, &bytes), &context(&[]));
         let got = outcome
             .events

@@ -1,6 +1,7 @@
 //! From field classes to a plan.
 
 use rustc_hash::FxHashMap;
+use tracebridge_core::RangeIndex;
 
 use super::plan::{Cell, Choice, Count, Framing, Plan, Run, Slot, Step};
 use crate::ctf::{
@@ -168,7 +169,8 @@ impl Compiler<'_> {
         let kind = self.scopes.find(selector).map(|class| &class.kind);
         let signed = matches!(kind, Some(Kind::Integer(integer)) if integer.signed);
         let (selector, is_stated) = (self.slots.0[selector], !is_framing(class));
-        plan.push(Step::Choose(Box::new(Choice { selector, signed, is_stated, options, otherwise })));
+        let index = RangeIndex::new(options.iter().map(|(ranges, _)| ranges));
+        plan.push(Step::Choose(Box::new(Choice { selector, signed, is_stated, options, index, otherwise })));
     }
 
     fn count(&self, length: &Length) -> Count {

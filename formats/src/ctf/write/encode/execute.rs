@@ -7,10 +7,7 @@ use super::{
     buffer::{Buffer, store_bits, store_varint, varint_length},
     plan::{Choice, Count, Framing, Run, Step},
 };
-use crate::ctf::{
-    metadata::tree::{Bits, ByteOrder, Encoding, Role},
-    write::walk::covers,
-};
+use crate::ctf::metadata::tree::{Bits, ByteOrder, Encoding, Role};
 
 /// The values of the fields that have a role, and what writing them has found out.
 #[derive(Default)]
@@ -205,8 +202,7 @@ impl Encoder<'_> {
 
     fn choose(&mut self, choice: &Choice, values: &mut Cursor<'_>) -> Encoded {
         let selector = number(self.slots[choice.selector], choice.signed);
-        let index = choice.options.iter().position(|(ranges, _)| covers(ranges, selector));
-        match index.or(choice.otherwise) {
+        match choice.index.first(selector).or(choice.otherwise) {
             Some(index) if !choice.is_stated || values.word() == index as u64 => {
                 self.run(&choice.options[index].1, values)
             }

@@ -1,6 +1,6 @@
 //! The steps that encode one scope or more.
 
-use tracebridge_core::values::WORD;
+use tracebridge_core::{RangeIndex, values::WORD};
 
 use crate::ctf::metadata::tree::{Bits, Encoding, Ranges, Role};
 
@@ -85,6 +85,8 @@ pub(crate) struct Choice {
     pub(super) is_stated: bool,
     /// The first whose ranges hold the selector is chosen, or else `otherwise`.
     pub(super) options: Vec<(Ranges, Plan)>,
+    /// The ranges of `options`.
+    pub(super) index: RangeIndex,
     pub(super) otherwise: Option<usize>,
 }
 

@@ -12,7 +12,7 @@ use crate::ctf::{
     },
     write::{
         names::{Namer, spelled, word},
-        walk::{Scopes, label_of},
+        walk::{OptionLabels, Scopes},
     },
 };
 
@@ -123,8 +123,8 @@ impl<'a> Printer<'a> {
 
     fn variant(&mut self, variant: &'a Variant) -> Option<String> {
         let (tag, selector) = self.locate(&variant.selector)?;
-        let labels =
-            variant.options.iter().map(|option| label_of(selector, &option.ranges).map(str::to_owned));
+        let known = OptionLabels::of(selector);
+        let labels = variant.options.iter().map(|option| known.get(&option.ranges).map(str::to_owned));
         let level = Level { members: None, names: labels.collect::<Option<_>>()?, current: 0 };
         let body = self.body(level, variant.options.iter().map(|option| &option.class))?;
         Some(format!("variant <{tag}> {body}"))
