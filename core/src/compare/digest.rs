@@ -1,14 +1,21 @@
 //! The content digest: equal for equal traces, whatever their format. Defined in `spec/model.md`.
 
-use std::fmt;
+use std::{
+    fmt,
+    sync::{Mutex, PoisonError},
+};
 
 use blake2::{Blake2b, Digest as _, digest::consts::U32};
 use serde::Serialize;
 
 use crate::{
     data::{Batch, Entry, Event, values::PutValues},
+    exec::Relay,
     model::{ClassId, Mark, Schema, StreamId},
 };
+
+/// Events are hashed once they have made this many bytes.
+const PIECE: usize = 256 << 10;
 
 type Hasher = Blake2b<U32>;
 type Hash = [u8; 32];
@@ -30,9 +37,9 @@ impl fmt::Display for Digest {
 /// Works out a [`Digest`] from batches in the trace's own order.
 ///
 /// Classes and streams count by their first use, not by their ids, which depend on the source.
-#[derive(Default)]
 pub struct Digester {
-    events: Hasher,
+    /// In a mutex only so that the digester stays `Sync`.
+    events: Mutex<Relay<Hasher>>,
     marks: Hasher,
     schema: Hasher,
     classes: FirstUses,
@@ -60,7 +67,26 @@ impl FirstUses {
     }
 }
 
+impl Default for Digester {
+    fn default() -> Self {
+        Self::on_threads(1)
+    }
+}
+
 impl Digester {
+    /// A digester that hashes on the graph's pool of `threads` threads, beside the caller's work.
+    pub fn on_threads(threads: usize) -> Self {
+        Self {
+            events: Mutex::new(Relay::new(threads, Hasher::default(), |hasher, bytes| hasher.update(bytes))),
+            marks: Hasher::default(),
+            schema: Hasher::default(),
+            classes: FirstUses::default(),
+            streams: FirstUses::default(),
+            event_count: 0,
+            buffer: Vec::new(),
+        }
+    }
+
     /// Takes in the next batch.
     pub fn add(&mut self, batch: &Batch) {
         for entry in batch.entries() {
@@ -69,8 +95,9 @@ impl Digester {
                 Entry::Mark(mark) => self.add_mark(mark, batch.schema()),
             }
         }
-        self.events.update(&self.buffer);
-        self.buffer.clear();
+        if self.buffer.len() >= PIECE {
+            self.events.get_mut().unwrap_or_else(PoisonError::into_inner).pass(&mut self.buffer);
+        }
     }
 
     /// The digest of the trace whose final schema is `schema`.
@@ -81,8 +108,10 @@ impl Digester {
         let mut declared: Vec<_> = streams.chain(classes).collect();
         declared.sort_unstable();
         declared.iter().for_each(|hash| self.schema.update(hash));
+        let mut events = self.events.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let events = std::mem::take(events.state()).chain_update(&self.buffer);
         let [events, marks, schema] =
-            [self.events, self.marks, self.schema].map(|hasher| hasher.finalize().into());
+            [events, self.marks, self.schema].map(|hasher| hasher.finalize().into());
         Digest { events, marks, schema }
     }
 

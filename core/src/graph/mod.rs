@@ -2,6 +2,7 @@
 
 mod combine;
 mod compose;
+mod flow;
 mod losses;
 mod plan;
 mod pump;

@@ -1,11 +1,13 @@
-//! Plans a conversion, and moves its batches from the reader to the writers.
+//! Plans a conversion and runs it: one reader, and a writer for each output.
 
-use std::{
-    sync::{Arc, mpsc},
-    thread,
+use std::sync::Arc;
+
+use super::{
+    Plan, Reader, Split, Target, Writer, Written,
+    flow::{self, Delivery},
+    split::Splitter,
+    writer::Finished,
 };
-
-use super::{Plan, Reader, Split, Target, Writer, Written, split::Splitter, writer::Finished};
 use crate::{
     data::Batch,
     diagnostics::Result,
@@ -13,9 +15,6 @@ use crate::{
     model::Schema,
     origin,
 };
-
-/// Batches that the reading thread may be ahead.
-const READ_AHEAD: usize = 4;
 
 /// One reader and any number of outputs, written in one pass.
 pub struct Graph {
@@ -61,7 +60,7 @@ impl Graph {
         self.targets.iter().try_for_each(|target| target.check_place(&self.reader.about().paths))?;
         let fits = self.fits()?;
         self.reader.set_order(self.order(&fits));
-        let in_parallel = self.targets.iter().any(|target| target.context.threads > 1);
+        let threads = self.targets.iter().map(|target| target.context.threads).max().unwrap_or(1);
         let schema = Arc::clone(self.reader.schema());
         let open = |(target, fit): (Target, Fit)| match target.split {
             Some(split) => {
@@ -71,7 +70,10 @@ impl Graph {
         };
         let mut writers: Vec<_> = self.targets.into_iter().zip(fits).map(open).collect::<Result<_>>()?;
         let mut copy = Batch::default();
-        let write = |batch: &mut Batch| {
+        let write = |delivery: Delivery<&mut Batch>| {
+            let Delivery::Batch(batch) = delivery else {
+                return writers.iter_mut().try_for_each(Outlet::flush);
+            };
             let Some((last, others)) = writers.split_last_mut() else { return Ok(()) };
             for writer in others {
                 copy.clone_from(batch);
@@ -79,8 +81,7 @@ impl Graph {
             }
             last.write(batch)
         };
-        let read =
-            if in_parallel { pump_ahead(&mut self.reader, write) } else { pump(&mut self.reader, write) }?;
+        let read = flow::run(&mut self.reader, threads, write)?;
         let schema = self.reader.schema();
         if let Err(failure) = read {
             // A listing shows everything up to the damage.
@@ -116,6 +117,14 @@ impl Outlet {
         }
     }
 
+    /// Nobody sees a file before it is moved into place, so only pipes and devices are flushed.
+    fn flush(&mut self) -> Result<()> {
+        match self {
+            Self::Whole(writer) if writer.is_piped() => writer.flush(),
+            _ => Ok(()),
+        }
+    }
+
     fn is_direct(&self) -> bool {
         matches!(self, Self::Whole(writer) if writer.is_direct())
     }
@@ -126,40 +135,4 @@ impl Outlet {
             Self::Parts(splitter) => splitter.complete(schema),
         }
     }
-}
-
-/// The outer error is a writer's, the inner one the reader's.
-type Pumped = Result<Result<()>>;
-
-fn pump(reader: &mut Reader, mut write: impl FnMut(&mut Batch) -> Result<()>) -> Pumped {
-    let mut batch = Batch::default();
-    loop {
-        let outcome = reader.read(&mut batch);
-        if !batch.is_empty() {
-            write(&mut batch)?;
-        }
-        if outcome != Ok(true) {
-            return Ok(outcome.map(drop));
-        }
-    }
-}
-
-/// Like [`pump`], with the reader on a thread of its own.
-fn pump_ahead(reader: &mut Reader, mut write: impl FnMut(&mut Batch) -> Result<()>) -> Pumped {
-    thread::scope(|scope| {
-        let (send_full, full) = mpsc::sync_channel(READ_AHEAD);
-        let (send_spare, spare) = mpsc::channel();
-        let reading = thread::Builder::new().spawn_scoped(scope, move || {
-            pump(reader, |batch| {
-                let next = std::mem::replace(batch, spare.try_recv().unwrap_or_default());
-                // The writing side hangs up only when it has an error of its own to report.
-                send_full.send(next).map_err(|_| std::io::Error::other("the output has stopped").into())
-            })
-        })?;
-        for mut batch in full {
-            write(&mut batch)?;
-            _ = send_spare.send(batch);
-        }
-        reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
 }

@@ -57,7 +57,9 @@ fn read_back(target: &Target, path: &Path) -> Result<Found> {
     (context.threads, context.temp_dir) = (target.context.threads, target.context.temp_dir.clone());
     context.limits = Limits::none();
     let mut reader = Reader::open(&target.registry, path, &context)?;
-    let (mut digester, mut census, mut batch) = (Digester::default(), Census::default(), Batch::default());
+    let mut digester = Digester::on_threads(context.threads);
+    let mut census = Census::default();
+    let mut batch = Batch::default();
     while reader.read(&mut batch)? {
         census.add(&batch);
         digester.add(&batch);

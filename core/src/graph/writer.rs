@@ -115,14 +115,16 @@ impl Writer {
         } else {
             let stream: Box<dyn Write + Send> = match is_direct {
                 true if target.is_stdout() => Box::new(io::stdout()),
-                false if target.context.threads > 1 => Box::new(WriteBehind::new(File::create(place)?)),
+                false if target.context.threads > 1 => {
+                    Box::new(WriteBehind::new(File::create(place)?, target.context.threads))
+                }
                 _ => Box::new(File::create(place)?),
             };
             let packer = Packer::new(stream, Packing::of(&target.path))?;
             (Output::Stream(Box::new(packer.clone())), Some(packer))
         };
         let adapter = origin::adapt(&*target.format, output, schema, &fit, &target.context, target.plain)?;
-        let digester = target.verify.then(Digester::default);
+        let digester = target.verify.then(|| Digester::on_threads(target.context.threads));
         Ok(Self { target, fit, adapter, packer, staged, digester, events: 0 })
     }
 
@@ -143,6 +145,11 @@ impl Writer {
     /// Completes the output and moves it into place. `schema` is the final one.
     pub fn finish(self, schema: &Arc<Schema>) -> Result<Written> {
         self.complete(schema)?.commit()
+    }
+
+    /// Whether it goes to a pipe or a device, and not to a file that is moved into place.
+    pub(super) fn is_piped(&self) -> bool {
+        self.staged.is_none()
     }
 
     /// Whether what is written so far has reached its reader, as on a pipe.
