@@ -30,13 +30,14 @@ pub use diagnostics::{Error, ErrorKind, Finding, Position, Report, Result, Sever
 pub use diagnostics::{codes, printable};
 pub use exec::{Lane, Merger, Workers};
 pub use format::{
-    Capacity, Confidence, Fit, Flow, Format, FormatInfo, Input, Limit, Limits, OptionInfo, Options, Order,
-    Output, Part, Polled, Probe, Purpose, ReadContext, Registry, Seal, Sink, Source, Stage, Storage, Window,
-    WriteContext,
+    Access, Capacity, Confidence, Fit, Flow, Format, FormatInfo, Limit, Limits, OptionInfo, Options, Order,
+    Output, Part, Patience, Polled, Probe, Purpose, ReadContext, Registry, Seal, Sink, Source, Stage,
+    Storage, Window, WriteContext,
 };
 #[doc(hidden)]
 pub use format::{did_you_mean, parse_size};
 pub use graph::{Align, Graph, Plan, Reader, Recording, Retiming, Split, Target, Writer, Written};
+pub use io::{ByteWindow, Input, ReadAt};
 #[doc(hidden)]
-pub use io::{Scratch, Staged, Unpacked, remove_scratch_folders};
+pub use io::{Scratch, Staged, Unpacked, files_below, remove_scratch_folders, to_utf8};
 pub use stages::{Condition, Filter, Moment, parse_duration};

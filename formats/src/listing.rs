@@ -72,10 +72,15 @@ impl<P: Printer, W: Write> Listing<P, W> {
         Ok(())
     }
 
+    /// Writes what is waiting.
+    pub(crate) fn flush(&mut self) -> Result<()> {
+        while self.write_oldest()?.is_some() {}
+        Ok(self.out.flush()?)
+    }
+
     /// Writes what is waiting, and gives back the output and the last carry.
     pub(crate) fn finish(mut self) -> Result<(W, P::Carry)> {
-        while self.write_oldest()?.is_some() {}
-        self.out.flush()?;
+        self.flush()?;
         Ok((self.out, self.carry))
     }
 

@@ -135,9 +135,13 @@ impl Session {
         context
     }
 
-    /// Runs `work` under a progress bar over `size` bytes of input.
-    pub fn with_progress<T>(&self, size: u64, work: impl FnOnce() -> T) -> T {
-        terminal::with_progress(size, || self.context.bytes_read(), work)
+    /// Runs `work` under a progress bar over the inputs that were opened.
+    pub fn with_progress<T>(&self, work: impl FnOnce() -> T) -> T {
+        terminal::with_estimated_progress(
+            || self.context.bytes_expected(),
+            || self.context.bytes_read(),
+            work,
+        )
     }
 
     /// Says what salvage skipped, if anything, and gives the status of a command that is done.

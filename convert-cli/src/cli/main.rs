@@ -13,9 +13,9 @@ mod signals;
 mod terminal;
 mod text_flags;
 
-use std::{io, process::ExitCode};
+use std::{io, panic, process::ExitCode, thread};
 
-use tracebridge::ErrorKind;
+use tracebridge::{ErrorKind, Limits};
 
 use crate::cli::{Cli, Command};
 
@@ -32,6 +32,15 @@ enum Status {
 }
 
 fn main() -> ExitCode {
+    // The first thread's stack is too small for the deepest types that `--max nesting` allows.
+    match thread::Builder::new().name("command".into()).stack_size(Limits::STACK_SIZE).spawn(run) {
+        Ok(command) => command.join().unwrap_or_else(|panic| panic::resume_unwind(panic)),
+        Err(_) => run(),
+    }
+}
+
+fn run() -> ExitCode {
+    allow_many_files();
     let command = Cli::from_arguments().command;
     let on_error = if matches!(command, Command::Diff(_)) { Status::Trouble } else { Status::Failed };
     signals::clean_up_on_signals();
@@ -45,4 +54,14 @@ fn main() -> ExitCode {
     });
     tracebridge::remove_scratch_folders();
     ExitCode::from(status as u8)
+}
+
+/// A folder of traces is opened all at once, and the usual soft limit is only 1,024 files.
+fn allow_many_files() {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    }
 }

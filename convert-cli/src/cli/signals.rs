@@ -8,9 +8,8 @@ pub fn clean_up_on_signals() {
         low_level::emulate_default_handler,
     };
 
-    // Under `nohup` a hang-up is to be ignored, and then no terminal is left on either stream.
-    let has_terminal = std::io::IsTerminal::is_terminal(&std::io::stderr());
-    let watched = [SIGINT, SIGTERM, SIGQUIT, SIGXFSZ].into_iter().chain(has_terminal.then_some(SIGHUP));
+    let watched =
+        [SIGINT, SIGTERM, SIGQUIT, SIGXFSZ].into_iter().chain((!ignores_hang_up()).then_some(SIGHUP));
     let Ok(mut signals) = Signals::new(watched) else { return };
     std::thread::spawn(move || {
         // With SIGXFSZ caught, the write that crosses a file size limit fails like any other.
@@ -19,6 +18,19 @@ pub fn clean_up_on_signals() {
             _ = emulate_default_handler(signal);
         }
     });
+}
+
+/// Whether we were started as by `nohup`, and so have to outlive a hang-up.
+#[cfg(unix)]
+fn ignores_hang_up() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored =
+        status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    match ignored {
+        Some(ignored) => ignored & (1 << (signal_hook::consts::SIGHUP - 1)) != 0,
+        // Where the system does not tell, go by `nohup` leaving no terminal on stderr.
+        None => !std::io::IsTerminal::is_terminal(&std::io::stderr()),
+    }
 }
 
 /// Elsewhere an interrupted run leaves its hidden temporary folder, and never a partial output.

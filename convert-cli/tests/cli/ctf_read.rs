@@ -41,3 +41,13 @@ fn streams_can_outnumber_open_files() {
     let wanted: String = (1..=1000).map(|time| format!("[{time:020}] tick: \n")).collect();
     assert_eq!(crate::support::Outcome::of(&mut command).expect(0).text(), wanted);
 }
+
+#[test]
+fn long_event_headers_without_packet_sizes_verify() {
+    let (sandbox, input) = (Sandbox::new(), testdata("ctf/long-header-no-size"));
+    for format in ["ctf", "ctf2", "ctrace"] {
+        sandbox.ok(&["convert", &input, "-o", format, "--to", format, "--verify"]);
+        sandbox.ok(&["convert", format, "-o", "back", "--to", "ctf", "--force"]);
+        sandbox.ok(&["diff", &input, "back"]);
+    }
+}

@@ -162,7 +162,7 @@ fn a_refusal_says_why_and_leaves_nothing() {
         ("three.toml -o a --to text --damage cut", 2, "cannot be damaged on request"),
         ("three.toml -o - --to heph --expect", 2, "--expect=FILE"),
         ("three.toml -o taken.heph --expect", 1, "exists already"),
-        ("three.toml -o three.toml --to heph --force", 1, "would replace the recipe"),
+        ("three.toml -o three.toml --to heph --force", 1, "would replace an input"),
         ("--suite . --to heph --force", 1, "something other than a suite"),
         ("--suite s --to text", 2, "there is no suite for `text`"),
     ];

@@ -94,7 +94,7 @@ mod unix {
 
     #[test]
     fn a_signal_leaves_the_old_output() {
-        for (signal, number) in [("INT", 2), ("TERM", 15), ("KILL", 9)] {
+        for (signal, number) in [("HUP", 1), ("INT", 2), ("TERM", 15), ("KILL", 9)] {
             let sandbox = Sandbox::new();
             sandbox.write("out.heph", "old");
             let endless =

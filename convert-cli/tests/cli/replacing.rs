@@ -76,3 +76,88 @@ fn a_stream_without_a_magic_number_has_to_decode() {
     sandbox.write("run/firmware", [1, 2, 3, 4, 5]);
     assert_eq!(registry.foreign_file(&sandbox.path("run")), Ok(Some(sandbox.path("run/firmware"))));
 }
+
+#[test]
+fn no_file_that_reading_uses_is_replaced() {
+    let sandbox = Sandbox::new();
+    generate(&sandbox, "k", "ctf");
+    let stream = tree(&sandbox.path("k")).into_keys().find(|name| name != "metadata").unwrap();
+    let [in_k, in_bare] = ["k", "bare"].map(|folder| format!("{folder}/{stream}"));
+    sandbox.write(&in_bare, sandbox.read(&in_k));
+    sandbox.write("meta.txt", sandbox.read("k/metadata"));
+    std::fs::hard_link(sandbox.path("meta.txt"), sandbox.path("alias")).unwrap();
+    let before = tree(&sandbox.path(""));
+    let cases = [("bare", "meta.txt"), ("bare", "alias"), ("bare", &in_bare), (&in_k, "k/metadata")];
+    for (input, output) in cases {
+        let command = ["convert", input, "-I", "metadata=meta.txt", "-o", output, "--to", "cdt", "--force"];
+        sandbox.run(&command).expect(1).says("replace an input");
+    }
+    sandbox.run(&["convert", "k", "-o", "absent/../k", "--to", "ctf", "--force"]).expect(1).says("an input");
+    sandbox
+        .run(&["convert", "k", "-o", "absent/../meta.txt", "--to", "cdt"])
+        .expect(1)
+        .says("exists already");
+    assert!(tree(&sandbox.path("")) == before);
+}
+
+#[cfg(unix)]
+#[test]
+fn what_an_input_links_to_is_an_input() {
+    let sandbox = Sandbox::new();
+    generate(&sandbox, "real", "ctf");
+    std::fs::create_dir_all(sandbox.path("view/files")).unwrap();
+    for name in tree(&sandbox.path("real")).keys() {
+        std::os::unix::fs::symlink(sandbox.path("real").join(name), sandbox.path("view/files").join(name))
+            .unwrap();
+    }
+    for output in ["real", "real/metadata"] {
+        sandbox.run(&["convert", "view", "-o", output, "--to", "ctf", "--force"]).expect(1).says("an input");
+    }
+    std::fs::create_dir(sandbox.path("session")).unwrap();
+    std::os::unix::fs::symlink("../real", sandbox.path("session/kernel")).unwrap();
+    sandbox.run(&["convert", "session", "-o", "real/new.cdt"]).expect(1).says("inside the input");
+}
+
+#[test]
+fn outputs_that_coincide_or_nest_are_refused() {
+    let (sandbox, input) = (Sandbox::new(), testdata("heph/array-types.heph"));
+    for [one, other] in [["x", "./x"], ["x", "new/../x"], ["x", "x/y"], ["a/b/c", "a"], ["-", "-"]] {
+        sandbox.run(&["convert", &input, "-o", one, "-o", other, "--to", "cdt", "--force"]).expect(2);
+    }
+    sandbox
+        .run(&["generate", "--preset", "kernel", "-o", "x", "--to", "ctf", "--expect=x/answers"])
+        .expect(2);
+    assert!(sandbox.names().is_empty());
+}
+
+#[test]
+fn a_shorter_series_names_the_parts_that_it_leaves() {
+    let sandbox = Sandbox::new();
+    generate(&sandbox, "k", "ctf");
+    sandbox.ok(&["convert", "k", "-o", "v2.cdt", "--split-events", "8"]);
+    sandbox.write("v2-0007.txt", "another file");
+    let outcome =
+        sandbox.run(&["convert", "k", "-q", "-o", "v2.cdt", "--split-events", "15", "--force"]).expect(0);
+    assert!(outcome.stderr.contains(": v2-0003.cdt, v2-0004.cdt; remove"), "{}", outcome.stderr);
+}
+
+#[test]
+fn a_file_that_arrives_during_the_conversion_is_kept() {
+    let sandbox = Sandbox::new();
+    let target = tracebridge::Target::new(&tracebridge::registry(), sandbox.path("out.cdt"), None).unwrap();
+    let schema = std::sync::Arc::default();
+    let writer = tracebridge::Writer::create(target, &schema).unwrap();
+    sandbox.write("out.cdt", "mine");
+    assert_eq!(writer.finish(&schema).unwrap_err().finding().code, "output-exists");
+    assert_eq!(sandbox.read("out.cdt"), b"mine");
+}
+
+#[test]
+fn a_suite_with_a_foreign_file_is_not_replaced() {
+    let sandbox = Sandbox::new();
+    for format in ["ctf-draft", "jsonl"] {
+        sandbox.ok(&["generate", "--suite", "suite", "--to", format, "--force"]);
+    }
+    sandbox.write("suite/valid/mine.jsonl", "{}");
+    sandbox.run(&["generate", "--suite", "suite", "--to", "jsonl", "--force"]).expect(1).says("mine.jsonl");
+}

@@ -81,6 +81,12 @@ impl Sandbox {
         self.run(arguments).expect(0).text()
     }
 
+    /// Makes a trace of `events` events from a preset, in the format of the extension of `output`.
+    #[track_caller]
+    pub fn preset(&self, preset: &str, events: usize, output: &str) {
+        self.ok(&["generate", "--preset", preset, "--events", &events.to_string(), "-o", output]);
+    }
+
     /// The same for a command that prints JSON.
     #[track_caller]
     pub fn json(&self, arguments: &[&str]) -> serde_json::Value {

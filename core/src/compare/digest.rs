@@ -92,7 +92,7 @@ impl Digester {
         for entry in batch.entries() {
             match entry {
                 Entry::Event(event) => self.add_event(event, batch.schema()),
-                Entry::Mark(mark) => self.add_mark(mark, batch.schema()),
+                Entry::Mark(mark) => self.add_mark_after(self.event_count, mark, batch.schema()),
             }
         }
         if self.buffer.len() >= PIECE {
@@ -142,10 +142,15 @@ impl Digester {
         })
     }
 
-    fn add_mark(&mut self, mark: &Mark, schema: &Schema) {
+    /// The events so far.
+    pub(crate) fn events(&self) -> u64 {
+        self.event_count
+    }
+
+    pub(crate) fn add_mark_after(&mut self, events: u64, mark: &Mark, schema: &Schema) {
         let stream = mark.stream.map(|stream| &schema[stream]);
         let unnumbered = Mark { stream: None, ..mark.clone() };
-        self.marks.update(json(&(self.event_count, stream, unnumbered)));
+        self.marks.update(json(&(events, stream, unnumbered)));
     }
 }
 

@@ -150,6 +150,11 @@ impl Batch {
         self.slots.len() + self.marks.len() >= FULL_EVENTS || self.values.len() >= FULL_BYTES
     }
 
+    /// The bytes of all values.
+    pub(crate) fn values_size(&self) -> usize {
+        self.values.len()
+    }
+
     /// The buffer to which the next event's values are appended. What it holds must stay.
     #[inline]
     pub fn values_mut(&mut self) -> &mut Vec<u8> {

@@ -89,6 +89,12 @@ impl Error {
         self
     }
 
+    /// Names the file, in place of any that it names already.
+    pub(crate) fn in_other_file(mut self, file: impl AsRef<Path>) -> Self {
+        self.0.finding.file = None;
+        self.in_file(file)
+    }
+
     /// Says what the user can do.
     #[must_use]
     pub fn remedy(mut self, remedy: impl Into<String>) -> Self {
@@ -142,6 +148,8 @@ impl Error {
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        Self::new(ErrorKind::Io(error.kind()), codes::IO, error.to_string())
+        // One of ours may have come through a `Read`.
+        let foreign = |error: io::Error| Self::new(ErrorKind::Io(error.kind()), codes::IO, error.to_string());
+        error.downcast().unwrap_or_else(foreign)
     }
 }

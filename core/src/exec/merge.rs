@@ -8,6 +8,7 @@ use std::{
 use crate::{
     data::Batch,
     diagnostics::{Error, Result},
+    format::Polled,
     model::{StreamId, Timebase},
 };
 
@@ -21,11 +22,12 @@ const NO_TIME: i128 = i128::MIN;
 ///
 /// Each lane keeps its own order, even where its time falls. A mark goes right after the previous
 /// event of its lane: so the order does not depend on where batches end, and none has to wait.
+/// A lane that is idle holds back the events from its watermark on, or all if it has none.
 pub struct Merger {
     lanes: Vec<Position>,
     queue: BinaryHeap<Reverse<(i128, Lane)>>,
     /// The lanes whose next event is not known yet. The last is read first.
-    dry: Vec<Lane>,
+    unread: Vec<Lane>,
     timebases: Vec<Timebase>,
 }
 
@@ -34,6 +36,8 @@ struct Position {
     batch: Batch,
     event: usize,
     mark: usize,
+    /// Whether its place in the queue is that of a watermark, and not of an event.
+    is_idle: bool,
     /// Held back until the intact events before the damage are merged.
     failure: Option<Error>,
 }
@@ -41,9 +45,9 @@ struct Position {
 impl Merger {
     /// A merger of `lanes` series.
     pub fn new(lanes: usize) -> Self {
-        let dry = (0..lanes).rev().collect();
+        let unread = (0..lanes).rev().collect();
         let lanes = std::iter::repeat_with(Position::default).take(lanes).collect();
-        Self { lanes, queue: BinaryHeap::new(), dry, timebases: Vec::new() }
+        Self { lanes, queue: BinaryHeap::new(), unread, timebases: Vec::new() }
     }
 
     /// Fills `out` as [`crate::Source::read`] does, but for its schema. `refill` reads the next
@@ -53,23 +57,67 @@ impl Merger {
         out: &mut Batch,
         mut refill: impl FnMut(Lane, &mut Batch) -> Result<bool>,
     ) -> Result<bool> {
+        let polled = self.poll(out, |lane, batch, _| refill(lane, batch).map(Polled::of_read))?;
+        Ok(polled == Polled::Batch)
+    }
+
+    /// Like [`Merger::read`], for lanes that can be idle. The last argument of `refill` says whether
+    /// it is worth waiting, which it is not while `out` has events to pass on.
+    pub fn poll(
+        &mut self,
+        out: &mut Batch,
+        mut refill: impl FnMut(Lane, &mut Batch, bool) -> Result<Polled>,
+    ) -> Result<Polled> {
         out.clear();
+        let mut questions = 0;
         while !out.is_full() {
-            if let Some(lane) = self.dry.pop() {
+            if let Some(lane) = self.unread.pop() {
                 self.read_lane(lane, out, &mut refill)?;
                 continue;
             }
-            let Some(mut earliest) = self.queue.peek_mut() else { break };
+            let Some(&Reverse((_, lane))) = self.queue.peek() else { break };
+            if !self.lanes[lane].is_idle {
+                self.take_events(out);
+                continue;
+            }
+            // Lanes with ever later watermarks must not keep the caller waiting.
+            if questions == self.lanes.len() {
+                return Ok(self.pause(out));
+            }
+            questions += 1;
+            self.queue.pop();
+            self.read_lane(lane, out, &mut refill)?;
+            let is_still_first = self.queue.peek().is_some_and(|first| first.0.1 == lane);
+            if self.lanes[lane].is_idle && is_still_first {
+                return Ok(self.pause(out));
+            }
+        }
+        Ok(Polled::of_read(!out.is_empty()))
+    }
+
+    /// The answer when an idle lane comes first.
+    fn pause(&self, out: &Batch) -> Polled {
+        let watermark = self.queue.peek().map(|first| first.0.0).filter(|&time| time != NO_TIME);
+        if out.is_empty() { Polled::Idle { watermark } } else { Polled::Batch }
+    }
+
+    /// Passes on events until `out` is full, or the next one is not at hand.
+    fn take_events(&mut self, out: &mut Batch) {
+        while !out.is_full()
+            && let Some(mut earliest) = self.queue.peek_mut()
+        {
             let position = &mut self.lanes[earliest.0.1];
+            if position.is_idle {
+                return;
+            }
             let event = position.batch.event(position.event);
             out.push(event.head, event.values);
             position.event += 1;
             match position.arrive(out, &self.timebases) {
                 Some(time) => earliest.0.0 = time,
-                None => self.dry.push(PeekMut::pop(earliest).0.1),
+                None => return self.unread.push(PeekMut::pop(earliest).0.1),
             }
         }
-        Ok(!out.is_empty())
     }
 
     #[cold]
@@ -77,22 +125,31 @@ impl Merger {
         &mut self,
         lane: Lane,
         out: &mut Batch,
-        refill: &mut impl FnMut(Lane, &mut Batch) -> Result<bool>,
+        refill: &mut impl FnMut(Lane, &mut Batch, bool) -> Result<Polled>,
     ) -> Result<()> {
         let position = &mut self.lanes[lane];
         position.failure.take().map_or(Ok(()), Err)?;
-        let outcome = refill(lane, &mut position.batch);
-        if outcome == Ok(false) {
-            *position = Position::default();
-            return Ok(());
+        let outcome = refill(lane, &mut position.batch, out.is_empty());
+        position.is_idle = matches!(outcome, Ok(Polled::Idle { .. }));
+        match outcome {
+            Ok(Polled::End) => {
+                *position = Position::default();
+                return Ok(());
+            }
+            Ok(Polled::Idle { watermark }) => {
+                self.queue.push(Reverse((watermark.unwrap_or(NO_TIME), lane)));
+                return Ok(());
+            }
+            Ok(Polled::Batch) | Err(_) => position.failure = outcome.err(),
         }
-        (position.event, position.mark, position.failure) = (0, 0, outcome.err());
+        position.event = 0;
+        position.mark = 0;
         let schema = position.batch.schema();
         let new_streams = self.timebases.len()..schema.streams().len();
         self.timebases.extend(new_streams.map(|stream| schema.timebase(StreamId(stream as u32))));
         match position.arrive(out, &self.timebases) {
             Some(time) => self.queue.push(Reverse((time, lane))),
-            None => self.dry.push(lane),
+            None => self.unread.push(lane),
         }
         Ok(())
     }
@@ -145,5 +202,36 @@ mod tests {
         let merged: Vec<_> =
             out.events().map(|event| (event.head.stream.0, event.head.time.unwrap())).collect();
         assert_eq!(merged, [(1, 1), (0, 1), (0, 2), (1, 4), (1, 6), (0, 5)]);
+    }
+
+    #[test]
+    fn an_idle_lane_holds_back_only_what_it_could_precede() {
+        let mut schema = Schema::default();
+        schema.add_stream(Stream::new("", None));
+        let schema = Arc::new(schema);
+        let mut busy = Some([1, 5, 9]);
+        let mut merger = Merger::new(2);
+        let mut poll = |slow: Polled| {
+            let mut out = Batch::default();
+            let polled = merger.poll(&mut out, |lane, batch, _| {
+                batch.clear();
+                batch.set_schema(&schema);
+                if lane == 0 {
+                    return Ok(slow);
+                }
+                for time in busy.take().into_iter().flatten() {
+                    batch.push(Head::new(ClassId(0), StreamId(0), Some(time)), &[]);
+                }
+                Ok(Polled::of_read(!batch.is_empty()))
+            });
+            (polled.unwrap(), out.events().filter_map(|event| event.head.time).collect::<Vec<_>>())
+        };
+        let idle = |watermark| Polled::Idle { watermark };
+        assert_eq!(poll(idle(None)), (idle(None), vec![]));
+        assert_eq!(poll(idle(Some(5))), (Polled::Batch, vec![1]));
+        assert_eq!(poll(idle(Some(5))), (idle(Some(5)), vec![]));
+        assert_eq!(poll(idle(Some(6))), (Polled::Batch, vec![5]));
+        assert_eq!(poll(Polled::End), (Polled::Batch, vec![9]));
+        assert_eq!(poll(Polled::End), (Polled::End, vec![]));
     }
 }

@@ -12,6 +12,8 @@ use std::{
     thread::{self, JoinHandle, Scope, ScopedJoinHandle},
 };
 
+use crate::format::Limits;
+
 thread_local! {
     /// The pool that new work on this thread joins, for as long as anything uses it.
     static CURRENT: RefCell<Weak<Pool>> = const { RefCell::new(Weak::new()) };
@@ -78,7 +80,7 @@ impl Pool {
         if may_start_thread && state.outsiders + state.threads.len() < state.size {
             let shared = Arc::clone(&self.shared);
             // Where the system has no more threads, fewer do the same work.
-            if let Ok(thread) = thread::Builder::new().name("pool".into()).spawn(move || shared.serve()) {
+            if let Ok(thread) = builder("pool").spawn(move || shared.serve()) {
                 state.threads.push(thread);
                 state.idle += 1;
             }
@@ -129,13 +131,17 @@ impl Pool {
         work: impl FnOnce() -> T + Send + 'scope,
     ) -> io::Result<ScopedJoinHandle<'scope, T>> {
         self.shared.lock().outsiders += 1;
-        thread::Builder::new().name(name.into()).spawn_scoped(scope, move || {
+        builder(name).spawn_scoped(scope, move || {
             CURRENT.set(Arc::downgrade(self));
             let outcome = work();
             self.shared.lock().outsiders -= 1;
             outcome
         })
     }
+}
+
+fn builder(name: &str) -> thread::Builder {
+    thread::Builder::new().name(name.into()).stack_size(Limits::STACK_SIZE)
 }
 
 impl Drop for Pool {

@@ -1,10 +1,9 @@
 //! What a source or a sink is given to work with.
 
 use std::{
-    fs::File,
     io::Write,
     ops::RangeInclusive,
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::{
         Arc, LazyLock,
         atomic::{AtomicU64, Ordering},
@@ -14,43 +13,12 @@ use std::{
 use crate::{
     diagnostics::{Error, Report, Result},
     format::{Limits, Options},
+    io::OpenPipes,
     model::ClockId,
 };
 
-/// Finding it out means reading several files, which would show in a migration of small traces.
+/// The number of cores. Cached, because the query reads cgroup files.
 static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-
-/// A file or folder to read. Standard input and packed input have been unpacked by now.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Input {
-    /// Where the bytes are.
-    pub path: PathBuf,
-    /// What the user calls it, for messages.
-    pub name: PathBuf,
-}
-
-impl Input {
-    /// The input at `path`.
-    pub fn new(path: impl Into<PathBuf>) -> Self {
-        let path = path.into();
-        Self { name: path.clone(), path }
-    }
-
-    /// Opens it as a file.
-    pub fn open(&self) -> Result<File> {
-        File::open(&self.path).map_err(|error| Error::from(error).in_file(&self.name))
-    }
-
-    /// What the user calls `path`, which is this input or lies inside it.
-    pub fn name_of(&self, path: &Path) -> PathBuf {
-        match path.strip_prefix(&self.path) {
-            Ok(below) if below.as_os_str().is_empty() => self.name.clone(),
-            Ok(below) => self.name.join(below),
-            Err(_) => path.to_owned(),
-        }
-    }
-}
 
 /// Where a sink writes. The graph moves it into place once the sink has finished.
 #[non_exhaustive]
@@ -130,9 +98,20 @@ pub struct ReadContext {
     pub as_stored: bool,
     /// Whether to make the checks that reading does not need, such as an index against its data.
     pub thorough: bool,
+    /// Whether events are wanted as soon as they arrive, as in a listing. A source may then stop
+    /// looking ahead into a slow pipe, so what it infers can depend on timing.
+    pub prompt: bool,
     /// Where large temporary files go.
     pub temp_dir: PathBuf,
-    bytes_read: Arc<AtomicU64>,
+    progress: Arc<Progress>,
+    pub(crate) pipes: OpenPipes,
+}
+
+/// Bytes of input, after unpacking.
+#[derive(Debug, Default)]
+struct Progress {
+    read: AtomicU64,
+    expected: AtomicU64,
 }
 
 impl Default for ReadContext {
@@ -145,27 +124,40 @@ impl Default for ReadContext {
             threads: *CORES,
             as_stored: false,
             thorough: false,
+            prompt: false,
             temp_dir: std::env::temp_dir(),
-            bytes_read: Arc::default(),
+            progress: Arc::default(),
+            pipes: OpenPipes::default(),
         }
     }
 }
 
 impl ReadContext {
     /// The same settings for a second look at the input, which the user does not hear of.
-    pub(crate) fn aside(&self) -> Self {
+    pub(crate) fn quiet_copy(&self) -> Self {
         let report = Report::new(self.report.is_salvaging());
-        Self { report, threads: 1, bytes_read: Arc::default(), ..self.clone() }
+        Self { report, threads: 1, progress: Arc::default(), ..self.clone() }
     }
 
     /// Counts `bytes` more of the input as done, for the progress bar.
     pub fn advance(&self, bytes: u64) {
-        self.bytes_read.fetch_add(bytes, Ordering::Relaxed);
+        self.progress.read.fetch_add(bytes, Ordering::Relaxed);
     }
 
     /// The bytes that sources with this context, or a clone of it, have done.
     pub fn bytes_read(&self) -> u64 {
-        self.bytes_read.load(Ordering::Relaxed)
+        self.progress.read.load(Ordering::Relaxed)
+    }
+
+    /// What [`ReadContext::bytes_read`] will come to. That is an estimate for a compressed file, which
+    /// gets better as it is read, and it leaves out pipes.
+    pub fn bytes_expected(&self) -> u64 {
+        self.progress.expected.load(Ordering::Relaxed)
+    }
+
+    /// Changes what one input is expected to have.
+    pub(crate) fn expect(&self, before: u64, now: u64) {
+        self.progress.expected.fetch_add(now.wrapping_sub(before), Ordering::Relaxed);
     }
 }
 

@@ -1,7 +1,7 @@
-//! Bounds on what an input may ask of us. Listed for users in `docs/limits.md`.
+//! Bounds on what an input may ask of us. Listed for users in `docs/damaged.md`.
 
 use crate::{
-    diagnostics::{Error, ErrorKind, Result, codes},
+    diagnostics::{Error, ErrorKind, Report, Result, codes},
     format::did_you_mean,
 };
 
@@ -39,6 +39,9 @@ const DEFAULTS: [(&str, u64); 8] = [
     ("empty-elements", 1 << 20),
 ];
 
+/// Nesting costs stack, so its limit goes no higher. [`Limits::STACK_SIZE`] is enough for this much.
+const DEEPEST: u64 = 2048;
+
 /// The value of each [`Limit`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits([u64; DEFAULTS.len()]);
@@ -50,9 +53,15 @@ impl Default for Limits {
 }
 
 impl Limits {
-    /// No limits, for input that is trusted, such as what was just written.
+    /// The stack that a thread needs to read and write types and values of the deepest nesting that
+    /// can be allowed. The graph's own threads have it. The default nesting fits any thread.
+    pub const STACK_SIZE: usize = 64 << 20;
+
+    /// The highest limits, for input that is trusted, such as what was just written.
     pub fn none() -> Self {
-        Self([u64::MAX >> 8; DEFAULTS.len()])
+        let mut limits = Self([u64::MAX >> 8; DEFAULTS.len()]);
+        limits.0[Limit::Nesting as usize] = DEEPEST;
+        limits
     }
 
     /// The most that `limit` allows.
@@ -61,13 +70,13 @@ impl Limits {
         self.0[limit as usize]
     }
 
-    /// Changes the limit called `name`.
+    /// Changes the limit called `name`. That on nesting goes up to 2,048, whatever `value` is.
     pub fn set(&mut self, name: &str, value: u64) -> Result<()> {
         let names = DEFAULTS.map(|(name, _)| name);
         let index = names.iter().position(|&known| known == name).ok_or_else(|| {
             Error::usage(format!("there is no limit `{name}`")).remedy(did_you_mean(name, names))
         })?;
-        self.0[index] = value;
+        self.0[index] = if index == Limit::Nesting as usize { value.min(DEEPEST) } else { value };
         Ok(())
     }
 
@@ -81,7 +90,26 @@ impl Limits {
     fn exceeded(&self, limit: Limit, amount: u64, what: &str) -> Error {
         let (name, most) = (DEFAULTS[limit as usize].0, self.get(limit));
         let cause = format!("{what} is {amount}, over the `{name}` limit of {most}");
-        Error::new(ErrorKind::Limit, codes::OVER_LIMIT, cause)
-            .remedy(format!("if the trace is sound, raise it with --max {name}=N"))
+        let remedy = match limit {
+            Limit::Nesting if most == DEEPEST => "no higher limit is possible".to_owned(),
+            _ => format!("if the trace is sound, raise it with --max {name}=N"),
+        };
+        Error::new(ErrorKind::Limit, codes::OVER_LIMIT, cause).remedy(remedy)
+    }
+
+    /// For a sink: warns if `amount` is over the default of `limit`, so that reading would refuse it.
+    #[doc(hidden)]
+    pub fn warn_if_over_default(limit: Limit, amount: u64, what: &str, report: &Report) {
+        if let Err(refusal) = Self::default().check(limit, amount, what) {
+            report.warn(Self::warning_of(&refusal));
+        }
+    }
+
+    /// The warning for an output that reading meets with `refusal`.
+    pub(crate) fn warning_of(refusal: &Error) -> Error {
+        let finding = refusal.finding();
+        let cause = format!("the output is whole, but reading it needs a higher limit: {}", finding.cause);
+        let remedy = finding.remedy.as_deref().unwrap_or("raise it with --max");
+        Error::new(ErrorKind::Limit, codes::OVER_LIMIT, cause).remedy(remedy)
     }
 }

@@ -6,8 +6,9 @@ use std::{
 };
 
 use crate::{
-    diagnostics::{Error, Result},
+    diagnostics::Result,
     format::{FormatInfo, Registry, Storage},
+    io::files_below,
 };
 
 impl Registry {
@@ -42,21 +43,5 @@ pub(super) fn files_by_extension(folder: &Path, format: &FormatInfo) -> Result<V
         let extension = file.extension().unwrap_or_default();
         format.extensions.iter().any(|own| extension == *own) && file.parent().is_some_and(is_own_folder)
     });
-    Ok(files)
-}
-
-/// Everything below `folder` that is not a folder, sorted. Links are listed, and not followed.
-fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    let mut pending = vec![folder.to_owned()];
-    while let Some(folder) = pending.pop() {
-        let blame = |error| Error::from(error).in_file(&folder);
-        for entry in folder.read_dir().map_err(blame)? {
-            let entry = entry.map_err(blame)?;
-            let list = if entry.file_type().map_err(blame)?.is_dir() { &mut pending } else { &mut files };
-            list.push(entry.path());
-        }
-    }
-    files.sort();
     Ok(files)
 }

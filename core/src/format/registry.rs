@@ -4,10 +4,13 @@ use std::{io::Read, path::Path, sync::Arc};
 
 use crate::{
     diagnostics::{Error, Result},
-    format::{Confidence, Format, Input, Probe, did_you_mean},
+    format::{Confidence, Format, Probe, did_you_mean},
+    io::{ByteWindow, Input},
 };
 
-const PROBE_BYTES: u64 = 4096;
+const PROBE_BYTES: usize = 4096;
+/// The path of an input that is not on disk. No file has it, or lies beside it.
+const NOWHERE: &str = "\0/input";
 
 /// A list of formats. Where two claim an input equally, the earlier one gets it.
 #[derive(Clone, Default)]
@@ -40,15 +43,35 @@ impl Registry {
 
     /// The format that is surest of `input`, going by its content, and how sure it is.
     pub fn recognise(&self, input: &Input) -> Result<Option<(Arc<dyn Format>, Confidence)>> {
-        let mut prefix = Vec::with_capacity(PROBE_BYTES as usize);
+        let mut prefix = Vec::with_capacity(PROBE_BYTES);
         let probe = if input.path.is_dir() {
             Probe::Folder(&input.path)
         } else {
-            let read = input.open()?.take(PROBE_BYTES).read_to_end(&mut prefix);
+            let read = input.open()?.take(PROBE_BYTES as u64).read_to_end(&mut prefix);
             read.map_err(|error| Error::from(error).in_file(&input.name))?;
             Probe::File(&input.path, &prefix)
         };
-        let (mut surest, mut best) = (None, Confidence::No);
+        Ok(self.surest(probe))
+    }
+
+    /// Like [`Registry::recognise`], but waits for no more of `content` than it takes to be certain.
+    /// A failure is left for whoever reads the content.
+    pub(crate) fn recognise_start(&self, content: &mut ByteWindow) -> Option<(Arc<dyn Format>, Confidence)> {
+        let mut has_more = true;
+        loop {
+            let start = &content.held()[..content.held().len().min(PROBE_BYTES)];
+            let found = self.surest(Probe::File(Path::new(NOWHERE), start));
+            if !has_more || start.len() == PROBE_BYTES || matches!(found, Some((_, Confidence::Certain))) {
+                return found;
+            }
+            let wanted = start.len() + 1;
+            has_more = content.peek(wanted).is_ok_and(|held| held.len() >= wanted);
+        }
+    }
+
+    fn surest(&self, probe: Probe<'_>) -> Option<(Arc<dyn Format>, Confidence)> {
+        let mut surest = None;
+        let mut best = Confidence::No;
         for format in &self.0 {
             let confidence = format.probe(probe);
             if confidence > best {
@@ -58,6 +81,6 @@ impl Registry {
                 break;
             }
         }
-        Ok(surest.map(|format| (Arc::clone(format), best)))
+        surest.map(|format| (Arc::clone(format), best))
     }
 }

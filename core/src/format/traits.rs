@@ -9,7 +9,8 @@ use std::{
 use crate::{
     data::Batch,
     diagnostics::{Error, Result},
-    format::{Fit, Input, OptionInfo, Order, Output, Part, ReadContext, Seal, Window, WriteContext},
+    format::{Fit, OptionInfo, Order, Output, Part, ReadContext, Seal, Window, WriteContext},
+    io::Input,
     model::Schema,
 };
 
@@ -22,6 +23,19 @@ pub enum Storage {
     File,
     /// A folder of files.
     Folder,
+}
+
+/// How a format gets its bytes from an [`Input`]. That decides which inputs are first copied to disk.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Access {
+    /// By [`Input::path`]. All but plain files and folders are copied.
+    #[default]
+    Paths,
+    /// Only by [`Input::read_at`]. Pipes and compressed files are copied.
+    Offsets,
+    /// Only by one [`Input::window`] or [`Input::text_window`]. Only archives are copied.
+    Forwards,
 }
 
 /// What `tracebridge formats` says about a format.
@@ -38,8 +52,18 @@ pub struct FormatInfo {
     pub extensions: &'static [&'static str],
     /// Whether a trace is a file or a folder.
     pub storage: Storage,
+    /// How it gets its bytes.
+    pub access: Access,
     /// For a folder: the subfolders that are part of the trace.
     pub subfolders: &'static [&'static str],
+    /// For a folder: the file below it that holds the origin record. Inside another folder, a trace
+    /// that has one is opened on its own, and the rest with [`Input::leaves_out`] set for it.
+    pub origin_file: Option<&'static str>,
+    /// For a folder: whether it reads [`Input::pieces`].
+    pub joins_pieces: bool,
+    /// The path that its source gives to [`crate::model::Mark::with_incidental_hint`], if any.
+    #[doc(hidden)]
+    pub incidental_hint: Option<&'static str>,
     /// Whether [`Format::open`] works.
     pub reads: bool,
     /// Whether [`Format::create`] works.
@@ -61,7 +85,8 @@ impl FormatInfo {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Probe<'a> {
-    /// A file, with its first 4,096 bytes.
+    /// A file, with its first 4,096 bytes. A pipe is probed with fewer as they come, until a format
+    /// is certain. For an input that is not on disk, the path leads nowhere.
     File(&'a Path, &'a [u8]),
     /// A folder.
     Folder(&'a Path),
@@ -196,6 +221,11 @@ pub trait Source: Send {
     /// The trace's own metadata as text, if its format has any.
     fn metadata_text(&self) -> Option<Vec<u8>> {
         None
+    }
+
+    /// The files that it reads, other than the input's own path. No output may replace them.
+    fn files(&self) -> Vec<PathBuf> {
+        Vec::new()
     }
 
     /// Whether the input says that it was written with [`WriteContext::thinned`] set.

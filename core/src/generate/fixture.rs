@@ -16,11 +16,11 @@ use crate::{
     data::Batch,
     diagnostics::{Error, Result},
     format::{
-        Confidence, Fit, Format, FormatInfo, Input, Order, Output, Probe, ReadContext, Sink, Source, Storage,
+        Confidence, Fit, Format, FormatInfo, Order, Output, Probe, ReadContext, Sink, Source, Storage,
         WriteContext,
     },
     graph::{Graph, Plan, Reader, Target, Written},
-    io::Scratch,
+    io::{Input, Scratch},
     model::{Schema, StreamId},
 };
 
@@ -52,21 +52,25 @@ impl Fixture {
 
     /// Writes the trace, and then its answers.
     pub fn write(&self) -> Result<(Written, Option<Harm>)> {
-        self.answers.iter().try_for_each(|answers| answers.check_place(&[]))?;
-        let (mut target, harm) = (self.target.clone(), Arc::new(OnceLock::new()));
+        Target::check_places([&self.target].into_iter().chain(&self.answers))?;
+        let mut target = self.target.clone();
+        let harm = Arc::new(OnceLock::new());
         if let Some(damage) = &self.damage {
             if target.verify {
                 return Err(Error::usage("a damaged trace cannot be verified").remedy("leave out --verify"));
             }
-            target.format = self.stand_in(Role::Saboteur(damage.clone(), Arc::clone(&harm)));
+            target.format = self.stand_in(Role::Damage(damage.clone(), Arc::clone(&harm)));
         }
         let written = self.graph_to(target)?.run()?.remove(0);
         if let Some(answers) = &self.answers {
-            let mut target = self.target.clone();
-            (target.path, target.force, target.verify) = (answers.path.clone(), answers.force, false);
+            let mut target = answers.clone();
+            target.context = self.target.context.clone();
+            target.plain = self.target.plain;
+            target.split = self.target.split;
+            target.verify = false;
             // The first pass has given every warning.
             target.context.report = Default::default();
-            target.format = self.stand_in(Role::Witness(Box::new(answers.clone()), harm.get().cloned()));
+            target.format = self.stand_in(Role::Answers(Box::new(answers.clone()), harm.get().cloned()));
             self.graph_to(target)?.run()?;
         }
         Ok((written, harm.get().cloned()))
@@ -92,15 +96,16 @@ struct StandIn {
 }
 
 enum Role {
-    Saboteur(Damage, Arc<OnceLock<Harm>>),
-    Witness(Box<Target>, Option<Harm>),
+    Damage(Damage, Arc<OnceLock<Harm>>),
+    Answers(Box<Target>, Option<Harm>),
 }
 
 impl Format for StandIn {
     fn info(&self) -> FormatInfo {
         let info = self.format.info();
-        let storage = if matches!(self.role, Role::Witness(..)) { Storage::File } else { info.storage };
-        FormatInfo { storage, ..info }
+        let storage = if matches!(self.role, Role::Answers(..)) { Storage::File } else { info.storage };
+        // What it writes is not meant to be read back.
+        FormatInfo { storage, reads: false, ..info }
     }
 
     fn probe(&self, probe: Probe<'_>) -> Confidence {
@@ -127,7 +132,7 @@ impl Format for StandIn {
         context: &WriteContext,
     ) -> Result<Box<dyn Sink>> {
         match &self.role {
-            Role::Saboteur(damage, harm) => {
+            Role::Damage(damage, harm) => {
                 let (output, path, relay) = match output {
                     Output::Folder(folder) => (Output::Folder(folder.clone()), folder, None),
                     Output::Stream(out) => {
@@ -138,14 +143,14 @@ impl Format for StandIn {
                 };
                 let sink = self.format.create(output, schema, fit, context)?;
                 let (format, damage, harm) = (Arc::clone(&self.format), damage.clone(), Arc::clone(harm));
-                Ok(Box::new(Saboteur { sink, format, damage, harm, path, relay }))
+                Ok(Box::new(DamagingSink { sink, format, damage, harm, path, relay }))
             }
-            Role::Witness(answers, harm) => {
+            Role::Answers(answers, harm) => {
                 let mut out = output.into_stream()?;
                 harm.iter().try_for_each(|harm| writeln!(out, "{}", harm.to_json()))?;
                 let sink =
                     answers.format.create(Output::Stream(out), schema, &Fit::View, &answers.context)?;
-                Ok(Box::new(Witness {
+                Ok(Box::new(AnswersSink {
                     sink,
                     harm: harm.clone(),
                     positions: HashMap::new(),
@@ -157,7 +162,7 @@ impl Format for StandIn {
 }
 
 /// The format's own sink, which damages what it wrote when it has finished.
-struct Saboteur {
+struct DamagingSink {
     sink: Box<dyn Sink>,
     format: Arc<dyn Format>,
     damage: Damage,
@@ -167,9 +172,13 @@ struct Saboteur {
     relay: Option<(Box<dyn Write + Send>, Scratch)>,
 }
 
-impl Sink for Saboteur {
+impl Sink for DamagingSink {
     fn write(&mut self, batch: &mut Batch) -> Result<()> {
         self.sink.write(batch)
+    }
+
+    fn keeps_gaps(&self) -> bool {
+        self.sink.keeps_gaps()
     }
 
     fn write_origin(&mut self, record: &[u8]) -> Result<()> {
@@ -192,7 +201,7 @@ impl Sink for Saboteur {
 }
 
 /// Lists the events that any damage left intact.
-struct Witness {
+struct AnswersSink {
     sink: Box<dyn Sink>,
     harm: Option<Harm>,
     /// How many events each stream has had, and the whole trace.
@@ -200,7 +209,7 @@ struct Witness {
     kept: Batch,
 }
 
-impl Sink for Witness {
+impl Sink for AnswersSink {
     fn write(&mut self, batch: &mut Batch) -> Result<()> {
         let Some(harm) = &self.harm else { return self.sink.write(batch) };
         self.kept.clear();

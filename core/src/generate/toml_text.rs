@@ -8,25 +8,23 @@ use std::{
 use toml::{Spanned, de::DeValue};
 
 use super::spec::{Data, Spec};
-use crate::diagnostics::{Error, Result, codes};
+use crate::{
+    diagnostics::{Error, Result, codes},
+    io::to_utf8,
+};
 
 /// The text of a file in UTF-8, or in the UTF-16 that some Windows tools write.
 pub(super) fn decode(bytes: &[u8]) -> Result<String> {
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (units, odd) = rest.as_chunks();
-        let units: Vec<_> = units.iter().map(|&pair| unit(pair)).collect();
-        let text = String::from_utf16(&units).ok().filter(|_| odd.is_empty());
-        text.ok_or_else(|| Error::invalid(codes::BAD_RECIPE, "the recipe is malformed UTF-16"))
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            let offset = error.utf8_error().valid_up_to();
+    let (bytes, is_broken) = to_utf8(bytes);
+    let text = match str::from_utf8(&bytes) {
+        _ if is_broken => Err(Error::invalid(codes::BAD_RECIPE, "the recipe is malformed UTF-16")),
+        Ok(text) => Ok(text.to_owned()),
+        Err(error) => {
+            let offset = error.valid_up_to();
             let (line, column) = Lines::of(&String::from_utf8_lossy(&bytes[..offset])).place(offset);
-            Error::invalid(codes::BAD_RECIPE, format!("the byte {:#04x} is not UTF-8", bytes[offset]))
-                .at_line(line, column)
-        }),
+            let cause = format!("the byte {:#04x} is not UTF-8", bytes[offset]);
+            Err(Error::invalid(codes::BAD_RECIPE, cause).at_line(line, column))
+        }
     };
     text.map_err(|error| error.remedy("save the recipe as UTF-8"))
 }

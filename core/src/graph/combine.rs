@@ -1,7 +1,12 @@
 //! Joins several traces into one, on clocks that may have been moved.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
+use super::repeats::Repeats;
 use crate::{
     data::Batch,
     diagnostics::Result,
@@ -35,6 +40,15 @@ impl Retiming {
             (clock.unix_epoch, clock.origin) = origin.clone();
         }
         clock
+    }
+
+    /// The watermark after the change, if it can be told without knowing the clock.
+    fn watermark(&self, nanos: i128) -> Option<i128> {
+        /// A shift is rounded to whole cycles, and no clock is slower than 1 Hz.
+        const LONGEST_CYCLE: i128 = 1_000_000_000;
+        let rounding = if self.shift == 0 { 0 } else { LONGEST_CYCLE };
+        let keeps_pace = self.frequency.or(self.default_frequency).is_none();
+        keeps_pace.then(|| nanos.saturating_add(self.shift).saturating_sub(rounding))
     }
 }
 
@@ -87,8 +101,13 @@ impl Joined {
         }
     }
 
-    fn read(&mut self, batch: &mut Batch, joint: &mut Arc<Schema>) -> Result<bool> {
-        let outcome = self.member.source.read(batch);
+    fn poll(&mut self, batch: &mut Batch, joint: &mut Arc<Schema>, patience: Duration) -> Result<Polled> {
+        let outcome = self.member.source.poll(batch, patience).map(|polled| match polled {
+            Polled::Idle { watermark } => {
+                Polled::Idle { watermark: watermark.and_then(|nanos| self.member.retiming.watermark(nanos)) }
+            }
+            other => other,
+        });
         self.follow(&Arc::clone(self.member.source.schema()), joint);
         batch.map_heads(|mut head| {
             (head.class, head.stream) = (self.classes[head.class.index()], self.streams[head.stream.index()]);
@@ -107,22 +126,57 @@ pub(super) struct Combined {
     members: Vec<Joined>,
     schema: Arc<Schema>,
     merger: Merger,
-    /// The member being read, if they need no merging and so come one after another.
-    in_turn: Option<Lane>,
+    /// The members that are not done, if they need no merging and so come one after another.
+    in_turn: Option<VecDeque<Lane>>,
+    /// Present if several members have parts of one recording.
+    repeats: Option<Repeats>,
 }
 
 impl Combined {
     pub(super) fn new(members: Vec<Member>) -> Self {
-        let (mut schema, count) = (Arc::default(), members.len());
+        let mut schema = Arc::default();
         let join = |member: Member| {
-            let (own, (traces, clocks, streams, classes)) =
-                (Arc::clone(member.source.schema()), Default::default());
-            let mut joined = Joined { member, traces, clocks, streams, classes };
+            let own = Arc::clone(member.source.schema());
+            let mut joined = Joined {
+                member,
+                traces: Vec::new(),
+                clocks: Vec::new(),
+                streams: Vec::new(),
+                classes: Vec::new(),
+            };
             joined.follow(&own, &mut schema);
             joined
         };
-        let members = members.into_iter().map(join).collect();
-        Self { members, schema, merger: Merger::new(count), in_turn: (count == 1).then_some(0) }
+        let members: Vec<_> = members.into_iter().map(join).collect();
+        // The parts of a split share packets, and no events.
+        let whole = members.iter().filter(|joined| !joined.member.source.is_thinned());
+        Self {
+            repeats: Repeats::among(whole.map(|joined| &joined.traces[..]), &schema),
+            merger: Merger::new(members.len()),
+            in_turn: (members.len() == 1).then(|| VecDeque::from([0])),
+            members,
+            schema,
+        }
+    }
+
+    fn poll_merged(&mut self, batch: &mut Batch, patience: Duration) -> Result<Polled> {
+        let start = Instant::now();
+        loop {
+            let outcome = self.merger.poll(batch, |lane, batch, may_wait| {
+                let patience =
+                    if may_wait { patience.saturating_sub(start.elapsed()) } else { Duration::ZERO };
+                self.members[lane].poll(batch, &mut self.schema, patience)
+            });
+            batch.set_schema(&self.schema);
+            if let Some(repeats) = &mut self.repeats {
+                repeats.remove(batch, outcome == Ok(Polled::End));
+            }
+            match outcome? {
+                _ if !batch.is_empty() => return Ok(Polled::Batch),
+                Polled::Batch => {}
+                other => return Ok(other),
+            }
+        }
     }
 }
 
@@ -131,25 +185,24 @@ impl Upstream for Combined {
         &self.schema
     }
 
-    fn poll(&mut self, batch: &mut Batch, _patience: Duration) -> Result<Polled> {
-        let Some(turn) = &mut self.in_turn else {
-            let outcome =
-                self.merger.read(batch, |lane, batch| self.members[lane].read(batch, &mut self.schema));
-            batch.set_schema(&self.schema);
-            return outcome.map(Polled::of_read);
-        };
-        while let Some(member) = self.members.get_mut(*turn) {
-            if member.read(batch, &mut self.schema)? {
-                return Ok(Polled::Batch);
+    fn poll(&mut self, batch: &mut Batch, patience: Duration) -> Result<Polled> {
+        let Some(turns) = &mut self.in_turn else { return self.poll_merged(batch, patience) };
+        while let Some(&lane) = turns.front() {
+            match self.members[lane].poll(batch, &mut self.schema, patience)? {
+                Polled::End => _ = turns.pop_front(),
+                Polled::Idle { .. } if turns.len() > 1 => return Ok(Polled::Idle { watermark: None }),
+                other => return Ok(other),
             }
-            *turn += 1;
         }
         Ok(Polled::End)
     }
 
     fn set_order(&mut self, order: Order) {
+        if self.repeats.is_some() {
+            return;
+        }
         if order == Order::PerStream {
-            self.in_turn = Some(0);
+            self.in_turn = Some((0..self.members.len()).collect());
         }
         self.members.iter_mut().for_each(|joined| joined.member.source.set_order(order));
     }
@@ -161,7 +214,7 @@ impl Upstream for Combined {
     }
 
     fn is_thinned(&self) -> bool {
-        self.members.iter().any(|joined| joined.member.source.is_thinned())
+        self.repeats.is_some() || self.members.iter().any(|joined| joined.member.source.is_thinned())
     }
 
     fn facts(&self) -> Vec<(&'static str, String)> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{
     Reader,
     combine::{Combined, Member, Retiming},
+    pieces,
     reader::{About, Reopen},
 };
 use crate::{
@@ -31,7 +32,12 @@ pub enum Align {
 
 impl Reader {
     /// Merges traces by time, each with a change to its clocks. A single trace is only retimed.
+    ///
+    /// Pieces of one recording are joined, and a packet that several of them have counts once.
     pub fn merge(mut inputs: Vec<(Reader, Retiming)>, align: Align) -> Result<Self> {
+        if align != Align::Start {
+            inputs = pieces::join(inputs)?;
+        }
         if let [(reader, retiming)] = &inputs[..]
             && reader.schema().clocks().iter().all(|clock| retiming.apply(clock) == **clock)
         {
@@ -39,30 +45,36 @@ impl Reader {
         }
         if inputs.len() > 1 {
             line_up(&mut inputs, align)?;
-            // Babeltrace breaks ties by these ids, and so does a source that holds several traces.
-            inputs.sort_by_cached_key(|(reader, _)| {
-                let uid = reader.schema().traces().first().and_then(|trace| trace.uid.clone());
-                (uid.is_none(), uid)
-            });
         }
-        let (mut about, mut members, mut reopeners, mut ends) =
-            (About::default(), Vec::new(), Vec::new(), Vec::new());
-        let mut folders = folders(&inputs).into_iter();
+        sort_for_ties(&mut inputs, |(reader, _)| reader);
+        let folders = folders(&inputs);
+        Ok(Self::combine(inputs, folders))
+    }
+
+    /// Merges `inputs` by their times as they are. Each gets the next of `folders`, if there is one.
+    pub(super) fn combine(inputs: Vec<(Reader, Retiming)>, folders: Vec<Option<String>>) -> Self {
+        let mut about = About::default();
+        let mut members = Vec::new();
+        let mut reopeners = Vec::new();
+        let mut ends = Vec::new();
+        let mut folders = folders.into_iter();
         for (reader, retiming) in inputs {
-            let (mut own, folder) = (About::default(), folders.next());
+            let mut own = About::default();
             let source = reader.into_member(&mut own);
             describe(&retiming).into_iter().for_each(|step| own.plan.then(step));
             reopeners.push(own.reopen.take().map(|reopen| (reopen, retiming.clone())));
             about.absorb(own);
             ends.extend(about.plan.last());
-            members.push(Member { source, retiming, folder });
+            members.push(Member { source, retiming, folder: folders.next().flatten() });
         }
         if members.len() > 1 {
             about.plan.after(ends, "merge by time");
             about.format = "";
         }
         about.reopen = reopeners.into_iter().collect::<Option<Vec<_>>>().map(reopen_all);
-        Ok(Self::assemble(Box::new(Combined::new(members)), about))
+        let combined = Combined::new(members);
+        about.thinned |= combined.is_thinned();
+        Self::assemble(Box::new(combined), about)
     }
 
     /// Keeps only what passes `filter`. Filters that match nothing are warned of in `report`.
@@ -84,7 +96,10 @@ impl Reader {
         if !filter.dropped_fields.is_empty() {
             self = self.then(DropFields::new(&filter.dropped_fields, report))?;
         }
-        filter.limit.into_iter().try_fold(self, |reader, left| reader.then(CountLimit { left }))
+        if let Some(left) = filter.limit {
+            self = self.then(CountLimit { left })?;
+        }
+        Ok(self)
     }
 
     /// When the first event that has a time happens, on clocks changed by `retiming`.
@@ -102,27 +117,36 @@ impl Reader {
     }
 }
 
+/// Babeltrace breaks ties by the traces' ids, and so does a source that holds several traces.
+pub(super) fn sort_for_ties<T>(inputs: &mut [T], reader_of: fn(&T) -> &Reader) {
+    inputs.sort_by_cached_key(|input| {
+        let uid = reader_of(input).schema().traces().first().and_then(|trace| trace.uid.clone());
+        (uid.is_none(), uid)
+    });
+}
+
+/// The clock that the others are held to, its reader, and the first reader whose clocks do not relate to it.
+pub(super) fn unrelated<'a>(
+    mut readers: impl Iterator<Item = &'a Reader>,
+) -> Option<(&'a Arc<Clock>, &'a Reader, &'a Reader)> {
+    let (lead_clock, leader) =
+        readers.find_map(|reader| Some((reader.schema().clocks().first()?, reader)))?;
+    let is_related = |own: &[Arc<Clock>]| own.is_empty() || own.iter().any(|it| it.relates_to(lead_clock));
+    Some((lead_clock, leader, readers.find(|reader| !is_related(reader.schema().clocks()))?))
+}
+
 fn line_up(inputs: &mut [(Reader, Retiming)], align: Align) -> Result<()> {
-    let clocks = |(reader, _): &(Reader, Retiming)| reader.schema().clocks().to_vec();
-    let Some((leader, lead_clock)) =
-        inputs.iter().enumerate().find_map(|(at, it)| Some((at, clocks(it).first()?.clone())))
-    else {
-        return Ok(());
-    };
-    let is_related =
-        |own: Vec<Arc<Clock>>| own.is_empty() || own.iter().any(|clock| clock.relates_to(&lead_clock));
-    let stranger = inputs[leader + 1..].iter().find(|input| !is_related(clocks(input)));
-    if let (Some((stranger, _)), Align::Clocks) = (stranger, align) {
-        let cause = format!("its clock is not related to that of {}", inputs[leader].0.name().display());
-        let remedy =
-            "pass --align start to start them together, or --align origin to take their times as they are";
-        return Err(Error::invalid(codes::UNRELATED_CLOCKS, cause).in_file(stranger.name()).remedy(remedy));
-    }
-    if stranger.is_some() {
+    if let Some((lead_clock, leader, stranger)) = unrelated(inputs.iter().map(|(reader, _)| reader)) {
+        if align == Align::Clocks {
+            let cause = format!("its clock is not related to that of {}", leader.name().display());
+            let remedy = "pass --align start to start them together, or --align origin to take their times as they are";
+            return Err(Error::invalid(codes::UNRELATED_CLOCKS, cause)
+                .in_file(stranger.name())
+                .remedy(remedy));
+        }
         let name = lead_clock.origin.clone().or((!lead_clock.unix_epoch).then(|| "aligned".to_owned()));
-        inputs
-            .iter_mut()
-            .for_each(|(_, retiming)| retiming.origin = Some((lead_clock.unix_epoch, name.clone())));
+        let origin = Some((lead_clock.unix_epoch, name));
+        inputs.iter_mut().for_each(|(_, retiming)| retiming.origin.clone_from(&origin));
     }
     let mut common_start = None;
     for (reader, retiming) in inputs.iter_mut().filter(|_| align == Align::Start) {
@@ -135,12 +159,15 @@ fn line_up(inputs: &mut [(Reader, Retiming)], align: Align) -> Result<()> {
 }
 
 /// A different folder name for each of several inputs.
-fn folders(inputs: &[(Reader, Retiming)]) -> Vec<String> {
+fn folders(inputs: &[(Reader, Retiming)]) -> Vec<Option<String>> {
     let stem = |reader: &Reader| {
         reader.name().file_stem().map_or("trace".into(), |stem| stem.to_string_lossy().into_owned())
     };
     let stems: Vec<_> = inputs.iter().filter(|_| inputs.len() > 1).map(|(reader, _)| stem(reader)).collect();
-    crate::json::unique_keys(stems.iter().map(String::as_str)).into_iter().map(String::from).collect()
+    crate::json::unique_keys(stems.iter().map(String::as_str))
+        .into_iter()
+        .map(|name| Some(name.into()))
+        .collect()
 }
 
 fn describe(retiming: &Retiming) -> Vec<String> {

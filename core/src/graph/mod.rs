@@ -3,11 +3,17 @@
 mod combine;
 mod compose;
 mod flow;
+mod folder;
 mod losses;
+mod open;
+mod outlet;
+mod oversize;
+mod pieces;
 mod plan;
 mod pump;
 mod reader;
 mod recording;
+mod repeats;
 mod split;
 mod staging;
 mod target;

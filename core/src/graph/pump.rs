@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{
     Plan, Reader, Split, Target, Writer, Written,
     flow::{self, Delivery},
-    split::Splitter,
+    split::{Splitter, warn_of_stale_parts},
     writer::Finished,
 };
 use crate::{
@@ -32,6 +32,8 @@ impl Graph {
     #[must_use]
     pub fn to(mut self, mut target: Target) -> Self {
         target.context.thinned |= self.reader.about().thinned;
+        target.has_raised_limits = self.reader.about().has_raised_limits;
+        Arc::make_mut(&mut target.inputs).extend(self.reader.about().inputs.clone());
         self.targets.push(target);
         self
     }
@@ -57,22 +59,20 @@ impl Graph {
 
     /// Converts. No output is moved into place before all are complete.
     pub fn run(mut self) -> Result<Vec<Written>> {
-        self.targets.iter().try_for_each(|target| target.check_place(&self.reader.about().paths))?;
+        Target::check_places(self.targets.iter())?;
         let fits = self.fits()?;
         self.reader.set_order(self.order(&fits));
         let threads = self.targets.iter().map(|target| target.context.threads).max().unwrap_or(1);
         let schema = Arc::clone(self.reader.schema());
         let open = |(target, fit): (Target, Fit)| match target.split {
-            Some(split) => {
-                Splitter::new(target, split, &self.reader.about().paths).map(|it| Outlet::Parts(Box::new(it)))
-            }
-            None => Writer::fitted(target, &schema, fit).map(|it| Outlet::Whole(Box::new(it))),
+            Some(split) => Splitter::new(target, split).map(|it| Branch::Parts(Box::new(it))),
+            None => Writer::fitted(target, &schema, fit).map(|it| Branch::Whole(Box::new(it))),
         };
-        let mut writers: Vec<_> = self.targets.into_iter().zip(fits).map(open).collect::<Result<_>>()?;
+        let mut writers: Vec<_> = self.targets.iter().cloned().zip(fits).map(open).collect::<Result<_>>()?;
         let mut copy = Batch::default();
         let write = |delivery: Delivery<&mut Batch>| {
             let Delivery::Batch(batch) = delivery else {
-                return writers.iter_mut().try_for_each(Outlet::flush);
+                return writers.iter_mut().try_for_each(Branch::flush);
             };
             let Some((last, others)) = writers.split_last_mut() else { return Ok(()) };
             for writer in others {
@@ -85,12 +85,19 @@ impl Graph {
         let schema = self.reader.schema();
         if let Err(failure) = read {
             // A listing shows everything up to the damage.
-            writers.into_iter().filter(Outlet::is_direct).for_each(|writer| _ = writer.complete(schema));
+            writers.into_iter().filter(Branch::is_direct).for_each(|writer| _ = writer.complete(schema));
             return Err(failure);
         }
-        let finished: Vec<_> =
-            writers.into_iter().map(|writer| writer.complete(schema)).collect::<Result<_>>()?;
-        finished.into_iter().flatten().map(Finished::commit).collect()
+        let mut finished = Vec::new();
+        let mut series = Vec::new();
+        for (writer, target) in writers.into_iter().zip(&self.targets) {
+            let parts = writer.complete(schema)?;
+            series.extend(target.split.map(|_| (target, parts.len())));
+            finished.extend(parts);
+        }
+        let written = Finished::commit_all(finished)?;
+        series.into_iter().for_each(|(target, parts)| warn_of_stale_parts(target, parts));
+        Ok(written)
     }
 
     fn fits(&self) -> Result<Vec<Fit>> {
@@ -104,12 +111,12 @@ impl Graph {
 }
 
 /// Where the batches for one target go.
-enum Outlet {
+enum Branch {
     Whole(Box<Writer>),
     Parts(Box<Splitter>),
 }
 
-impl Outlet {
+impl Branch {
     fn write(&mut self, batch: &mut Batch) -> Result<()> {
         match self {
             Self::Whole(writer) => writer.write(batch),

@@ -1,4 +1,4 @@
-//! The input side of the graph: from a path to the trace that the user means.
+//! The input side of the graph: an open trace, and what is known about it.
 
 use std::{
     collections::VecDeque,
@@ -7,16 +7,13 @@ use std::{
     time::Duration,
 };
 
-use super::{Plan, losses::losses, staging::Staging};
+use super::{Plan, losses::losses, pieces::Piece, staging::Staging};
 use crate::{
     data::Batch,
-    diagnostics::{Error, Report, Result, codes},
-    format::{
-        Format, Input, Order, Polled, ReadContext, Registry, Source, Stage, Upstream, Window, upstream,
-    },
-    io::{Scratch, Unpacked, size_of_tree},
+    diagnostics::{Error, Report, Result},
+    format::{Order, Polled, Source, Stage, Upstream, Window, upstream},
+    io::{Inputs, Scratch, Streamed},
     model::Schema,
-    origin,
 };
 
 /// Opens the same trace once more, without a word to the user.
@@ -35,16 +32,23 @@ pub struct Reader {
 pub(super) struct About {
     pub(super) format: &'static str,
     /// What the user calls it, unless it is made of several inputs.
-    name: Option<PathBuf>,
-    facts: Vec<(&'static str, String)>,
+    pub(super) name: Option<PathBuf>,
+    pub(super) facts: Vec<(&'static str, String)>,
     pub(super) plan: Plan,
-    pub(super) paths: Vec<PathBuf>,
-    size: u64,
+    /// What no output may replace.
+    pub(super) inputs: Inputs,
+    /// Whether some input may be over the default limits.
+    pub(super) has_raised_limits: bool,
+    /// Present while it is one stored trace as it is, which could be a piece of a larger one.
+    pub(super) piece: Option<Piece>,
+    /// The bytes of the inputs on disk, and the other inputs.
+    pub(super) size: u64,
+    pub(super) streamed: Vec<Streamed>,
     pub(super) thinned: bool,
     /// Where to warn of the tracer's losses.
-    report: Option<Report>,
+    pub(super) report: Option<Report>,
     pub(super) reopen: Option<Reopen>,
-    scratch: Vec<Scratch>,
+    pub(super) scratch: Vec<Scratch>,
 }
 
 impl About {
@@ -53,52 +57,16 @@ impl About {
         self.name = other.name.filter(|_| self.plan.last().is_none());
         (self.format, self.facts, self.report) = (other.format, other.facts, other.report);
         self.plan.append(other.plan);
-        self.paths.extend(other.paths);
+        self.inputs.extend(other.inputs);
+        self.has_raised_limits |= other.has_raised_limits;
         self.size += other.size;
+        self.streamed.extend(other.streamed);
         self.thinned |= other.thinned;
         self.scratch.extend(other.scratch);
     }
 }
 
 impl Reader {
-    /// Opens the file, folder or archive at `path`; `-` is standard input.
-    pub fn open(registry: &Registry, path: impl AsRef<Path>, context: &ReadContext) -> Result<Self> {
-        let path = path.as_ref();
-        let chosen = context.format.as_deref().map(|name| registry.by_name(name)).transpose()?;
-        let unpacked = Unpacked::new(path, context)?;
-        let input = unpacked.input;
-        let format = chosen.map_or_else(|| recognise(registry, &input), Ok)?;
-        let mut about = About {
-            format: format.info().name,
-            name: Some(input.name.clone()),
-            paths: vec![path.to_owned()],
-            size: size_of_tree(&input.path),
-            thinned: context.report.is_salvaging(),
-            report: Some(context.report.clone()),
-            scratch: unpacked.scratch.into_iter().collect(),
-            ..About::default()
-        };
-        if !unpacked.layers.is_empty() {
-            about.plan.then(format!("unpack {} ({})", input.name.display(), unpacked.layers.join(", ")));
-            about.facts.push(("packed", unpacked.layers.join(", ")));
-        }
-        about.plan.then(format!("read {} as {}", input.name.display(), about.format));
-        let (source, has_origin) = open_raised(&*format, &input, context)?;
-        about.thinned |= source.is_thinned();
-        if has_origin {
-            about
-                .facts
-                .push(("origin record", if context.as_stored { "ignored" } else { "used" }.to_owned()));
-        }
-        if has_origin && !context.as_stored {
-            about.plan.then("raise to the original trace, by the origin record");
-        }
-        let context = context.clone();
-        about.reopen =
-            Some(Arc::new(move || open_raised(&*format, &input, &context.aside()).map(|opened| opened.0)));
-        Ok(Self::assemble(source, about))
-    }
-
     /// Reads from any source. `label` says what it is, for `--explain`.
     pub fn from_source(label: &str, source: impl Source + 'static) -> Self {
         let mut about = About { thinned: source.is_thinned(), ..About::default() };
@@ -111,7 +79,9 @@ impl Reader {
         let mut about = About::default();
         let source = self.into_member(&mut about);
         about.plan.then(stage.describe());
-        (about.thinned, about.reopen) = (true, None);
+        about.thinned = true;
+        about.reopen = None;
+        about.piece = None;
         Ok(Self::assemble(Box::new(Staging::new(source, Box::new(stage))?), about))
     }
 
@@ -120,9 +90,11 @@ impl Reader {
         self.about.format
     }
 
-    /// The bytes that there are to read, after unpacking.
+    /// The bytes that there are to read, after unpacking. Of a pipe, those that have come so far.
+    ///
+    /// Until a compressed file is read, this costs a pass over it. [`crate::ReadContext::bytes_expected`] is free.
     pub fn size(&self) -> u64 {
-        self.about.size
+        self.about.size + self.about.streamed.iter().map(Streamed::size).sum::<u64>()
     }
 
     pub(super) fn assemble(source: Box<dyn Upstream>, about: About) -> Self {
@@ -140,6 +112,10 @@ impl Reader {
         &self.about
     }
 
+    pub(super) fn about_mut(&mut self) -> &mut About {
+        &mut self.about
+    }
+
     pub(super) fn name(&self) -> &Path {
         self.about.name.as_deref().unwrap_or(Path::new("trace"))
     }
@@ -149,7 +125,7 @@ impl Reader {
         let mut found = self.peeked.iter().find_map(&find);
         while found.is_none() {
             let mut batch = Batch::default();
-            if !self.source.read(&mut batch)? {
+            if !self.source.read(&mut batch).map_err(|error| self.name_file(error))? {
                 break;
             }
             found = find(&batch);
@@ -159,7 +135,10 @@ impl Reader {
     }
 
     fn name_file(&self, error: Error) -> Error {
-        self.about.name.iter().fold(error, Error::in_file)
+        match &self.about.name {
+            Some(name) => error.in_file(name),
+            None => error,
+        }
     }
 }
 
@@ -173,6 +152,7 @@ impl Source for Reader {
     }
 
     fn poll(&mut self, batch: &mut Batch, patience: Duration) -> Result<Polled> {
+        self.about.piece = None;
         let outcome = match self.peeked.pop_front() {
             Some(peeked) => {
                 *batch = peeked;
@@ -210,33 +190,4 @@ impl Source for Reader {
     fn metadata_text(&self) -> Option<Vec<u8>> {
         self.source.metadata_text()
     }
-}
-
-/// Also says whether the input has an origin record.
-fn open_raised(
-    format: &dyn Format,
-    input: &Input,
-    context: &ReadContext,
-) -> Result<(Box<dyn Upstream>, bool)> {
-    let open = || {
-        let source = format.open(input, context)?;
-        let has_origin = source.has_origin();
-        let raises = has_origin && !context.as_stored;
-        Ok((if raises { origin::raise(source, &input.name, context)? } else { upstream(source) }, has_origin))
-    };
-    open().map_err(|error: Error| error.in_file(&input.name))
-}
-
-fn recognise(registry: &Registry, input: &Input) -> Result<Arc<dyn Format>> {
-    if let Some((format, _)) = registry.recognise(input)? {
-        return Ok(format);
-    }
-    let (cause, remedy) = if input.path.is_dir() {
-        ("this folder is not a trace", "name one trace file in it, or convert them all with `migrate`")
-    } else if size_of_tree(&input.path) == 0 {
-        ("the file is empty", "if it is a trace without events, name its format with --from")
-    } else {
-        ("the content is of no known trace format", "if it is a damaged trace, try --from FORMAT --salvage")
-    };
-    Err(Error::invalid(codes::UNKNOWN_FORMAT, cause).in_file(&input.name).remedy(remedy))
 }

@@ -10,8 +10,8 @@ use std::{
 use super::{Target, Writer, writer::Finished};
 use crate::{
     data::{Batch, Entry, Event},
-    diagnostics::Result,
-    io::{Packing, spool},
+    diagnostics::{Error, Result, codes},
+    io::{Packing, real_place, spool},
     model::{Mark, MarkKind, Schema},
     stages::Boundaries,
 };
@@ -42,7 +42,7 @@ impl Split {
 /// `run.ctrace.gz` has the parts `run-0001.ctrace.gz`, `run-0002.ctrace.gz` and so on.
 pub(super) fn part_path(path: &Path, number: usize) -> PathBuf {
     let packing = Packing::of(path).and(path.extension());
-    let unpacked = if packing.is_some() { path.with_extension("") } else { path.to_owned() };
+    let unpacked = Packing::strip(path);
     let mut name = unpacked.file_stem().unwrap_or_default().to_owned();
     name.push(format!("-{number:04}"));
     for extension in unpacked.extension().into_iter().chain(packing) {
@@ -50,6 +50,33 @@ pub(super) fn part_path(path: &Path, number: usize) -> PathBuf {
         name.push(extension);
     }
     path.with_file_name(name)
+}
+
+/// Warns of the parts of an earlier, longer series that follow the `count` which were just written.
+pub(super) fn warn_of_stale_parts(target: &Target, count: usize) {
+    const MOST_NAMED: usize = 20;
+    let folder = real_place(&target.path).parent().map(Path::read_dir);
+    let names = folder.into_iter().flatten().flatten().flatten().map(|entry| entry.file_name());
+    let number_of = |name: std::ffi::OsString| {
+        let text = name.to_string_lossy();
+        let mut numbers =
+            text.split(|it: char| !it.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+        numbers.find(|&number| part_path(&target.path, number).file_name() == Some(&name))
+    };
+    let mut stale: Vec<usize> = names.filter_map(number_of).filter(|&number| number > count).collect();
+    stale.sort_unstable();
+    let Some(&last) = stale.last() else { return };
+    let name = |&number: &usize| part_path(&target.path, number).display().to_string();
+    let mut list = stale.iter().take(MOST_NAMED).map(name).collect::<Vec<_>>().join(", ");
+    if stale.len() > MOST_NAMED {
+        list += &format!(" and {} more, up to {}", stale.len() - MOST_NAMED, name(&last));
+    }
+    let cause =
+        format!("these parts are left of an earlier series, and do not belong to the new one: {list}");
+    target
+        .context
+        .report
+        .warn(Error::invalid(codes::STALE_PARTS, cause).remedy("remove them, or move them away"));
 }
 
 /// The marks that a part needs from before its start.
@@ -115,7 +142,6 @@ impl Part {
 
 pub(super) struct Splitter {
     target: Target,
-    inputs: Vec<PathBuf>,
     split: Split,
     heritage: Heritage,
     part: Option<Part>,
@@ -127,13 +153,14 @@ pub(super) struct Splitter {
 }
 
 impl Splitter {
-    pub(super) fn new(mut target: Target, split: Split, inputs: &[PathBuf]) -> Result<Self> {
-        (target.split, target.context.thinned) = (None, true);
+    pub(super) fn new(mut target: Target, split: Split) -> Result<Self> {
+        target.split = None;
+        target.context.thinned = true;
         let by_size = matches!(split, Split::Bytes(_));
         let spool =
             by_size.then(|| tempfile::tempfile_in(&target.context.temp_dir)).transpose()?.map(BufWriter::new);
-        let (heritage, inputs) = (Heritage::default(), inputs.to_vec());
-        Ok(Self { target, inputs, split, heritage, part: None, finished: Vec::new(), period: None, spool })
+        let heritage = Heritage::default();
+        Ok(Self { target, split, heritage, part: None, finished: Vec::new(), period: None, spool })
     }
 
     pub(super) fn write(&mut self, batch: &Batch) -> Result<()> {
@@ -185,7 +212,6 @@ impl Splitter {
     fn next_part(&self, schema: &Arc<Schema>) -> Result<Part> {
         let mut target = self.target.clone();
         target.path = part_path(&target.path, self.finished.len() + 1);
-        target.check_place(&self.inputs)?;
         Part::new(target, schema, &self.heritage)
     }
 
@@ -200,7 +226,7 @@ impl Splitter {
             loop {
                 spool.seek(SeekFrom::Start(start))?;
                 let (part, taken, next) = self.try_part(&mut spool, start..end, events, schema)?;
-                let (fill, fits) = (part.bytes() as f64 / size as f64, part.bytes() <= size);
+                let (fill, fits) = (part.written.bytes as f64 / size as f64, part.written.bytes <= size);
                 too_many = if fits { too_many } else { taken };
                 events = ((taken as f64 * AIM / fill) as u64).clamp(1, too_many.saturating_sub(1).max(1));
                 let can_improve =

@@ -1,22 +1,27 @@
 //! What to write, where, and how.
 
 use std::{
+    fs::File,
+    io::{self, Write},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Mutex, PoisonError},
 };
 
 use crate::{
     diagnostics::{Error, Result},
-    format::{Format, Registry, Storage, WriteContext},
-    io::Packing,
+    format::{Format, Limits, ReadContext, Registry, Storage, WriteContext},
+    io::{Archive, Inputs, Packing},
 };
+
+/// A program's own writer, until the output takes it.
+type OwnWriter = Arc<Mutex<Option<Box<dyn Write + Send>>>>;
 
 /// One output of a graph.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Target {
     /// The file or folder to make; `-` is standard output. A file whose name ends in `.gz` or
-    /// `.zst` is compressed.
+    /// `.zst` is compressed. A folder whose name ends in `.zip`, `.tar`, `.tar.gz` or `.tar.zst` is packed.
     pub path: PathBuf,
     /// The sink's options and resources.
     pub context: WriteContext,
@@ -32,6 +37,11 @@ pub struct Target {
     pub split: Option<super::Split>,
     pub(crate) format: Arc<dyn Format>,
     pub(super) registry: Registry,
+    /// What it must not replace.
+    pub(super) inputs: Arc<Inputs>,
+    /// Whether the input may be over the default limits.
+    pub(super) has_raised_limits: bool,
+    own_writer: Option<OwnWriter>,
 }
 
 impl Target {
@@ -42,27 +52,45 @@ impl Target {
             Some(name) => registry.by_name(name)?,
             None => by_extension(registry, &path)?,
         };
-        let (context, registry) = (WriteContext::default(), registry.clone());
         let target = Self {
             path,
-            context,
+            context: WriteContext::default(),
             plain: false,
             force: false,
             verify: false,
             split: None,
             sync: true,
             format,
-            registry,
+            registry: registry.clone(),
+            inputs: Arc::default(),
+            has_raised_limits: false,
+            own_writer: None,
         };
         let info = target.format.info();
         if !info.writes {
             return Err(Error::usage(format!("the format `{}` cannot be written", info.name)));
         }
-        if info.storage == Storage::Folder && (target.is_stdout() || Packing::of(&target.path).is_some()) {
-            let cause = format!("a `{}` trace is a folder, so it cannot be piped or compressed", info.name);
-            return Err(Error::usage(cause).remedy("give a plain folder name to -o"));
+        if target.is_folder() && (target.is_stdout() || Packing::of(&target.path).is_some()) {
+            return Err(target.folder_refusal());
         }
         Ok(target)
+    }
+
+    /// An output that goes to `writer`. `name` is for messages, and its extension counts as a path's does.
+    pub fn to_writer(
+        registry: &Registry,
+        name: impl Into<PathBuf>,
+        writer: impl Write + Send + 'static,
+        format: Option<&str>,
+    ) -> Result<Self> {
+        let mut target = Self::new(registry, name, format)?;
+        target.own_writer = Some(Arc::new(Mutex::new(Some(Box::new(writer)))));
+        if target.is_folder() { Err(target.folder_refusal()) } else { Ok(target) }
+    }
+
+    /// Keeps the output from replacing the file or folder at `path`, as if that were an input.
+    pub fn protect(&mut self, path: impl AsRef<Path>) {
+        Arc::make_mut(&mut self.inputs).add_files([path.as_ref().to_owned()]);
     }
 
     /// The format to write.
@@ -72,7 +100,55 @@ impl Target {
 
     /// Whether it is standard output.
     pub fn is_stdout(&self) -> bool {
-        self.path == Path::new("-")
+        self.path == Path::new("-") && self.own_writer.is_none()
+    }
+
+    /// Whether its bytes go straight to a reader. Something like `/dev/null` or a named pipe is never replaced.
+    pub(crate) fn is_piped(&self) -> bool {
+        let is_device = || self.path.metadata().is_ok_and(|facts| !facts.is_file() && !facts.is_dir());
+        self.own_writer.is_some() || self.is_stdout() || is_device()
+    }
+
+    /// The stream of an output that [`Target::is_piped`].
+    pub(super) fn open_pipe(&self) -> Result<Box<dyn Write + Send>> {
+        match &self.own_writer {
+            Some(writer) => {
+                let writer = writer.lock().unwrap_or_else(PoisonError::into_inner).take();
+                writer.ok_or_else(|| Error::usage("a writer can take only one output"))
+            }
+            None if self.is_stdout() => Ok(Box::new(io::stdout())),
+            None => Ok(Box::new(File::create(&self.path)?)),
+        }
+    }
+
+    /// The archive that its name asks for, if its format is a folder.
+    pub(super) fn archive(&self) -> Option<Archive> {
+        archive_of(&self.path).filter(|_| self.format.info().storage == Storage::Folder)
+    }
+
+    pub(super) fn packing(&self) -> Option<Packing> {
+        let is_tgz = self.archive().is_some() && has_extension(&self.path, "tgz");
+        if is_tgz { Some(Packing::Gzip) } else { Packing::of(&self.path) }
+    }
+
+    /// The settings with which to read the output back.
+    pub(super) fn read_back_context(&self, limits: Limits) -> ReadContext {
+        let mut context = ReadContext::default();
+        context.format = Some(self.format.info().name.to_owned());
+        context.threads = self.context.threads;
+        context.temp_dir.clone_from(&self.context.temp_dir);
+        context.limits = limits;
+        context
+    }
+
+    fn is_folder(&self) -> bool {
+        self.format.info().storage == Storage::Folder && self.archive().is_none()
+    }
+
+    fn folder_refusal(&self) -> Error {
+        let cause =
+            format!("a `{}` trace is a folder, so it cannot be piped or compressed", self.format.info().name);
+        Error::usage(cause).remedy("give -o a folder, or a name that ends in .zip, .tar, .tar.gz or .tar.zst")
     }
 
     /// What messages call it.
@@ -81,9 +157,24 @@ impl Target {
     }
 }
 
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+fn archive_of(path: &Path) -> Option<Archive> {
+    if has_extension(path, "zip") {
+        return Some(Archive::Zip);
+    }
+    (has_extension(&Packing::strip(path), "tar") || has_extension(path, "tgz")).then_some(Archive::Tar)
+}
+
 fn by_extension(registry: &Registry, path: &Path) -> Result<Arc<dyn Format>> {
-    let unpacked = if Packing::of(path).is_some() { path.with_extension("") } else { path.to_owned() };
-    registry.by_extension(&unpacked).ok_or_else(|| {
+    let unpacked = Packing::strip(path);
+    let in_archive = || {
+        let inner = archive_of(path).and_then(|_| registry.by_extension(&unpacked.with_extension("")));
+        inner.filter(|format| format.info().storage == Storage::Folder)
+    };
+    registry.by_extension(&unpacked).or_else(in_archive).ok_or_else(|| {
         let written = registry.formats().iter().map(|format| format.info()).filter(|info| info.writes);
         let names: Vec<_> = written.map(|info| info.name).collect();
         Error::usage(format!("the name `{}` does not say which format to write", path.display()))

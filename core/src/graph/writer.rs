@@ -2,19 +2,24 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{self, File},
-    io::{self, Write},
+    io::{self, IsTerminal},
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use super::{Target, split::part_path, verify::verify};
+use super::{
+    Target,
+    outlet::Outlet,
+    oversize,
+    split::part_path,
+    verify::{Checker, verify},
+};
 use crate::{
-    compare::{Digest, Digester},
+    compare::Digest,
     data::Batch,
     diagnostics::{Error, ErrorKind, Result},
-    format::{Fit, Order, Output, Storage},
-    io::{Packer, Packing, Staged, WriteBehind, check_replaceable, size_of_tree},
+    format::{Fit, Order},
+    io::{Staged, check_apart, check_replaceable, size_of_tree},
     model::Schema,
     origin::{self, Adapter},
 };
@@ -44,14 +49,19 @@ pub struct Writer {
     target: Target,
     fit: Fit,
     adapter: Box<dyn Adapter>,
-    packer: Option<Packer>,
-    staged: Option<Staged>,
-    digester: Option<Digester>,
+    outlet: Outlet,
+    checker: Option<Checker>,
     events: u64,
+    has_large_batch: bool,
 }
 
 /// An output that is complete, but not yet in place.
-pub(super) struct Finished(Option<Staged>, Written);
+pub(super) struct Finished {
+    /// None for a pipe.
+    staged: Option<Staged>,
+    target: Target,
+    pub(super) written: Written,
+}
 
 impl Target {
     /// Checks the request, and asks the format how well it holds the trace.
@@ -59,7 +69,7 @@ impl Target {
         let info = self.format.info();
         self.context.options.check(info.write_options, &format!("the `{}` writer", info.name))?;
         let fit = self.format.fit(schema, &self.context)?;
-        if self.verify && (fit == Fit::View || self.is_stdout() || is_device(&self.path)) {
+        if self.verify && (fit == Fit::View || self.is_piped()) {
             let cause = format!("{} as `{}` cannot be read back", self.name().display(), info.name);
             return Err(Error::usage(cause).remedy("leave out --verify"));
         }
@@ -70,21 +80,33 @@ impl Target {
         if self.verify || self.split.is_some() { Order::Trace } else { self.format.order(fit) }
     }
 
-    pub(crate) fn check_place(&self, inputs: &[PathBuf]) -> Result<()> {
-        if self.is_stdout() || is_device(&self.path) {
-            return self
-                .split
-                .map_or(Ok(()), |_| Err(Error::usage("a pipe cannot be split").remedy("give a name to -o")));
+    pub(crate) fn check_place(&self) -> Result<()> {
+        match (self.is_piped(), self.split) {
+            (true, Some(_)) => Err(Error::usage("a pipe cannot be split").remedy("give a name to -o")),
+            (true, None) => Ok(()),
+            (false, _) => check_replaceable(&self.first_path(), self.force, &self.inputs, &self.registry),
         }
-        let path = if self.split.is_some() { part_path(&self.path, 1) } else { self.path.clone() };
-        check_replaceable(&path, self.force, inputs, &self.registry)
+    }
+
+    /// Fails unless each of `targets` may be written where it is, whichever comes first.
+    pub(crate) fn check_places<'a>(targets: impl Iterator<Item = &'a Self> + Clone) -> Result<()> {
+        if targets.clone().filter(|target| target.is_stdout()).count() > 1 {
+            return Err(Error::usage("the output `-` is given twice"));
+        }
+        let paths: Vec<_> = targets.clone().filter(|it| !it.is_piped()).map(Self::first_path).collect();
+        check_apart(paths.iter().map(PathBuf::as_path))?;
+        targets.into_iter().try_for_each(Self::check_place)
+    }
+
+    fn first_path(&self) -> PathBuf {
+        if self.split.is_some() { part_path(&self.path, 1) } else { self.path.clone() }
     }
 }
 
 impl Writer {
     /// Starts the output for a trace that begins with `schema`.
     pub fn create(target: Target, schema: &Arc<Schema>) -> Result<Self> {
-        target.check_place(&[])?;
+        target.check_place()?;
         let fit = target.fit(schema)?;
         Self::fitted(target, schema, fit)
     }
@@ -104,92 +126,83 @@ impl Writer {
     }
 
     fn start(mut target: Target, schema: &Arc<Schema>, fit: Fit) -> Result<Self> {
-        target.context.on_terminal |= target.is_stdout() && io::IsTerminal::is_terminal(&io::stdout());
-        let is_direct = target.is_stdout() || is_device(&target.path);
-        let mut staged = if is_direct { None } else { Some(Staged::new(&target.path)?) };
-        staged.iter_mut().for_each(|staged| staged.sync = target.sync);
-        let place = staged.as_ref().map_or_else(|| target.path.clone(), Staged::path);
-        let (output, packer) = if target.format.info().storage == Storage::Folder {
-            fs::create_dir(&place)?;
-            (Output::Folder(place), None)
-        } else {
-            let stream: Box<dyn Write + Send> = match is_direct {
-                true if target.is_stdout() => Box::new(io::stdout()),
-                false if target.context.threads > 1 => {
-                    Box::new(WriteBehind::new(File::create(place)?, target.context.threads))
-                }
-                _ => Box::new(File::create(place)?),
-            };
-            let packer = Packer::new(stream, Packing::of(&target.path))?;
-            (Output::Stream(Box::new(packer.clone())), Some(packer))
-        };
+        target.context.on_terminal |= target.is_stdout() && io::stdout().is_terminal();
+        let (outlet, output) = Outlet::open(&target)?;
         let adapter = origin::adapt(&*target.format, output, schema, &fit, &target.context, target.plain)?;
-        let digester = target.verify.then(|| Digester::on_threads(target.context.threads));
-        Ok(Self { target, fit, adapter, packer, staged, digester, events: 0 })
+        let checker = target.verify.then(|| Checker::new(&target));
+        Ok(Self { target, fit, adapter, outlet, checker, events: 0, has_large_batch: false })
     }
 
     /// Writes a batch. It may leave another in its place.
     pub fn write(&mut self, batch: &mut Batch) -> Result<()> {
         self.events += batch.len() as u64;
-        if let Some(digester) = &mut self.digester {
-            digester.add(batch);
+        self.has_large_batch |= oversize::is_large(batch);
+        if let Some(checker) = &mut self.checker {
+            checker.add(batch);
         }
         self.adapter.write(batch).map_err(|error| blame(error, self.target.name()))
     }
 
     /// Passes on what was written so far, as far as the format allows.
     pub fn flush(&mut self) -> Result<()> {
-        self.adapter.flush().map_err(|error| blame(error, self.target.name()))
+        self.adapter
+            .flush()
+            .and_then(|()| self.outlet.flush())
+            .map_err(|error| blame(error, self.target.name()))
     }
 
     /// Completes the output and moves it into place. `schema` is the final one.
     pub fn finish(self, schema: &Arc<Schema>) -> Result<Written> {
-        self.complete(schema)?.commit()
+        Ok(Finished::commit_all(vec![self.complete(schema)?])?.remove(0))
     }
 
     /// Whether it goes to a pipe or a device, and not to a file that is moved into place.
     pub(super) fn is_piped(&self) -> bool {
-        self.staged.is_none()
+        self.outlet.place().is_none()
     }
 
     /// Whether what is written so far has reached its reader, as on a pipe.
     pub(super) fn is_direct(&self) -> bool {
-        self.staged.is_none() && self.fit == Fit::View
+        self.is_piped() && self.fit == Fit::View
     }
 
     pub(super) fn complete(self, schema: &Arc<Schema>) -> Result<Finished> {
-        let Self { target, fit, adapter, packer, staged, digester, events } = self;
+        let Self { target, fit, adapter, outlet, checker, events, has_large_batch } = self;
         let blame = |error| blame(error, target.name());
         let stored = adapter.finish(schema).map_err(blame)?;
-        packer.map_or(Ok(()), Packer::finish).map_err(|error| blame(error.into()))?;
-        let format = target.format.info().name;
-        let (path, dropped) = (target.path.clone(), stored.dropped);
-        let mut written = Written { path, format, events, bytes: 0, dropped, digest: None, nanos: None };
-        if let Some(staged) = &staged {
-            written.bytes = size_of_tree(&staged.path());
-            if let Some(digester) = digester {
-                let found = verify(&target, &fit, &staged.path(), &digester.finish(schema), stored.events)?;
-                (written.digest, written.nanos) = (Some(found.digest), found.nanos);
-            }
+        let staged = outlet.close(&target).map_err(blame)?;
+        let place = staged.as_ref().map(Staged::path);
+        let mut written = Written {
+            path: target.path.clone(),
+            format: target.format.info().name,
+            events,
+            bytes: place.as_deref().map_or(0, size_of_tree),
+            dropped: stored.dropped,
+            digest: None,
+            nanos: None,
+        };
+        if let Some((checker, place)) = checker.zip(place.as_deref()) {
+            let found = verify(&target, &fit, place, checker, schema, stored.events)?;
+            written.digest = Some(found.digest);
+            written.nanos = found.nanos;
         }
-        Ok(Finished(staged, written))
+        let is_read_later = fit != Fit::View && target.format.info().reads;
+        let needed_limits = target.has_raised_limits && place.is_some();
+        if is_read_later && (has_large_batch || needed_limits || oversize::is_elaborate(schema)) {
+            oversize::warn_if_over_limits(&target, place.as_deref());
+        }
+        Ok(Finished { staged, target, written })
     }
 }
 
 impl Finished {
-    pub(super) fn bytes(&self) -> u64 {
-        self.1.bytes
+    /// Moves `outputs` into place, or none of them if one may not be.
+    pub(super) fn commit_all(outputs: Vec<Self>) -> Result<Vec<Written>> {
+        // Something may have come to be in the way meanwhile, and only now are all parts known.
+        Target::check_places(outputs.iter().map(|output| &output.target))?;
+        let commit = |output: Self| output.staged.map_or(Ok(()), Staged::commit).map(|()| output.written);
+        outputs.into_iter().map(commit).collect()
     }
-
-    pub(super) fn commit(self) -> Result<Written> {
-        self.0.map_or(Ok(()), Staged::commit)?;
-        Ok(self.1)
-    }
-}
-
-/// Something like `/dev/null` or a named pipe, which is written to and never replaced.
-fn is_device(path: &Path) -> bool {
-    path.metadata().is_ok_and(|facts| !facts.is_file() && !facts.is_dir())
 }
 
 fn blame(error: Error, name: &Path) -> Error {

@@ -1,23 +1,42 @@
-//! The file system side of the graph: temporary folders, packed input and atomic output.
+//! The bytes on either side of the graph: files, pipes, packed input and atomic output.
 
 mod archive;
 mod behind;
+mod decompress;
 mod guard;
+mod incoming;
+mod input;
 mod pack;
+mod pipe;
+mod read_at;
+mod replay;
 mod scratch;
 pub(crate) mod spool;
 mod staged;
 mod store;
+mod streamed;
+mod text;
 mod unpack;
+mod window;
 
+pub(crate) use archive::{Archive, create};
 pub(crate) use behind::WriteBehind;
-pub(crate) use guard::check_replaceable;
+pub(crate) use guard::{Inputs, check_apart, check_replaceable, real_place};
+pub(crate) use incoming::{Incoming, Stored, name_of};
+pub use input::Input;
 pub(crate) use pack::{Packer, Packing};
+pub(crate) use pipe::OpenPipes;
+pub use read_at::ReadAt;
 pub use scratch::{Scratch, remove_scratch_folders};
 pub use staged::Staged;
+pub(crate) use streamed::Streamed;
+pub use text::to_utf8;
 pub use unpack::Unpacked;
+pub use window::ByteWindow;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use crate::diagnostics::{Error, Result};
 
 /// The bytes of the regular files at or below `path`, without following links below it.
 pub(crate) fn size_of_tree(path: &Path) -> u64 {
@@ -28,4 +47,20 @@ pub(crate) fn size_of_tree(path: &Path) -> u64 {
         _ => 0,
     };
     entries.flatten().map(size).sum()
+}
+
+/// Everything below `folder` that is not a folder, sorted. Links are listed, and not followed.
+pub fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    let mut pending = vec![folder.to_owned()];
+    while let Some(folder) = pending.pop() {
+        let blame = |error| Error::from(error).in_file(&folder);
+        for entry in folder.read_dir().map_err(blame)? {
+            let entry = entry.map_err(blame)?;
+            let list = if entry.file_type().map_err(blame)?.is_dir() { &mut pending } else { &mut files };
+            list.push(entry.path());
+        }
+    }
+    files.sort();
+    Ok(files)
 }

@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, Write},
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -22,6 +22,11 @@ impl Packing {
             "zst" => Some(Self::Zstd),
             _ => None,
         }
+    }
+
+    /// `path` without the extension that says how it is compressed.
+    pub(crate) fn strip(path: &Path) -> PathBuf {
+        if Self::of(path).is_some() { path.with_extension("") } else { path.to_owned() }
     }
 }
 
@@ -52,7 +57,16 @@ impl Packer {
         Ok(Self(Arc::new(Mutex::new(encoder))))
     }
 
-    pub(crate) fn finish(self) -> io::Result<()> {
+    /// Writes all that the compressor holds, at a small cost in size.
+    pub(crate) fn end_block(&self) -> io::Result<()> {
+        match &mut *self.encoder() {
+            Encoder::Plain(stream) => stream.flush(),
+            Encoder::Gzip(encoder) => encoder.flush(),
+            Encoder::Zstd(encoder) => encoder.flush(),
+        }
+    }
+
+    pub(crate) fn finish(&self) -> io::Result<()> {
         match &mut *self.encoder() {
             Encoder::Plain(stream) => stream.flush(),
             Encoder::Gzip(encoder) => encoder.try_finish().and_then(|()| encoder.get_mut().flush()),
@@ -77,7 +91,7 @@ impl Write for Packer {
     fn flush(&mut self) -> io::Result<()> {
         match &mut *self.encoder() {
             Encoder::Plain(stream) => stream.flush(),
-            // Flushing would end a compressed block early; `finish` writes the rest.
+            // Flushing would end a compressed block early; `end_block` and `finish` do that.
             Encoder::Gzip(_) | Encoder::Zstd(_) => Ok(()),
         }
     }

@@ -1,6 +1,7 @@
 //! Temporary folders that go away when dropped, and also when a signal ends the process.
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
@@ -9,9 +10,9 @@ use std::{
 use crate::diagnostics::{Error, Result};
 
 /// Global because signals are: their handler cannot reach the owners of the folders.
-static LIVE: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+static LIVE: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
-pub(super) fn live() -> MutexGuard<'static, Vec<PathBuf>> {
+pub(super) fn live() -> MutexGuard<'static, BTreeSet<PathBuf>> {
     LIVE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -29,7 +30,7 @@ impl Scratch {
         let made = tempfile::Builder::new().prefix(Self::PREFIX).tempdir_in(parent);
         let folder =
             made.map_err(|error| Error::from(std::io::Error::from(error.kind())).in_file(parent))?.keep();
-        live.push(folder.clone());
+        live.insert(folder.clone());
         Ok(Self(folder))
     }
 
@@ -42,7 +43,7 @@ impl Scratch {
 impl Drop for Scratch {
     fn drop(&mut self) {
         _ = fs::remove_dir_all(&self.0);
-        live().retain(|folder| *folder != self.0);
+        live().remove(&self.0);
     }
 }
 

@@ -14,6 +14,7 @@ use crate::diagnostics::{Error, Result};
 pub struct Staged {
     scratch: Scratch,
     target: PathBuf,
+    name: PathBuf,
     /// Dropped after the scratch folder, which lies in them.
     _new_folders: NewFolders,
     pub(crate) sync: bool,
@@ -32,17 +33,33 @@ impl Drop for NewFolders {
 impl Staged {
     /// Makes room beside `target`, and any missing folders above it.
     pub fn new(target: &Path) -> Result<Self> {
+        Self::at(target, target)
+    }
+
+    /// The same for a `target` that messages call `name`.
+    pub(crate) fn at(target: &Path, name: &Path) -> Result<Self> {
         let parent = parent_of(target);
+        let blame = |error: Error| error.in_other_file(parent_of(name));
         let _new_folders =
             NewFolders(parent.ancestors().take_while(|it| !it.exists()).map(Path::to_owned).collect());
-        fs::create_dir_all(parent).map_err(|error| Error::from(error).in_file(parent))?;
-        Ok(Self { _new_folders, ..Self::inside(parent, target)? })
+        fs::create_dir_all(parent).map_err(|error| blame(error.into()))?;
+        Ok(Self { _new_folders, name: name.to_owned(), ..Self::inside(parent, target).map_err(blame)? })
     }
 
     /// Makes room in `folder`, which has to be on the same file system as `target`.
     pub fn inside(folder: &Path, target: &Path) -> Result<Self> {
-        let scratch = Scratch::new(folder)?;
-        Ok(Self { scratch, target: target.to_owned(), _new_folders: NewFolders::default(), sync: true })
+        Ok(Self {
+            scratch: Scratch::new(folder)?,
+            target: target.to_owned(),
+            name: target.to_owned(),
+            _new_folders: NewFolders::default(),
+            sync: true,
+        })
+    }
+
+    /// The hidden folder that it is built in.
+    pub(crate) fn folder(&self) -> &Path {
+        self.scratch.path()
     }
 
     /// Where to create the file or folder.
@@ -52,7 +69,7 @@ impl Staged {
 
     /// Syncs it to disk and moves it into place, over whatever is there.
     pub fn commit(self) -> Result<()> {
-        self.replace().map_err(|error| Error::from(error).in_file(&self.target))
+        self.replace().map_err(|error| Error::from(error).in_file(&self.name))
     }
 
     fn replace(&self) -> io::Result<()> {

@@ -2,12 +2,13 @@
 
 use std::{
     fs::File,
-    io::{self, Read, Write},
+    io::{Read, Seek, SeekFrom, Write},
     path::Path,
 };
 
+use super::window::read_uninterrupted;
 use crate::{
-    diagnostics::{Error, Result, codes},
+    diagnostics::{Error, ErrorKind, Result, codes},
     format::{Limit, ReadContext},
 };
 
@@ -26,33 +27,49 @@ impl<'a> Store<'a> {
         Self { name, context, layers: Vec::new(), bytes: 0 }
     }
 
+    /// Fails at once if `bytes` more would be over the limit.
+    pub(crate) fn check_room(&self, bytes: u64) -> Result<()> {
+        self.context.limits.check(Limit::UnpackedSize, self.bytes.saturating_add(bytes), "the unpacked size")
+    }
+
     /// Copies `stream` to a new file. Returns false if salvage kept only its start.
-    pub(crate) fn copy(&mut self, stream: &mut impl Read, place: &Path) -> Result<bool> {
+    pub(crate) fn copy(&mut self, stream: &mut dyn Read, place: &Path) -> Result<bool> {
         let cannot_write =
             |error| Error::from(error).in_file(&self.context.temp_dir).remedy("choose another --temp-dir");
-        let (mut file, mut buffer) = (File::create(place).map_err(cannot_write)?, vec![0; 1 << 16]);
+        let mut file = File::create(place).map_err(cannot_write)?;
+        let mut buffer = vec![0; 1 << 16];
+        let mut length = 0;
         // An empty file takes room too.
         self.bytes += 4096;
-        loop {
-            self.context.limits.check(Limit::UnpackedSize, self.bytes, "the unpacked size")?;
-            match stream.read(&mut buffer) {
-                Ok(0) => return Ok(true),
-                Ok(count) => {
-                    self.bytes += count as u64;
-                    file.write_all(&buffer[..count]).map_err(cannot_write)?;
-                }
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return self.damage(error).map(|()| false),
-            }
-        }
+        let failure = loop {
+            self.check_room(0)?;
+            let bytes = match read_uninterrupted(stream, &mut buffer) {
+                Ok(0) => break None,
+                Ok(count) => &buffer[..count],
+                Err(error) => break Some(error),
+            };
+            self.bytes += bytes.len() as u64;
+            length += bytes.len() as u64;
+            // Zeros become a hole, so that a sparse file needs no room for them.
+            let is_hole = bytes.iter().all(|&byte| byte == 0);
+            if is_hole { file.seek(SeekFrom::Start(length)).map(drop) } else { file.write_all(bytes) }
+                .map_err(cannot_write)?;
+        };
+        file.set_len(length).map_err(cannot_write)?;
+        failure.map_or(Ok(true), |failure| self.damage(failure.into()).map(|()| false))
     }
 
     /// Reports a failed read. It is an error unless the user asked for salvage.
-    pub(crate) fn damage(&self, error: io::Error) -> Result<()> {
-        if self.layers.is_empty() {
-            return Err(error.into());
-        }
-        let cause = format!("the {} data is cut or damaged: {error}", self.layers.join(" or "));
-        self.context.report.damage(Error::invalid(codes::BAD_COMPRESSION, cause).in_file(self.name))
+    pub(crate) fn damage(&self, error: Error) -> Result<()> {
+        self.context.report.damage(as_damage(error, &self.layers)?.in_file(self.name))
     }
+}
+
+/// The damage that `failure` stands for, if it came of unpacking `layers`. Any other comes back.
+pub(super) fn as_damage(failure: Error, layers: &[&str]) -> Result<Error> {
+    if layers.is_empty() || !matches!(failure.kind(), ErrorKind::Io(_)) {
+        return Err(failure);
+    }
+    let cause = format!("the {} data is cut or damaged: {}", layers.join(" or "), failure.finding().cause);
+    Ok(Error::invalid(codes::BAD_COMPRESSION, cause))
 }

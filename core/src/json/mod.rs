@@ -3,6 +3,7 @@
 //! It is written and parsed by hand, because serde would need a tree of values for each event,
 //! and could keep neither repeated keys nor text that is not UTF-8.
 
+mod depth;
 mod keys;
 mod pack;
 mod parse;
@@ -13,6 +14,8 @@ mod string;
 mod tests;
 mod unpack;
 
+#[doc(hidden)]
+pub use depth::{check_type_depth, depth};
 pub(crate) use keys::has_repeats;
 #[doc(hidden)]
 pub use keys::unique_keys;

@@ -49,6 +49,14 @@ impl Hints {
         found.map(|(_, hint)| T::deserialize(hint).map_err(malformed)).transpose()
     }
 
+    /// Makes the value at a JSON pointer null, if there is one. The pointer starts with the format's name.
+    pub(crate) fn blank(&mut self, pointer: &str) {
+        for (format, hint) in &mut self.0 {
+            let rest = pointer.strip_prefix('/').and_then(|rest| rest.strip_prefix(format.as_str()));
+            rest.and_then(|rest| hint.pointer_mut(rest)).map(Value::take);
+        }
+    }
+
     /// Whether no format left a hint.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()

@@ -10,7 +10,8 @@ use super::{
 };
 use crate::{
     diagnostics::Result,
-    format::{Limit, Limits, Seal, Sink},
+    format::{Limits, Seal, Sink},
+    json::{check_type_depth, depth},
     model::{Class, Clock, Schema, Stream, Trace},
 };
 
@@ -140,27 +141,9 @@ pub(super) fn to_json(value: &impl Serialize) -> Vec<u8> {
 }
 
 pub(super) fn from_json<T: DeserializeOwned>(json: &[u8], limits: &Limits) -> Result<T> {
-    // A level of types takes up to three of JSON, which is more than serde_json's own limit allows.
-    limits.check(
-        Limit::Nesting,
-        (json_depth(json) / 3).saturating_sub(4),
-        "the depth of the origin record",
-    )?;
+    // Types can nest more deeply than serde_json's own limit allows.
+    check_type_depth(depth(json), limits, "the depth of the origin record")?;
     let mut parser = serde_json::Deserializer::from_slice(json);
     parser.disable_recursion_limit();
     T::deserialize(&mut parser).map_err(|error| mismatch(format!("the origin record is malformed: {error}")))
-}
-
-fn json_depth(json: &[u8]) -> u64 {
-    let (mut bytes, mut in_string, mut depth, mut deepest) = (json.iter(), false, 0u64, 0);
-    while let Some(byte) = bytes.next() {
-        match (byte, in_string) {
-            (b'"', _) => in_string = !in_string,
-            (b'\\', true) => _ = bytes.next(),
-            (b'[' | b'{', false) => (depth, deepest) = (depth + 1, deepest.max(depth + 1)),
-            (b']' | b'}', false) => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-    }
-    deepest
 }

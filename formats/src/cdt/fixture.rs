@@ -58,7 +58,7 @@ pub fn made_up_meta(schema: &Schema) -> Option<Meta> {
 }
 
 pub fn parts(path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {
-    let mut file = ChunkFile::open(&Input::new(path), &ReadContext::default())?;
+    let file = ChunkFile::open(&Input::new(path), &ReadContext::default())?;
     let mut preamble = Part::new(Purpose::Header, "preamble", 0..PREAMBLE_SIZE as u64);
     (preamble.magic, preamble.guarded) = (preamble.field(0, MAGIC_STEM.len() as u64), Some(0));
     visit(preamble);

@@ -20,8 +20,8 @@ mod write;
 use std::{path::Path, sync::Arc};
 
 use tracebridge_core::{
-    Confidence, Fit, Format, FormatInfo, Input, Output, Part, Probe, ReadContext, Result, Sink, Source,
-    WriteContext, model::Schema,
+    Access, Confidence, Fit, Format, FormatInfo, Input, Output, Part, Probe, ReadContext, Result, Sink,
+    Source, WriteContext, model::Schema,
 };
 
 pub use self::diff::{TickReport, diff_by_tick};
@@ -36,6 +36,7 @@ impl Format for Cdt {
         let mut info = FormatInfo::new(NAME, "The debug traces of the game rewrite crimson");
         info.holds = "one row of nested game state for each tick";
         info.extensions = &["cdt"];
+        info.access = Access::Offsets;
         (info.reads, info.writes) = (true, true);
         info.write_options = write::OPTIONS;
         info

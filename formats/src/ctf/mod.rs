@@ -43,6 +43,9 @@ macro_rules! dialect_format {
                 info.holds = "typed nested events in streams of packets, with clocks and losses";
                 (info.extensions, info.storage) = (&[$extension], Storage::Folder);
                 info.subfolders = &["index", "tracebridge"];
+                info.origin_file = Some(origin::PATH);
+                info.joins_pieces = true;
+                info.incidental_hint = Some(hints::PACKET_SIZE_PATH);
                 (info.reads, info.read_options) = (true, read::OPTIONS);
                 (info.writes, info.write_options) = (true, write::options($dialect));
                 info

@@ -9,6 +9,8 @@ use tracebridge_core::Seal;
 pub(crate) const FOLDER: &str = "tracebridge";
 /// The record's name in [`FOLDER`].
 pub(crate) const FILE: &str = "origin";
+/// Both together.
+pub(crate) const PATH: &str = "tracebridge/origin";
 /// A packet is hashed in chunks of this many bytes, so that it need not be in memory at once.
 pub(crate) const SEAL_CHUNK: usize = 1 << 20;
 

@@ -14,8 +14,8 @@ mod write;
 use std::{path::Path, sync::Arc};
 
 use tracebridge_core::{
-    Confidence, Fit, Format, FormatInfo, Input, Output, Part, Probe, ReadContext, Result, Sink, Source,
-    WriteContext, model::Schema,
+    Access, Confidence, Fit, Format, FormatInfo, Input, Output, Part, Probe, ReadContext, Result, Sink,
+    Source, WriteContext, model::Schema,
 };
 
 const NAME: &str = "ctrace";
@@ -28,6 +28,7 @@ impl Format for Ctrace {
         let mut info = FormatInfo::new(NAME, "The binary traces of the Chronon simulator");
         info.holds = "messages by cycle and unit, with levels; numbers, bools and texts as arguments";
         info.extensions = &["ctrace"];
+        info.access = Access::Offsets;
         (info.reads, info.writes) = (true, true);
         info.write_options = write::OPTIONS;
         info

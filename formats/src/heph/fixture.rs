@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tracebridge_core::{Input, Limits, Part, Purpose, Result};
+use tracebridge_core::{Input, Part, Purpose, ReadContext, Result};
 
 use super::{
     layout::{EVENT_HEADER, EVENT_MAGIC, PREFIX},
@@ -10,7 +10,7 @@ use super::{
 };
 
 pub fn parts(path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {
-    let mut packets = Packets::open(&Input::new(path), Limits::default())?;
+    let mut packets = Packets::open(&Input::new(path), &ReadContext::default())?;
     while !packets.is_at_end() {
         let (start, packet) = (packets.offset(), packets.peek()?);
         let (size, is_event) = (packet.len(), packet.starts_with(&EVENT_MAGIC));

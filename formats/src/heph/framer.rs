@@ -136,8 +136,19 @@ impl Framer {
         if let Some(epoch) = self.epoch.filter(|_| self.pads && self.written == BARE_EPOCH as u64) {
             self.put_epoch(epoch, &[&[0]])?;
         }
-        self.out.write_all(&self.bytes)?;
+        self.flush()
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.write_out()?;
         Ok(self.out.flush()?)
+    }
+
+    fn write_out(&mut self) -> Result<()> {
+        self.out.write_all(&self.bytes)?;
+        self.bytes.clear();
+        self.packet_start = 0;
+        Ok(())
     }
 
     fn drain_record(&mut self, most_in_a_row: usize) -> Result<()> {
@@ -188,11 +199,6 @@ impl Framer {
 
     #[inline]
     fn flush_when_full(&mut self) -> Result<()> {
-        if self.bytes.len() >= FLUSH_SIZE {
-            self.out.write_all(&self.bytes)?;
-            self.bytes.clear();
-            self.packet_start = 0;
-        }
-        Ok(())
+        if self.bytes.len() >= FLUSH_SIZE { self.write_out() } else { Ok(()) }
     }
 }

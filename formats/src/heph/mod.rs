@@ -16,8 +16,8 @@ mod write;
 use std::{path::Path, sync::Arc};
 
 use tracebridge_core::{
-    Capacity, Confidence, Fit, Format, FormatInfo, Input, Output, Part, Probe, ReadContext, Result, Sink,
-    Source, WriteContext, model::Schema,
+    Access, Capacity, Confidence, Fit, Format, FormatInfo, Input, Output, Part, Probe, ReadContext, Result,
+    Sink, Source, WriteContext, model::Schema,
 };
 
 const NAME: &str = "heph";
@@ -30,6 +30,7 @@ impl Format for Heph {
         let mut info = FormatInfo::new(NAME, "The traces of the Heph actor runtime");
         info.holds = "spans in nanoseconds; 64-bit numbers, texts and arrays of them";
         info.extensions = &["heph"];
+        info.access = Access::Forwards;
         (info.reads, info.writes) = (true, true);
         info
     }

@@ -1,13 +1,10 @@
-//! Splits a file into packets through one reused buffer, and finds the next sound one after damage.
+//! Splits a trace into packets, and finds the next sound one after damage.
 
-use std::{fs::File, io::Read};
+use std::time::Instant;
 
-use tracebridge_core::{Error, Input, Limit, Limits, Result, codes};
+use tracebridge_core::{ByteWindow, Error, Input, Limit, Limits, ReadContext, Result, codes};
 
 use super::layout::{self, EVENT_MAGIC, EventHeader, PREFIX, SMALLEST_EVENT, Setting};
-
-/// Small enough to stay in the processor's cache.
-const READ_SIZE: usize = 128 << 10;
 
 /// A packet of a sound size, whose event is not checked yet.
 pub enum Packet<'a> {
@@ -27,46 +24,61 @@ impl<'a> Packet<'a> {
 }
 
 pub struct Packets {
-    file: File,
+    pub window: ByteWindow,
     limits: Limits,
-    buffer: Vec<u8>,
-    /// Where the unread part of `buffer` starts.
-    start: usize,
-    offset: u64,
-    length: u64,
 }
 
 impl Packets {
-    pub fn open(input: &Input, limits: Limits) -> Result<Self> {
-        let file = input.open()?;
-        let length = file.metadata()?.len();
-        Ok(Self { file, limits, buffer: Vec::new(), start: 0, offset: 0, length })
+    pub fn open(input: &Input, context: &ReadContext) -> Result<Self> {
+        Ok(Self { window: input.window(context)?, limits: context.limits })
     }
 
     /// Where the next packet starts in the file.
     pub fn offset(&self) -> u64 {
-        self.offset
+        self.window.offset()
     }
 
-    pub fn is_at_end(&self) -> bool {
-        self.offset == self.length
+    #[inline]
+    pub fn is_at_end(&mut self) -> bool {
+        self.window.is_at_end()
     }
 
     /// Steps over bytes that were peeked at.
     #[inline]
     pub fn consume(&mut self, bytes: usize) {
-        self.start += bytes;
-        self.offset += bytes as u64;
+        self.window.consume(bytes);
+    }
+
+    /// Waits for the next packet, a fault or the end. Returns false if `deadline` comes first.
+    pub fn wait(&mut self, deadline: Instant) -> bool {
+        self.window.wait(PREFIX, deadline)
+            && self.peek_size().ok().is_none_or(|size| self.window.wait(size, deadline))
     }
 
     /// All bytes of the next packet.
     #[inline]
     pub fn peek(&mut self) -> Result<&[u8]> {
-        let left = self.length - self.offset;
-        let Some(&[m0, m1, m2, m3, size @ ..]) = self.fill(PREFIX)?.first_chunk::<PREFIX>() else {
-            return Err(truncated(PREFIX, left));
+        let size = self.peek_size()?;
+        let ahead = self.window.peek(size)?;
+        if ahead.len() < size {
+            return Err(truncated(size, ahead.len() as u64));
+        }
+        if !ahead.starts_with(&EVENT_MAGIC) && self.swallows_packets(size) {
+            let cause = format!("an option's size of {size} runs over other packets");
+            return Err(Error::invalid(codes::BAD_SIZE, cause));
+        }
+        Ok(&self.window.held()[..size])
+    }
+
+    /// The size of the next packet, if it is worth loading.
+    #[inline(always)]
+    fn peek_size(&mut self) -> Result<usize> {
+        let ahead = self.window.peek(PREFIX)?;
+        let Some(&[m0, m1, m2, m3, size @ ..]) = ahead.first_chunk::<PREFIX>() else {
+            return Err(truncated(PREFIX, ahead.len() as u64));
         };
-        let (magic, size) = ([m0, m1, m2, m3], u32::from_be_bytes(size) as usize);
+        let magic = [m0, m1, m2, m3];
+        let size = u32::from_be_bytes(size) as usize;
         let least = if magic == EVENT_MAGIC { SMALLEST_EVENT } else { PREFIX + 2 };
         if !layout::starts_with_magic(&magic) {
             let cause =
@@ -74,23 +86,23 @@ impl Packets {
             return Err(Error::invalid(codes::BAD_MAGIC, cause));
         }
         if size < least {
-            return Err(Error::invalid(
-                codes::BAD_SIZE,
-                format!("the packet's size is {size}, below the least of {least}"),
-            ));
+            let cause = format!("the packet's size is {size}, below the least of {least}");
+            return Err(Error::invalid(codes::BAD_SIZE, cause));
         }
-        if size as u64 > left {
+        if size > ahead.len()
+            && let Some(left) = self.window.remaining().filter(|&left| size as u64 > left)
+        {
             return Err(truncated(size, left));
         }
         self.limits.check(Limit::BlockSize, size as u64, "the packet's size")?;
-        let (packet, next) = self.fill(size + EVENT_MAGIC.len())?.split_at(size);
-        if magic != EVENT_MAGIC && swallows_packets(packet, next) {
-            return Err(Error::invalid(
-                codes::BAD_SIZE,
-                format!("an option's size of {size} runs over other packets"),
-            ));
-        }
-        Ok(packet)
+        Ok(size)
+    }
+
+    /// An option's value may be any bytes, so only its neighbours can show that its size is wrong.
+    fn swallows_packets(&mut self, size: usize) -> bool {
+        let ends_badly = |next: &[u8]| next.len() >= EVENT_MAGIC.len() && !layout::starts_with_magic(next);
+        layout::find_magic(&self.window.held()[PREFIX..size]).is_some()
+            && self.window.peek(size + EVENT_MAGIC.len()).is_ok_and(|ahead| ends_badly(&ahead[size..]))
     }
 
     /// Moves past a bad packet, to the next sound one or the end. Returns whether it met only zeros.
@@ -100,7 +112,7 @@ impl Packets {
     pub fn resynchronise(&mut self) -> Result<bool> {
         let mut only_zeros = true;
         while !self.is_at_end() {
-            let ahead = self.fill(1 + EVENT_MAGIC.len())?;
+            let ahead = self.window.peek(1 + EVENT_MAGIC.len())?;
             let magic = layout::find_magic(&ahead[1..]);
             // A magic may straddle the end of the buffer.
             let step = magic.map_or(ahead.len().saturating_sub(EVENT_MAGIC.len()).max(1), |at| at + 1);
@@ -119,35 +131,6 @@ impl Packets {
             other => other.is_ok(),
         }
     }
-
-    /// The unread bytes: at least `wanted`, unless the file ends first.
-    #[inline]
-    fn fill(&mut self, wanted: usize) -> Result<&[u8]> {
-        if self.buffer.len() - self.start < wanted {
-            self.refill(wanted)?;
-        }
-        Ok(&self.buffer[self.start..])
-    }
-
-    fn refill(&mut self, wanted: usize) -> Result<()> {
-        let held = self.buffer.len() - self.start;
-        // With some to spare, a search through many false, huge packets does not refill for each.
-        let target = (self.length - self.offset).min(READ_SIZE.max(wanted + wanted / 4) as u64) as usize;
-        if target > held {
-            self.buffer.copy_within(self.start.., 0);
-            self.buffer.resize(target, 0);
-            self.start = 0;
-            self.file.read_exact(&mut self.buffer[held..])?;
-        }
-        Ok(())
-    }
-}
-
-/// An option's value may be any bytes, so only its neighbours can show that its size is wrong.
-fn swallows_packets(packet: &[u8], next: &[u8]) -> bool {
-    next.len() >= EVENT_MAGIC.len()
-        && !layout::starts_with_magic(next)
-        && layout::find_magic(&packet[PREFIX..]).is_some()
 }
 
 #[cold]

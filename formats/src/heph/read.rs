@@ -1,9 +1,9 @@
 //! The source: turns packets into events and marks, and collects the origin record.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use tracebridge_core::{
-    Batch, Error, ErrorKind, Head, Input, ReadContext, Result, Seal, Source, codes,
+    Batch, Error, ErrorKind, Head, Input, Patience, Polled, ReadContext, Result, Seal, Source, codes,
     model::{Mark, Schema},
     values::PutValues,
 };
@@ -39,10 +39,12 @@ struct Origin {
 
 impl Reader {
     pub fn open(input: &Input, context: &ReadContext) -> Result<Self> {
-        let mut packets = Packets::open(input, context.limits)?;
+        let mut packets = Packets::open(input, context)?;
         let has_origin = matches!(packets.peek().and_then(Packet::parse),
             Ok(Packet::Option(setting)) if setting.origin().is_some());
-        let first_epoch = find_first_epoch(Packets::open(input, context.limits)?)?;
+        packets.window.keep_start();
+        let first_epoch = find_first_epoch(&mut packets)?;
+        packets.window.rewind()?;
         let origin = first_epoch.filter(|_| has_origin && !context.as_stored);
         Ok(Self {
             name: input.name.clone(),
@@ -56,20 +58,26 @@ impl Reader {
         })
     }
 
-    fn fill(&mut self, batch: &mut Batch) -> Result<()> {
+    /// Reads until the batch is full, the input is idle, or it ends.
+    fn fill(&mut self, batch: &mut Batch, patience: Patience) -> Result<Polled> {
         let enough = self.packets.offset() + BATCH_INPUT;
-        while !self.packets.is_at_end() && !batch.is_full() && self.packets.offset() < enough {
+        let is_live = self.packets.window.is_live();
+        while !batch.is_full() && self.packets.offset() < enough {
+            if is_live && !self.packets.wait(patience.deadline(batch)) {
+                return Ok(Polled::Idle { watermark: None });
+            }
+            if self.packets.is_at_end() {
+                for gap in self.counters.take().iter().flat_map(Counters::gaps) {
+                    self.context.report.warn(gap.in_file(&self.name));
+                }
+                return Ok(Polled::End);
+            }
             if let Err(error) = self.read_packet(batch) {
                 batch.rollback();
                 self.skip_damage(error, batch)?;
             }
         }
-        if self.packets.is_at_end() {
-            for gap in self.counters.take().iter().flat_map(Counters::gaps) {
-                self.context.report.warn(gap.in_file(&self.name));
-            }
-        }
-        Ok(())
+        Ok(Polled::Batch)
     }
 
     #[inline]
@@ -113,10 +121,14 @@ impl Reader {
     #[cold]
     fn skip_damage(&mut self, error: Error, batch: &mut Batch) -> Result<()> {
         let (start, report) = (self.packets.offset(), &self.context.report);
+        // Nothing can be read beyond a failure of the input itself.
+        if self.packets.window.failure() == Some(&error) {
+            return Err(error);
+        }
         let error = error.in_file(&self.name).at_byte(start);
         // A packet over the limit may only have a damaged size. A schema over its limits is not damage.
         let is_framed = self.packets.peek().is_ok();
-        if matches!(error.kind(), ErrorKind::Io(_)) || (error.kind() == ErrorKind::Limit && is_framed) {
+        if error.kind() == ErrorKind::Limit && is_framed {
             return Err(error);
         }
         let only_zeros = self.packets.resynchronise()?;
@@ -133,7 +145,7 @@ impl Reader {
 }
 
 /// The first epoch applies to the events before it too. In a real file it is the first packet.
-fn find_first_epoch(mut packets: Packets) -> Result<Option<u64>> {
+fn find_first_epoch(packets: &mut Packets) -> Result<Option<u64>> {
     while !packets.is_at_end() {
         match packets.peek().and_then(|bytes| Ok((Packet::parse(bytes)?, bytes.len()))) {
             Ok((Packet::Option(Setting::Epoch(epoch, _)), _)) => return Ok(Some(epoch)),
@@ -160,12 +172,17 @@ impl Source for Reader {
     }
 
     fn read(&mut self, batch: &mut Batch) -> Result<bool> {
+        Polled::wait(|patience| self.poll(batch, patience))
+    }
+
+    fn poll(&mut self, batch: &mut Batch, patience: Duration) -> Result<Polled> {
         batch.clear();
         let start = self.packets.offset();
-        let filled = self.fill(batch);
+        let filled = self.fill(batch, Patience::new(patience));
         batch.set_schema(self.catalog.schema());
         self.context.advance(self.packets.offset() - start);
-        filled.map(|()| self.packets.offset() > start).map_err(|error| error.in_file(&self.name))
+        let polled = filled.map_err(|error| error.in_file(&self.name))?;
+        Ok(if self.packets.offset() > start { Polled::Batch } else { polled })
     }
 
     fn facts(&self) -> Vec<(&'static str, String)> {

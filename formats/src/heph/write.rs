@@ -127,6 +127,10 @@ impl Sink for Writer {
         })
     }
 
+    fn flush(&mut self) -> Result<()> {
+        self.framer.flush()
+    }
+
     fn write_origin(&mut self, record: &[u8]) -> Result<()> {
         self.framer.put_origin(record)
     }

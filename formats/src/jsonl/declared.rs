@@ -6,14 +6,14 @@ use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
 use tracebridge_core::{
     Error, Head, Limit, Limits, Result, codes,
-    json::Reader,
+    json::{self, Reader},
     model::{Class, ClassId, Clock, ClockId, Field, Mark, Schema, Stream, StreamId, Trace, TraceId},
 };
 
 use super::layout::{GROUPS, Item, Kind, groups};
 
-/// Levels of JSON that serde may recurse through: three for each level of a type, and some more.
-const DEEPEST: usize = 400;
+/// The levels of JSON that a line of the schema may have under any limit.
+const ALWAYS_ALLOWED_DEPTH: u64 = 400;
 
 /// What a line turned out to be.
 pub(super) enum Line {
@@ -47,15 +47,15 @@ impl Declarations {
         limits.check(Limit::MetadataSize, self.bytes, "the size of the schema")?;
         match kind {
             Kind::Trace => {
-                let (id, trace) = new_item::<Trace, _>(line, &self.traces)?;
+                let (id, trace) = new_item::<Trace, _>(line, &self.traces, limits)?;
                 self.traces.insert(id, Arc::make_mut(schema).add_trace(trace));
             }
             Kind::Clock => {
-                let (id, clock) = new_item::<Clock, _>(line, &self.clocks)?;
+                let (id, clock) = new_item::<Clock, _>(line, &self.clocks, limits)?;
                 self.clocks.insert(id, Arc::make_mut(schema).add_clock(clock));
             }
             Kind::Stream => {
-                let (id, mut stream) = new_item::<Stream, _>(line, &self.streams)?;
+                let (id, mut stream) = new_item::<Stream, _>(line, &self.streams, limits)?;
                 stream.trace = *known(&self.traces, stream.trace.0, "trace")?;
                 stream.clock =
                     stream.clock.map(|clock| known(&self.clocks, clock.0, "clock")).transpose()?.copied();
@@ -63,7 +63,7 @@ impl Declarations {
                 self.streams.insert(id, Arc::make_mut(schema).add_stream(stream));
             }
             _ => {
-                let (id, mut class) = new_item::<Class, _>(line, &self.classes)?;
+                let (id, mut class) = new_item::<Class, _>(line, &self.classes, limits)?;
                 class.trace = *known(&self.traces, class.trace.0, "trace")?;
                 schema.check_class(&class, limits)?;
                 let groups = groups(&class);
@@ -73,8 +73,8 @@ impl Declarations {
         Ok(())
     }
 
-    pub fn mark(&self, line: (&[u8], u64)) -> Result<Mark> {
-        let mut mark = deserialize::<Item<Mark>>(line)?.value;
+    pub fn mark(&self, line: (&[u8], u64), limits: &Limits) -> Result<Mark> {
+        let mut mark = deserialize::<Item<Mark>>(line, limits)?.value;
         mark.stream =
             mark.stream.map(|stream| known(&self.streams, stream.0, "stream")).transpose()?.copied();
         Ok(mark)
@@ -215,8 +215,12 @@ fn known<'a, T>(table: &'a FxHashMap<u32, T>, id: u32, what: &str) -> Result<&'a
     table.get(&id).ok_or_else(|| bad_schema(format!("no earlier line declares {what} {id}")))
 }
 
-fn new_item<T: DeserializeOwned, V>(line: (&[u8], u64), table: &FxHashMap<u32, V>) -> Result<(u32, T)> {
-    let item = deserialize::<Item<T>>(line)?;
+fn new_item<T: DeserializeOwned, V>(
+    line: (&[u8], u64),
+    table: &FxHashMap<u32, V>,
+    limits: &Limits,
+) -> Result<(u32, T)> {
+    let item = deserialize::<Item<T>>(line, limits)?;
     match item.id {
         Some(id) if table.contains_key(&id) => Err(bad_schema(format!("the id {id} is declared twice"))),
         Some(id) => Ok((id, item.value)),
@@ -225,9 +229,10 @@ fn new_item<T: DeserializeOwned, V>(line: (&[u8], u64), table: &FxHashMap<u32, V
 }
 
 /// Reads the text of a line, which has this number, by serde.
-pub(super) fn deserialize<T: DeserializeOwned>((text, number): (&[u8], u64)) -> Result<T> {
-    if depth(text) > DEEPEST {
-        return Err(bad_schema(format!("the line has over {DEEPEST} levels of nesting")));
+pub(super) fn deserialize<T: DeserializeOwned>((text, number): (&[u8], u64), limits: &Limits) -> Result<T> {
+    let depth = json::depth(text);
+    if depth > ALWAYS_ALLOWED_DEPTH {
+        json::check_type_depth(depth, limits, "the depth of a type")?;
     }
     let mut deserializer = serde_json::Deserializer::from_slice(text.trim_ascii_end());
     deserializer.disable_recursion_limit();
@@ -236,20 +241,4 @@ pub(super) fn deserialize<T: DeserializeOwned>((text, number): (&[u8], u64)) -> 
         let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
         bad_schema(cause.to_owned()).at_line(number, error.column().max(1) as u64)
     })
-}
-
-/// The most brackets that are open at once.
-fn depth(text: &[u8]) -> usize {
-    let (mut bytes, mut in_string, mut open, mut most) = (text.iter(), false, 0usize, 0);
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'"' => in_string = !in_string,
-            b'\\' => _ = bytes.next(),
-            b'[' | b'{' if !in_string => open += 1,
-            b']' | b'}' if !in_string => open = open.saturating_sub(1),
-            _ => {}
-        }
-        most = most.max(open);
-    }
-    most
 }

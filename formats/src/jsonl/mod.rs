@@ -6,6 +6,7 @@ mod fixture;
 mod layout;
 mod lines;
 mod plain;
+mod probe;
 mod read;
 #[cfg(test)]
 mod tests;
@@ -14,8 +15,8 @@ mod write;
 use std::{path::Path, sync::Arc};
 
 use tracebridge_core::{
-    Confidence, Fit, Format, FormatInfo, Input, Limits, OptionInfo, Output, Part, Probe, ReadContext, Result,
-    Sink, Source, WriteContext, json::Reader, model::Schema,
+    Access, Confidence, Fit, Format, FormatInfo, Input, OptionInfo, Output, Part, Probe, ReadContext, Result,
+    Sink, Source, WriteContext, model::Schema,
 };
 
 use crate::terminal::{self, Syntax};
@@ -51,6 +52,7 @@ impl Format for Jsonl {
         let mut info = FormatInfo::new(NAME, "JSON Lines, one event per line");
         info.holds = "any trace, exactly; lines without a schema are read with inferred types";
         info.extensions = &["jsonl", "ndjson"];
+        info.access = Access::Forwards;
         (info.reads, info.writes) = (true, true);
         info.read_options = READ_OPTIONS;
         info.write_options = WRITE_OPTIONS;
@@ -59,6 +61,10 @@ impl Format for Jsonl {
 
     fn probe(&self, probe: Probe<'_>) -> Confidence {
         let Probe::File(path, start) = probe else { return Confidence::No };
+        // A migration's list of its outputs lies among them, and is none of them.
+        if start.starts_with(br#"{"kind":"tracebridge-manifest""#) {
+            return Confidence::Unlikely;
+        }
         let has_extension =
             |known: &&str| path.extension().is_some_and(|given| given.eq_ignore_ascii_case(known));
         let by_name = if self.info().extensions.iter().any(has_extension) {
@@ -66,7 +72,7 @@ impl Format for Jsonl {
         } else {
             Confidence::No
         };
-        rate_start(start).unwrap_or(Confidence::No).max(by_name)
+        probe::rate(start).max(by_name)
     }
 
     fn open(&self, input: &Input, context: &ReadContext) -> Result<Box<dyn Source>> {
@@ -94,22 +100,4 @@ impl Format for Jsonl {
     fn parts(&self, path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {
         fixture::parts(path, visit)
     }
-}
-
-/// Other JSON is `Unlikely`, so that the user learns how to make lines of it.
-fn rate_start(start: &[u8]) -> Result<Confidence> {
-    let limits = Limits::default();
-    let mut lines = lines::Lines::new(std::io::Cursor::new(start.to_vec()), &limits)?;
-    lines.advance()?;
-    let mut reader = Reader::new(&lines.text, 1, &limits);
-    let (in_array, in_object) = (reader.eat(b"["), reader.eat(b"{"));
-    // One object without a time is more often a settings file.
-    let has = |part: &&str| memchr::memmem::find(start, part.as_bytes()).is_some();
-    let has_events = ["\n{", "\"kind\"", "\"time", "\"ts\""].iter().any(has);
-    Ok(match reader.peek() {
-        Some(b'"' | b'}') if in_object && !in_array && has_events => Confidence::Certain,
-        Some(b'"' | b'}') if in_object => Confidence::Unlikely,
-        None if in_array || in_object => Confidence::Unlikely,
-        _ => Confidence::No,
-    })
 }

@@ -1,9 +1,9 @@
 //! Reads a file line by line, and accounts for its start, its end and any damage between.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use tracebridge_core::{
-    Batch, Error, Input, Limit, ReadContext, Result, Source, codes,
+    Batch, Error, Input, Limit, Patience, Polled, ReadContext, Result, Source, codes,
     json::Reader,
     model::{Mark, Schema, Trace},
 };
@@ -14,6 +14,8 @@ use super::{
     layout::{End, Header, Kind, Tally, VERSION},
     lines::Lines,
     plain::Inference,
+    plain::RESHAPE,
+    probe,
 };
 
 const AS_STORED: &str = "pass --as-stored to read the events as they are";
@@ -53,7 +55,7 @@ impl JsonlSource {
         let mut source = Self {
             name: input.name.clone(),
             context: context.clone(),
-            lines: Lines::open(input, &context.limits)?,
+            lines: Lines::new(input.text_window(context)?, &context.limits),
             is_pending: false,
             stage: Stage::Opening,
             schema: Arc::default(),
@@ -65,12 +67,17 @@ impl JsonlSource {
             is_thinned: false,
             gap: None,
         };
-        source.read_start(input).map_err(|error| error.in_file(&input.name))?;
+        source.read_start().map_err(|error| error.in_file(&input.name))?;
         Ok(source)
     }
 
     /// Reads the lines before the first event or mark, so that the schema has what is known.
-    fn read_start(&mut self, input: &Input) -> Result<()> {
+    fn read_start(&mut self) -> Result<()> {
+        if !self.context.report.is_salvaging() && probe::is_one_document(self.lines.ahead()) {
+            let cause = "this is one JSON document over several lines, and not an object on each line";
+            return Err(Error::invalid(codes::BAD_JSON, cause).at_line(1, 1).remedy(RESHAPE));
+        }
+        self.lines.keep_start();
         self.is_pending = self.lines.advance()?;
         if !self.is_pending {
             self.context
@@ -78,6 +85,7 @@ impl JsonlSource {
                 .warn(Error::invalid(codes::NO_EVENTS, "the file is empty").in_file(&self.name));
         }
         if self.read_header()? {
+            self.lines.forget_start();
             self.declarations = Some(Declarations::default());
             let mut unused = Batch::default();
             while self.next_line()? {
@@ -92,8 +100,9 @@ impl JsonlSource {
             Arc::make_mut(&mut self.schema).add_trace(Trace::new(NAME));
         }
         if self.declarations.is_none() {
-            let sample = Lines::open(input, &self.context.limits)?;
-            self.inference.look_ahead(sample, &mut self.schema, &self.context.limits)?;
+            self.inference.look_ahead(&mut self.lines, &mut self.schema, &self.context)?;
+            self.lines.rewind()?;
+            self.is_pending = false;
         }
         self.stage = if self.stage == Stage::Opening { Stage::Reading } else { self.stage };
         self.context.advance(self.lines.offset);
@@ -102,7 +111,7 @@ impl JsonlSource {
 
     /// Whether the file declares its schema.
     fn read_header(&mut self) -> Result<bool> {
-        match deserialize(self.line()) {
+        match deserialize(self.line(), &self.context.limits) {
             Ok(Header { kind: Kind::Tracebridge, version: VERSION, thinned }) => {
                 self.is_thinned = thinned;
                 self.tally.add(&self.lines.text);
@@ -149,8 +158,12 @@ impl JsonlSource {
         error.in_file(&self.name).at_line(self.lines.number, 1)
     }
 
-    fn fill(&mut self, batch: &mut Batch) -> Result<()> {
+    /// Reads until the batch is full, the input is idle, or it ends.
+    fn fill(&mut self, batch: &mut Batch, patience: Patience) -> Result<()> {
         while !batch.is_full() && self.stage != Stage::Done {
+            if !self.is_pending && !self.lines.wait(patience.deadline(batch))? {
+                break;
+            }
             if self.next_line()? {
                 self.take_line(batch)?;
                 continue;
@@ -195,7 +208,7 @@ impl JsonlSource {
             Some(declarations) => {
                 declarations.read(reader, &self.schema, batch.values_mut(), self.is_damaged)?
             }
-            None if line.0.starts_with(br#"{"kind":"end","#) && deserialize::<End>(line).is_ok() => {
+            None if line.0.starts_with(br#"{"kind":"end","#) && deserialize::<End>(line, limits).is_ok() => {
                 Line::Other(Kind::End)
             }
             None => Line::Plain,
@@ -206,7 +219,7 @@ impl JsonlSource {
                 batch.rollback();
                 self.inference.event(reader, &mut self.schema, batch.values_mut(), limits)?
             }
-            Line::Other(Kind::End) => return deserialize(line).map(Some),
+            Line::Other(Kind::End) => return deserialize(line, limits).map(Some),
             Line::Other(kind) => return self.parse_item(kind, batch).map(|()| None),
         };
         self.close_gap(batch);
@@ -220,7 +233,7 @@ impl JsonlSource {
         let Some(declarations) = &mut self.declarations else { return Ok(()) };
         match kind {
             Kind::Mark => {
-                let mark = declarations.mark(line)?;
+                let mark = declarations.mark(line, &self.context.limits)?;
                 self.close_gap(batch);
                 batch.push_mark(mark);
                 Ok(())
@@ -281,12 +294,21 @@ impl Source for JsonlSource {
     }
 
     fn read(&mut self, batch: &mut Batch) -> Result<bool> {
+        Polled::wait(|patience| self.poll(batch, patience))
+    }
+
+    fn poll(&mut self, batch: &mut Batch, patience: Duration) -> Result<Polled> {
         let start = self.lines.offset;
         batch.clear();
-        let outcome = self.fill(batch);
+        let outcome = self.fill(batch, Patience::new(patience));
         batch.set_schema(&self.schema);
         self.context.advance(self.lines.offset - start);
-        outcome.map(|()| !batch.is_empty()).map_err(|error| error.in_file(&self.name))
+        outcome.map_err(|error| error.in_file(&self.name))?;
+        Ok(match self.stage {
+            _ if !batch.is_empty() => Polled::Batch,
+            Stage::Done => Polled::End,
+            _ => Polled::Idle { watermark: None },
+        })
     }
 
     fn is_thinned(&self) -> bool {

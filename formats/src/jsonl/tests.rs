@@ -154,7 +154,7 @@ fn what_a_file_declares_is_checked() {
         (r#""text""#, r#""txt""#, "line 5, column 104: unknown variant `txt`"),
         (r#""text""#, r#"{"array":["bool",9999999999]}"#, "line 5, column 1: the length of an array is"),
         (r#""text""#, &deep(110), "line 5, column 1: the depth of a type is 101"),
-        (r#""text""#, &deep(5000), "line 5, column 1: the line has over 400 levels"),
+        (r#""text""#, &deep(5000), "line 5, column 1: the depth of a type is 4998"),
         (r#""role":"hidden""#, r#""role":"payload""#, "line 5, column 1: the scopes of class `e` repeat"),
         (r#""stream":0"#, r#""stream":1"#, "line 6, column 1: no earlier line declares stream 1"),
         (r#""class_id":0"#, r#""class_id":7"#, "line 7, column 85: no earlier line declares class 7"),

@@ -34,6 +34,10 @@ impl Sink for EventSink {
         self.0.write(batch)
     }
 
+    fn flush(&mut self) -> Result<()> {
+        self.0.flush()
+    }
+
     fn finish(self: Box<Self>, _schema: &Arc<Schema>) -> Result<()> {
         self.0.finish().map(drop)
     }
@@ -64,6 +68,10 @@ impl Sink for TraceSink {
     fn write(&mut self, batch: &mut Batch) -> Result<()> {
         self.events += batch.len() as u64;
         self.listing.write(batch)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.listing.flush()
     }
 
     fn finish(self: Box<Self>, schema: &Arc<Schema>) -> Result<()> {

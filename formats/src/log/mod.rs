@@ -54,6 +54,10 @@ impl Sink for LogSink {
         self.0.write(batch)
     }
 
+    fn flush(&mut self) -> Result<()> {
+        self.0.flush()
+    }
+
     fn finish(self: Box<Self>, _schema: &Arc<Schema>) -> Result<()> {
         self.0.finish().map(drop)
     }

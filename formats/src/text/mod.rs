@@ -56,6 +56,10 @@ impl Sink for TextSink {
         self.0.write(batch)
     }
 
+    fn flush(&mut self) -> Result<()> {
+        self.0.flush()
+    }
+
     fn finish(self: Box<Self>, _schema: &Arc<Schema>) -> Result<()> {
         self.0.finish().map(drop)
     }

@@ -37,6 +37,7 @@ impl Cat {
     pub fn run(mut self) -> Result<Status> {
         self.read.source.options.extend(self.text.read_options());
         let mut session = Session::new(&self.read)?;
+        session.context.prompt = true;
         session.filter.utc = self.text.clock_gmt;
         let mut target = Target::new(&session.registry, "-", Some(&self.format))?;
         let options = (self.format == "jsonl").then(|| ("events-only".to_owned(), "true".to_owned()));

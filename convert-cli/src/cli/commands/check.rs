@@ -71,7 +71,7 @@ impl Check {
     fn decode(&self, session: &Session, events: &mut u64) -> Result<()> {
         let (mut reader, mut batch) = (session.open(std::slice::from_ref(&self.input))?, Batch::default());
         reader.set_order(Order::PerStream);
-        let outcome = session.with_progress(reader.size(), || {
+        let outcome = session.with_progress(|| {
             while reader.read(&mut batch)? {
                 *events += batch.len() as u64;
             }

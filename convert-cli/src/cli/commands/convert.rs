@@ -104,14 +104,13 @@ impl Convert {
         let (started, session) = (Instant::now(), Session::new(&self.read)?);
         let targets = self.targets(&session)?;
         let reader = session.open(&self.inputs)?;
-        let size = reader.size();
         let graph = targets.into_iter().fold(Graph::new(reader), Graph::to);
         match self.explain {
             Some(Explain::Text) => return print(graph.plan()?.to_string()).map(|()| Status::Done),
             Some(Explain::Dot) => return print(graph.plan()?.to_dot()).map(|()| Status::Done),
             None => {}
         }
-        for written in session.with_progress(size, || graph.run())? {
+        for written in session.with_progress(|| graph.run())? {
             list_dropped(&written);
             if !self.quiet {
                 summarise(&written, started);
@@ -131,9 +130,6 @@ impl Convert {
         }
         let mut targets: Vec<Target> = Vec::new();
         for (index, path) in self.outputs.iter().enumerate() {
-            if targets.iter().any(|target| target.path == *path) {
-                return Err(Error::usage(format!("the output `{}` is given twice", path.display())));
-            }
             let format = self.to.get(index).or(self.to.first());
             let mut target = Target::new(&session.registry, path, format.map(String::as_str))?;
             (target.plain, target.force, target.verify) = (self.plain, self.force, self.verify);

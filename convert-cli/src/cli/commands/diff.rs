@@ -53,7 +53,7 @@ impl Diff {
         let mut readers = session.open_each(&[self.a.clone(), self.b.clone()])?;
         let (mut a, mut b) = (readers.remove(0), readers.remove(0));
         if self.by_tick {
-            let report = session.with_progress(a.size() + b.size(), || diff_by_tick(&mut a, &mut b))?;
+            let report = session.with_progress(|| diff_by_tick(&mut a, &mut b))?;
             session.conclude();
             if self.json { print_json(&report) } else { print(format!("{report}\n")) }?;
             return Ok(if report.is_equal() { Status::Done } else { Status::Failed });
@@ -61,7 +61,7 @@ impl Diff {
         let mut comparison = Comparison::default();
         (comparison.ignore_metadata, comparison.ignore_times) = (self.ignore_metadata, self.ignore_times);
         comparison.ignore_fields = self.ignore_field;
-        let report = session.with_progress(a.size() + b.size(), || comparison.run(&mut a, &mut b))?;
+        let report = session.with_progress(|| comparison.run(&mut a, &mut b))?;
         session.conclude();
         if self.json { print_json(&report) } else { print(report.to_string()) }?;
         Ok(if report.equal { Status::Done } else { Status::Failed })

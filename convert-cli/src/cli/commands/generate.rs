@@ -147,7 +147,9 @@ impl Generate {
         let mut fixture = Fixture::new(self.load()?, target);
         (fixture.damage, fixture.answers) = (self.damage.clone(), answers.transpose()?);
         fixture.target.plain = !self.origin;
-        self.protect_recipe(&fixture)?;
+        if let Some(recipe) = &self.recipe {
+            fixture.answers.iter_mut().chain([&mut fixture.target]).for_each(|target| target.protect(recipe));
+        }
         if self.explain {
             return print(fixture.plan()?.to_string());
         }
@@ -198,19 +200,6 @@ impl Generate {
             answers_target(registry, path.map_err(|error| error.remedy("name them with --expect=FILE"))?)?;
         (answers.force, answers.context.threads) = (self.force, fixture.context.threads);
         Ok(answers)
-    }
-
-    /// Not even `--force` replaces an input.
-    fn protect_recipe(&self, fixture: &Fixture) -> Result<()> {
-        let Some(recipe) = self.recipe.as_ref().and_then(|path| path.canonicalize().ok()) else {
-            return Ok(());
-        };
-        let holds_recipe =
-            |target: &&Target| target.path.canonicalize().is_ok_and(|path| recipe.starts_with(path));
-        fixture.answers.iter().chain([&fixture.target]).find(holds_recipe).map_or(Ok(()), |target| {
-            let error = Error::invalid(codes::OUTPUT_IS_INPUT, "the output would replace the recipe");
-            Err(error.in_file(&target.path).remedy("choose another name"))
-        })
     }
 
     fn context(&self) -> WriteContext {

@@ -62,7 +62,7 @@ impl Info {
         }
         let (mut census, mut digester) = (Census::default(), self.digest.then(Digester::default));
         let mut lookalike = self.recipe.then(Lookalike::default);
-        session.with_progress(reader.size(), || -> Result<()> {
+        session.with_progress(|| -> Result<()> {
             let mut batch = Batch::default();
             while reader.read(&mut batch)? {
                 census.add(&batch);

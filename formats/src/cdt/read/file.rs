@@ -1,12 +1,8 @@
 //! Single chunks of a file: loading one, checking it, and finding the next sound one after damage.
 
-use std::{
-    fs::File,
-    io::{Read, Seek, SeekFrom},
-    path::PathBuf,
-};
+use std::path::PathBuf;
 
-use tracebridge_core::{Error, ErrorKind, Input, Limit, ReadContext, Result, codes};
+use tracebridge_core::{Error, ErrorKind, Input, Limit, ReadAt, ReadContext, Result, codes};
 use zstd::zstd_safe::{self, DCtx};
 
 use crate::cdt::layout::{self, HEADER_SIZE, Header, Kind};
@@ -70,9 +66,8 @@ impl Unpacker {
 
 /// An open file, and where its findings go.
 pub struct ChunkFile {
-    file: File,
+    file: ReadAt,
     name: PathBuf,
-    size: u64,
     context: ReadContext,
     /// The bytes that searches may still spend on chunks that turn out unsound. Without a bound, a
     /// file full of false headers would take quadratic time.
@@ -81,14 +76,13 @@ pub struct ChunkFile {
 
 impl ChunkFile {
     pub fn open(input: &Input, context: &ReadContext) -> Result<Self> {
-        let file = input.open()?;
-        let size = file.metadata()?.len();
-        let search_budget = size.saturating_mul(64).saturating_add(1 << 30);
-        Ok(Self { file, name: input.name.clone(), size, context: context.clone(), search_budget })
+        let file = input.read_at()?;
+        let search_budget = file.size().saturating_mul(64).saturating_add(1 << 30);
+        Ok(Self { file, name: input.name.clone(), context: context.clone(), search_budget })
     }
 
     pub fn size(&self) -> u64 {
-        self.size
+        self.file.size()
     }
 
     pub fn context(&self) -> &ReadContext {
@@ -96,19 +90,15 @@ impl ChunkFile {
     }
 
     /// Replaces the contents of `bytes` with up to `length` bytes from `offset`.
-    pub fn read_at(&mut self, offset: u64, length: usize, bytes: &mut Vec<u8>) -> Result<()> {
-        let length = self.size.saturating_sub(offset).min(length as u64);
-        bytes.resize(length as usize, 0);
-        let read =
-            self.file.seek(SeekFrom::Start(offset.min(self.size))).and_then(|_| self.file.read_exact(bytes));
-        read.map_err(|error| self.locate(offset, error.into()))
+    pub fn read_at(&self, offset: u64, length: usize, bytes: &mut Vec<u8>) -> Result<()> {
+        self.file.load_into(offset, length as u64, bytes).map_err(|error| self.locate(offset, error))
     }
 
     /// The header at `offset`, if its chunk lies within the file and the limits.
-    pub fn header(&mut self, offset: u64) -> Result<Header> {
+    pub fn header(&self, offset: u64) -> Result<Header> {
         let mut bytes = Vec::new();
         self.read_at(offset, HEADER_SIZE, &mut bytes)?;
-        let left = self.size.saturating_sub(offset);
+        let left = self.file.size().saturating_sub(offset);
         if bytes.len() < HEADER_SIZE {
             let cause = match left {
                 0 => "the file ends before its footer".to_owned(),
@@ -133,16 +123,16 @@ impl ChunkFile {
     }
 
     /// Reads the chunk at `offset`, as it is stored.
-    pub fn load(&mut self, offset: u64, chunk: &mut Chunk) -> Result<()> {
+    pub fn load(&self, offset: u64, chunk: &mut Chunk) -> Result<()> {
         chunk.offset = offset;
         chunk.header = self.header(offset)?;
         self.read_at(offset + HEADER_SIZE as u64, chunk.header.stored_size as usize, &mut chunk.stored)
     }
 
     /// Whether the file holds only zeros from `offset` on.
-    pub fn is_zero_from(&mut self, offset: u64) -> Result<bool> {
+    pub fn is_zero_from(&self, offset: u64) -> Result<bool> {
         let mut bytes = Vec::new();
-        for offset in (offset..self.size).step_by(SEARCH_STEP) {
+        for offset in (offset..self.file.size()).step_by(SEARCH_STEP) {
             self.read_at(offset, SEARCH_STEP, &mut bytes)?;
             if bytes.iter().any(|&byte| byte != 0) {
                 return Ok(false);
@@ -157,7 +147,7 @@ impl ChunkFile {
             return Err(error);
         }
         let resume = if !self.context.report.is_salvaging() {
-            self.size
+            self.file.size()
         } else if error.finding().code == codes::MISSING_METADATA {
             offset
         } else {
@@ -181,7 +171,7 @@ impl ChunkFile {
 
     /// The first chunk after the damaged one at `offset`, or else the end of the file.
     fn next_chunk(&mut self, offset: u64) -> Result<u64> {
-        let mut end = self.size;
+        let mut end = self.file.size();
         if let Ok(header) = self.header(offset)
             && self.header(offset + header.chunk_size()).is_ok()
         {

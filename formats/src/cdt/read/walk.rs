@@ -79,7 +79,7 @@ pub struct Walk<C> {
 }
 
 impl<C: Content> Walk<C> {
-    pub fn new(Opened { mut file, meta, offset, gap }: Opened) -> Self {
+    pub fn new(Opened { file, meta, offset, gap }: Opened) -> Self {
         let limits = file.context().limits;
         let workers = Workers::new(file.context().threads, move || {
             let mut unpacker = Unpacker::default();

@@ -5,7 +5,7 @@ use std::{
     io::{self, Write},
 };
 
-use tracebridge_core::{Error, Result, Workers};
+use tracebridge_core::{Error, Limit, Limits, Report, Result, Workers, WriteContext};
 use zstd::bulk::Compressor;
 
 use crate::cdt::{
@@ -103,11 +103,12 @@ pub struct Blocks<W> {
     /// Offsets count from the first TICK chunk.
     index: Vec<IndexEntry>,
     size: u64,
+    report: Report,
 }
 
 impl<W: Write> Blocks<W> {
-    pub fn new(out: W, level: Option<i32>, threads: usize) -> Self {
-        let workers = Workers::new(threads, move || {
+    pub fn new(out: W, level: Option<i32>, context: &WriteContext) -> Self {
+        let workers = Workers::new(context.threads, move || {
             let mut packer = Packer::new(level);
             move |mut job: Job| {
                 job.chunk.clear();
@@ -115,11 +116,11 @@ impl<W: Write> Blocks<W> {
                 Ok((job, header))
             }
         });
-        let (open, closed) = Default::default();
         Self {
             rows: vec![],
-            open,
-            closed,
+            open: Tally::default(),
+            closed: Tally::default(),
+            report: context.report.clone(),
             out,
             workers,
             spare: vec![],
@@ -138,6 +139,12 @@ impl<W: Write> Blocks<W> {
         let frame = frame.map_or_else(|| block::usual_frame(tally.ends, None).into(), Cow::Borrowed);
         block::enclose(&mut self.rows, tally, &frame)
             .ok_or_else(|| super::bad_hint("the frame of a block is no map with an empty array `ticks`"))?;
+        Limits::warn_if_over_default(
+            Limit::BlockSize,
+            self.rows.len() as u64,
+            "a chunk's size",
+            &self.report,
+        );
         self.closed.add(tally);
         while (self.workers.is_busy() || self.bytes_ahead >= BYTES_AHEAD) && self.write_chunk()? {}
         let mut job = self.spare.pop().unwrap_or_default();

@@ -166,7 +166,7 @@ impl EventSink {
             start: packer.start_file(&mut out, meta.version, meta.payload())?,
             meta,
             packer,
-            blocks: Blocks::new(out, settings.level, context.threads),
+            blocks: Blocks::new(out, settings.level, context),
             block_rows: settings.chunk_rows.unwrap_or(USUAL_CHUNK_ROWS),
             neutral_entries: neutral_entries(),
             plans: Vec::new(),

@@ -56,7 +56,7 @@ impl RowSink {
             settings,
             report: context.report.clone(),
             encoder: RowEncoder::default(),
-            blocks: Blocks::new(spool, settings.level, context.threads),
+            blocks: Blocks::new(spool, settings.level, context),
             frame: None,
             block_rows: settings.chunk_rows.unwrap_or(USUAL_CHUNK_ROWS),
             end: None,

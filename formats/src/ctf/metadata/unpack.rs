@@ -2,7 +2,7 @@
 //!
 //! Packets are joined before anything is lexed, because a token can straddle two of them.
 
-use tracebridge_core::{Error, Result, codes};
+use tracebridge_core::{Error, Result, codes, to_utf8};
 
 use super::tree::{ByteOrder, Dialect};
 
@@ -135,14 +135,7 @@ impl Packet {
 
 /// The text of a whole file, which an editor may have saved as UTF-16.
 fn decode(bytes: &[u8]) -> String {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>())
-    };
-    let mut text = match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => text_of(rest),
-    };
+    let mut text = text_of(&to_utf8(bytes).0);
     text.truncate(text.trim_end_matches('\0').len());
     text
 }

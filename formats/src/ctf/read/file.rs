@@ -1,14 +1,8 @@
 //! Reads parts of files. Only a [`Buffer`] holds a file open, so any number of streams needs few.
 
-use std::{
-    fs::File,
-    io::{self, Read, Seek, SeekFrom},
-    ops::Range,
-    path::PathBuf,
-    sync::Arc,
-};
+use std::{ops::Range, path::PathBuf, sync::Arc};
 
-use tracebridge_core::{Error, Input, Result};
+use tracebridge_core::{Error, Input, ReadAt, Result};
 
 use super::fields::SLACK;
 
@@ -38,7 +32,7 @@ impl DataFile {
 /// The part of a file that was read last.
 #[derive(Default)]
 pub(super) struct Buffer {
-    open: Option<(Arc<DataFile>, File)>,
+    open: Option<(Arc<DataFile>, ReadAt)>,
     held: Range<u64>,
     bytes: Vec<u8>,
 }
@@ -58,7 +52,7 @@ impl Buffer {
         let is_open = self.open.as_ref().is_some_and(|(open, _)| Arc::ptr_eq(open, file));
         if !is_open || offset < self.held.start || end_after(least) > self.held.end {
             let loaded = self.load(file, is_open, offset..end_after(least.saturating_add(ahead)));
-            loaded.map_err(|error| file.blame(offset, error.into()))?;
+            loaded.map_err(|error| file.blame(offset, error))?;
         }
         Ok(&self.bytes
             [(offset - self.held.start) as usize..(self.held.end - self.held.start) as usize + SLACK])
@@ -70,18 +64,17 @@ impl Buffer {
         Ok(&bytes[..length.min(bytes.len() - SLACK)])
     }
 
-    fn load(&mut self, file: &Arc<DataFile>, is_open: bool, range: Range<u64>) -> io::Result<()> {
+    fn load(&mut self, file: &Arc<DataFile>, is_open: bool, range: Range<u64>) -> Result<()> {
         self.held = 0..0;
-        let mut handle = match self.open.take() {
+        let handle = match self.open.take() {
             Some((_, handle)) if is_open => handle,
-            _ => File::open(&file.path)?,
+            _ => ReadAt::open(&file.path)?,
         };
         let length = (range.end - range.start) as usize;
         if self.bytes.len() < length + SLACK {
             self.bytes.resize(length + SLACK, 0);
         }
-        handle.seek(SeekFrom::Start(range.start))?;
-        handle.read_exact(&mut self.bytes[..length])?;
+        handle.read_exact(range.start, &mut self.bytes[..length])?;
         (self.open, self.held) = (Some((Arc::clone(file), handle)), range);
         Ok(())
     }

@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use tracebridge_core::{Error, ErrorKind, Input, Report, Result, model::Bytes};
+use tracebridge_core::{Error, ErrorKind, Input, Report, Result, json::unique_keys, model::Bytes};
 
 use super::file::DataFile;
 use crate::ctf::origin;
@@ -40,6 +40,9 @@ pub(super) struct Folder {
 ///
 /// A `metadata` file stands for its folder, and any other file for its folder with no other stream.
 pub(super) fn list(input: &Input, report: &Report) -> Result<Vec<Folder>> {
+    if !input.pieces().is_empty() {
+        return list_pieces(input.pieces(), report);
+    }
     if !input.path.is_dir() {
         return Ok(vec![folder_of(input)?]);
     }
@@ -57,6 +60,23 @@ pub(super) fn list(input: &Input, report: &Report) -> Result<Vec<Folder>> {
         }
     }
     folders.retain(|folder| folder.metadata.is_some() || !folder.files.is_empty() || folder.origin.is_some());
+    folders.sort_by(|one, other| one.below.cmp(&other.below));
+    Ok(folders)
+}
+
+/// Lists each of `pieces` as a subfolder of its own name.
+fn list_pieces(pieces: &[Input], report: &Report) -> Result<Vec<Folder>> {
+    let name_of =
+        |piece: &Input| piece.name.file_name().map_or("trace".into(), |it| it.to_string_lossy().into_owned());
+    let names: Vec<_> = pieces.iter().map(name_of).collect();
+    let mut folders = Vec::new();
+    for (piece, name) in pieces.iter().zip(unique_keys(names.iter().map(String::as_str))) {
+        for mut folder in list(piece, report)? {
+            let separator: &[u8] = if folder.below.is_empty() { b"" } else { b"/" };
+            folder.below = Bytes([name.as_bytes(), separator, &folder.below[..]].concat());
+            folders.push(folder);
+        }
+    }
     folders.sort_by(|one, other| one.below.cmp(&other.below));
     Ok(folders)
 }
@@ -104,7 +124,8 @@ impl Iterator for Walk<'_> {
     fn next(&mut self) -> Option<Self::Item> {
         let (path, below) = loop {
             let (path, below) = self.pending.pop().or_else(|| self.links.pop())?;
-            if self.seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
+            let is_new = self.seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone()));
+            if is_new && !self.input.leaves_out(&path) {
                 break (path, below);
             }
         };
@@ -120,6 +141,12 @@ impl Iterator for Walk<'_> {
 }
 
 impl Folder {
+    /// The paths of all that reading may use.
+    pub(super) fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        let files = self.files.values().chain(self.indexes.values());
+        files.chain(&self.metadata).chain(&self.origin).map(|file| file.path.clone())
+    }
+
     fn read(input: &Input, path: &Path, below: Bytes) -> Result<Self> {
         let (mut files, mut subfolders) = entries(input, path)?;
         let mut folder = Self { name: input.name_of(path), below, ..Self::default() };

@@ -1,6 +1,6 @@
 //! The source: puts the streams of an input together, by time or as they come.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, path::PathBuf, sync::Arc};
 
 use tracebridge_core::{
     Batch, Error, Input, Lane, Merger, Order, ReadContext, Result, Seal, Source, Window, codes,
@@ -28,6 +28,10 @@ pub(crate) fn open(input: &Input, context: &ReadContext) -> Result<Box<dyn Sourc
     let folders = folders::list(input, &context.report)?;
     let origin = find_origin(&folders, context);
     let traces = traces::load(input, folders, &settings, context)?;
+    let pieces = traces.iter().flat_map(|trace| &trace.pieces);
+    let mut paths: Vec<_> = pieces.flat_map(|piece| piece.folder.paths()).collect();
+    paths.extend(settings.metadata.clone());
+    paths.extend(origin.as_ref().map(|file| file.path.clone()));
     let Catalog { schema, streams, gaps, seal, files, bytes } = Catalog::new(&traces, &settings, context)?;
     let intersect = || Intersection::new(&schema, &streams, settings.period, &context.report);
     let intersection =
@@ -40,6 +44,7 @@ pub(crate) fn open(input: &Input, context: &ReadContext) -> Result<Box<dyn Sourc
         schema: Arc::new(schema),
         folders: traces.iter().map(|trace| trace.pieces.len()).sum(),
         descriptions: traces.into_iter().map(|trace| trace.main).collect(),
+        paths,
         files,
         bytes,
         lanes,
@@ -67,6 +72,7 @@ struct CtfSource {
     schema: Arc<Schema>,
     descriptions: Vec<Arc<Description>>,
     folders: usize,
+    paths: Vec<PathBuf>,
     files: usize,
     bytes: u64,
     lanes: Lanes,
@@ -171,6 +177,10 @@ impl Source for CtfSource {
         let texts: Vec<_> =
             self.descriptions.iter().map(|description| description.file.text.as_str()).collect();
         Some(texts.join("\n").into_bytes())
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        self.paths.clone()
     }
 
     fn has_origin(&self) -> bool {

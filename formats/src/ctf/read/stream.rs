@@ -13,6 +13,7 @@ use tracebridge_core::{
 
 use super::{
     fields::Reading,
+    file::Buffer,
     packet::Packet,
     program::Program,
     walk::{FileWalk, Note, Scanner},
@@ -107,7 +108,7 @@ impl StreamWalk {
     pub(super) fn next(&mut self, scanner: &mut Scanner, steps: &mut VecDeque<Step>) -> Result<Option<u64>> {
         let Some((file, packet)) = self.pop(steps) else { return Ok(None) };
         let mut copies = Vec::new();
-        while self.upcoming().is_some_and(|other| is_copy(other, &packet)) {
+        while self.upcoming().map_or(Ok(false), |other| is_copy(other, &packet))? {
             copies.extend(self.pop(steps).map(|(file, _)| file));
         }
         let mut last_notes = Vec::new();
@@ -194,9 +195,27 @@ fn place(packet: &Packet) -> (u64, u64) {
     }
 }
 
-fn is_copy(one: &Packet, other: &Packet) -> bool {
+/// Two runs of a tracer with a fixed UUID can have packets that differ in nothing but their events.
+fn is_copy(one: &Packet, other: &Packet) -> Result<bool> {
+    const STEP: u64 = 1 << 20;
     let facts = |packet: &Packet| (packet.size, packet.begin, packet.end, packet.sequence);
-    facts(one) == facts(other) && (one.sequence.is_some() || one.events == other.events)
+    if facts(one) != facts(other) || (one.sequence.is_none() && one.events != other.events) {
+        return Ok(false);
+    }
+    let end = one.events.end.min(other.events.end) / 8;
+    let mut first = Buffer::default();
+    let mut second = Buffer::default();
+    for start in (one.events.start.div_ceil(8)..end).step_by(STEP as usize) {
+        let length = STEP.min(end - start) as usize;
+        let ones = first.get(&one.file, one.offset + start, length)?;
+        let others = second.get(&other.file, other.offset + start, length)?;
+        // A copy may be cut short.
+        let common = ones.len().min(others.len());
+        if ones[..common] != others[..common] {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// The times that a packet's events can have, or none if only decoding it can tell.

@@ -168,10 +168,14 @@ impl CtfSink {
         self.layout.describe_classes()?;
         for Described { tree, hint } in &self.layout.traces {
             let envelope = Envelope::of(tree, &self.layout.settings);
-            let file = |metadata| {
-                envelope.map_or_else(|| Ok(print::file(metadata)), |it| it.metadata_file(metadata))
+            let file = |(index, metadata)| match envelope {
+                Some(envelope) => envelope.metadata_file(metadata),
+                None => Ok(print::file(
+                    metadata,
+                    hint.metadata[..index].iter().filter(|it| *it == metadata).count(),
+                )),
             };
-            let files = hint.metadata.iter().map(file).collect::<Result<Vec<_>>>()?;
+            let files = hint.metadata.iter().enumerate().map(file).collect::<Result<Vec<_>>>()?;
             for piece in &hint.pieces {
                 let path = self.folder.join(paths::folder(&piece.folder)?).join(paths::METADATA);
                 File::create_new(path)?.write_all(&files[piece.metadata])?;

@@ -2,9 +2,9 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use tracebridge_core::{Error, Limit, Limits, Result, Window, codes, model::ClockId};
+use tracebridge_core::{Error, Limit, Limits, ReadAt, Result, Window, codes, model::ClockId};
 
-use super::{decode::Decoder, file::Storage};
+use super::{decode::Decoder, file::block_header};
 use crate::ctrace::{
     index::Index,
     layout::{BlockHeader, Header, MOST_ARGUMENT_BYTES, Record},
@@ -42,7 +42,7 @@ pub enum State {
 }
 
 pub struct Blocks {
-    pub storage: Storage,
+    pub storage: ReadAt,
     pub window: Option<Window>,
     limits: Limits,
     index: Option<Index>,
@@ -57,13 +57,13 @@ pub struct Blocks {
 
 impl Blocks {
     pub fn new(
-        storage: Storage,
+        storage: ReadAt,
         place: Range<u64>,
         index: Option<Index>,
         limits: Limits,
         decoder: Decoder,
     ) -> Self {
-        let patience = storage.length.saturating_mul(16).max(1 << 30);
+        let patience = storage.size().saturating_mul(16).max(1 << 30);
         Self { storage, window: None, limits, index, rest: place, number: 0, decoder, patience }
     }
 
@@ -75,7 +75,7 @@ impl Blocks {
     pub fn next(&mut self, stored: &mut Vec<u8>) -> Result<Block> {
         let mut block = match self.index.as_ref().map(|index| index.blocks[self.number as usize]) {
             Some((offset, listed)) => {
-                let header = self.storage.block_header(offset)?.unwrap_or(listed);
+                let header = block_header(&self.storage, offset)?.unwrap_or(listed);
                 let block = self.block(offset..offset + listed.span(), header, State::Whole);
                 Block { listed: Some(listed).filter(|&listed| listed != header), ..block }
             }
@@ -114,7 +114,7 @@ impl Blocks {
         }
         let (start, end) = (self.rest.start, self.rest.end);
         let left = end - start;
-        let Some(header) = self.storage.block_header(start)?.filter(|_| left >= HEADER) else {
+        let Some(header) = block_header(&self.storage, start)?.filter(|_| left >= HEADER) else {
             let error = Error::invalid(
                 codes::TRUNCATED,
                 format!("a block's header needs 28 bytes, and {left} remain"),

@@ -1,12 +1,8 @@
 //! Finds the sections of a file, also where the header, the schema or the footer is damaged.
 
-use std::{
-    fs::File,
-    io::{Read, Seek, SeekFrom},
-    ops::Range,
-};
+use std::ops::Range;
 
-use tracebridge_core::{Error, Input, Limit, ReadContext, Result, codes};
+use tracebridge_core::{Error, Input, Limit, ReadAt, ReadContext, Result, codes};
 
 use crate::ctrace::{
     flat::Fault,
@@ -17,43 +13,9 @@ use crate::ctrace::{
 
 const AFTER_HEADER: u64 = Header::SIZE as u64;
 
-/// A file that is read by position.
-pub struct Storage {
-    file: File,
-    /// Where the operating system will read next.
-    position: Option<u64>,
-    pub length: u64,
-}
-
-impl Storage {
-    pub fn open(input: &Input) -> Result<Self> {
-        let file = input.open()?;
-        Ok(Self { length: file.metadata()?.len(), file, position: Some(0) })
-    }
-
-    /// Appends the part of `range` that the file has.
-    pub fn append(&mut self, range: Range<u64>, bytes: &mut Vec<u8>) -> Result<()> {
-        let (size, start) = (range.end.min(self.length).saturating_sub(range.start), bytes.len());
-        if size > 0 {
-            if self.position.take() != Some(range.start) {
-                self.file.seek(SeekFrom::Start(range.start))?;
-            }
-            bytes.resize(start + size as usize, 0);
-            self.file.read_exact(&mut bytes[start..])?;
-            self.position = Some(range.start + size);
-        }
-        Ok(())
-    }
-
-    /// Up to `size` bytes from `offset` on.
-    pub fn load(&mut self, offset: u64, size: u64) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        self.append(offset..offset.saturating_add(size), &mut bytes).map(|()| bytes)
-    }
-
-    pub fn block_header(&mut self, offset: u64) -> Result<Option<BlockHeader>> {
-        Ok(BlockHeader::parse(&self.load(offset, BlockHeader::SIZE as u64)?))
-    }
+/// The header of the block at `offset`, if the file has that many bytes.
+pub fn block_header(storage: &ReadAt, offset: u64) -> Result<Option<BlockHeader>> {
+    Ok(BlockHeader::parse(&storage.load(offset, BlockHeader::SIZE as u64)?))
 }
 
 /// Everything in a file but its blocks.
@@ -71,36 +33,36 @@ pub struct Sections {
 }
 
 impl Sections {
-    pub fn find(storage: &mut Storage, input: &Input, context: &ReadContext) -> Result<Self> {
+    pub fn find(storage: &ReadAt, input: &Input, context: &ReadContext) -> Result<Self> {
         let damage = |error: Error| context.report.damage(error.in_file(&input.name));
         let header = read_header(storage, &damage)?;
-        let blocks = AFTER_HEADER.min(storage.length)..storage.length;
+        let blocks = AFTER_HEADER.min(storage.size())..storage.size();
         let mut sections =
             Self { header, tables: Tables::default(), origin: None, blocks, index: None, ending: None };
-        if header.has_schema() && (storage.length > AFTER_HEADER || header.schema_size > 0) {
+        if header.has_schema() && (storage.size() > AFTER_HEADER || header.schema_size > 0) {
             sections.find_schema(storage, context, &damage)?;
         }
         if header.footer_offset > 0 {
             sections.find_footer(storage, context)?;
             let end = header.footer_offset.saturating_add(header.footer_size);
-            if sections.index.is_some() && end < storage.length {
-                let cause = format!("{} bytes follow the footer, and are ignored", storage.length - end);
+            if sections.index.is_some() && end < storage.size() {
+                let cause = format!("{} bytes follow the footer, and are ignored", storage.size() - end);
                 context
                     .report
                     .warn(Error::invalid(codes::TRAILING_BYTES, cause).in_file(&input.name).at_byte(end));
             }
         } else if (header.has_index() && !sections.blocks.is_empty())
-            || (header.has_schema() && header.schema_size == 0 && storage.length > AFTER_HEADER)
+            || (header.has_schema() && header.schema_size == 0 && storage.size() > AFTER_HEADER)
         {
             let cause = "the writer never closed the file, so its last events may be missing";
-            sections.ending = Some(Error::invalid(codes::UNCLOSED, cause).at_byte(storage.length));
+            sections.ending = Some(Error::invalid(codes::UNCLOSED, cause).at_byte(storage.size()));
         }
         Ok(sections)
     }
 
     fn find_schema(
         &mut self,
-        storage: &mut Storage,
+        storage: &ReadAt,
         context: &ReadContext,
         damage: &impl Fn(Error) -> Result<()>,
     ) -> Result<()> {
@@ -112,15 +74,15 @@ impl Sections {
             match read_schema(storage, place.clone(), context)? {
                 Ok(Section { tables, origin, size }) => {
                     let in_file = |at: usize| place.start + at as u64;
-                    let is_right = first_block == place.end && first_block <= storage.length;
+                    let is_right = first_block == place.end && first_block <= storage.size();
                     self.blocks.start =
-                        if is_right { first_block } else { in_file(size).min(storage.length) };
+                        if is_right { first_block } else { in_file(size).min(storage.size()) };
                     self.origin = origin.map(|digits| in_file(digits.start)..in_file(digits.end));
                     self.tables = tables;
                     break;
                 }
                 Err(Fault(cause)) if attempt == 0 => {
-                    let error = if place.end > storage.length && schema_size > 0 {
+                    let error = if place.end > storage.size() && schema_size > 0 {
                         Error::invalid(
                             codes::TRUNCATED,
                             format!("the file ends inside its schema of {schema_size} bytes"),
@@ -136,15 +98,15 @@ impl Sections {
         Ok(())
     }
 
-    fn find_footer(&mut self, storage: &mut Storage, context: &ReadContext) -> Result<()> {
+    fn find_footer(&mut self, storage: &ReadAt, context: &ReadContext) -> Result<()> {
         let Header { footer_offset, footer_size, .. } = self.header;
         let end = footer_offset.saturating_add(footer_size);
-        if (self.blocks.start..=storage.length).contains(&footer_offset) {
+        if (self.blocks.start..=storage.size()).contains(&footer_offset) {
             self.blocks.end = footer_offset;
         }
-        if end > storage.length {
+        if end > storage.size() {
             let cause = format!("the file ends here, but its header says that it has {end} bytes");
-            self.ending = Some(Error::invalid(codes::TRUNCATED, cause).at_byte(storage.length));
+            self.ending = Some(Error::invalid(codes::TRUNCATED, cause).at_byte(storage.size()));
             return Ok(());
         }
         let parsed = match context.limits.check(Limit::BlockSize, footer_size, "the footer's size") {
@@ -166,21 +128,21 @@ impl Sections {
         };
         let cause = format!("the footer is malformed: {fault}");
         self.ending = Some(Error::invalid(codes::BAD_INDEX, cause).at_byte(footer_offset));
-        if storage.length != end {
+        if storage.size() != end {
             // The header may be wrong about where the footer is.
-            self.blocks.end = storage.length;
+            self.blocks.end = storage.size();
         }
         Ok(())
     }
 
     /// An entry has to touch both its neighbours, or else agree with the block's own header.
-    fn misplaced_block(&self, index: &Index, storage: &mut Storage) -> Result<Option<u64>> {
+    fn misplaced_block(&self, index: &Index, storage: &ReadAt) -> Result<Option<u64>> {
         let later = index.blocks.iter().skip(1).map(|&(offset, _)| offset).chain([self.blocks.end]);
         let mut previous_end = self.blocks.start;
         for (&(offset, header), next) in index.blocks.iter().zip(later) {
             let end = offset.saturating_add(header.span());
             let touches = offset == previous_end && end == next;
-            if end > next || !(touches || storage.block_header(offset)? == Some(header)) {
+            if end > next || !(touches || block_header(storage, offset)? == Some(header)) {
                 return Ok(Some(offset));
             }
             previous_end = end;
@@ -189,7 +151,7 @@ impl Sections {
     }
 }
 
-fn read_header(storage: &mut Storage, damage: &impl Fn(Error) -> Result<()>) -> Result<Header> {
+fn read_header(storage: &ReadAt, damage: &impl Fn(Error) -> Result<()>) -> Result<Header> {
     let bytes = storage.load(0, AFTER_HEADER)?;
     let error = match Header::parse(&bytes) {
         _ if bytes.len() < Header::SIZE => Error::invalid(
@@ -212,18 +174,14 @@ fn read_header(storage: &mut Storage, damage: &impl Fn(Error) -> Result<()>) -> 
 
 /// Loads ever more of `place` until the schema is whole, because its size may be unknown, or be
 /// mostly that of an origin record.
-fn read_schema(
-    storage: &mut Storage,
-    place: Range<u64>,
-    context: &ReadContext,
-) -> Result<Result<Section, Fault>> {
+fn read_schema(storage: &ReadAt, place: Range<u64>, context: &ReadContext) -> Result<Result<Section, Fault>> {
     let (most, mut size) = (context.limits.get(Limit::MetadataSize), 256 << 10);
-    let available = place.end.min(storage.length).saturating_sub(place.start);
+    let available = place.end.min(storage.size()).saturating_sub(place.start);
     loop {
         size = size.min(available).min(most);
         match Section::parse(&storage.load(place.start, size)?, most.saturating_mul(2)) {
             Err(_) if size < available.min(most) => size *= 8,
-            Err(fault) if place.end <= storage.length => {
+            Err(fault) if place.end <= storage.size() => {
                 context.limits.check(Limit::MetadataSize, available, "the schema's size")?;
                 return Ok(Err(fault));
             }

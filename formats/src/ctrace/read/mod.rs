@@ -18,7 +18,7 @@ use self::{
     catalog::Catalog,
     decode::{Decoder, Found, Job, Settings},
     events::Framing,
-    file::{Sections, Storage},
+    file::Sections,
 };
 use super::{
     layout::{COMPRESSED, VERSION_1_0},
@@ -62,8 +62,8 @@ struct Origin {
 
 impl Reader {
     pub fn open(input: &Input, context: &ReadContext) -> Result<Self> {
-        let mut storage = Storage::open(input)?;
-        let sections = Sections::find(&mut storage, input, context)?;
+        let storage = input.read_at()?;
+        let sections = Sections::find(&storage, input, context)?;
         let facts = facts_of(&sections);
         let Sections { header, tables, origin, blocks, index, ending } = sections;
         let (has_origin, has_tails) = (origin.is_some(), header.version != VERSION_1_0);
@@ -134,7 +134,7 @@ impl Reader {
     fn fill(&mut self, batch: &mut Batch) -> Result<bool> {
         self.submit_jobs()?;
         let Some(mut job) = self.workers.next_result() else {
-            self.advance_to(self.blocks.storage.length);
+            self.advance_to(self.blocks.storage.size());
             let Some(damage) = self.ending.take() else { return Ok(false) };
             self.context.report.damage(damage.in_file(&self.name))?;
             batch.push_mark(Mark::gap(None, 0));

@@ -71,7 +71,7 @@ impl Writer {
             plans: Plans::new(&fixture::with_hints(schema, context), is_native)?,
             block: Block::default(),
             block_size: settings.block_size.unwrap_or(BLOCK_SIZE),
-            spool: Spool::new(settings.level, context.threads, &context.temp_dir),
+            spool: Spool::new(settings.level, context),
             has_origin: context.has_origin,
             record: Queue::new(&context.temp_dir),
         })

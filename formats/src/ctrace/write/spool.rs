@@ -6,7 +6,7 @@ use std::{
 };
 
 use tempfile::SpooledTempFile;
-use tracebridge_core::{Result, Seal, Workers};
+use tracebridge_core::{Limit, Limits, Report, Result, Seal, Workers, WriteContext};
 
 use crate::ctrace::{index::Index, layout::BlockHeader};
 
@@ -66,6 +66,7 @@ pub struct Block {
 pub struct Spool {
     workers: Workers<Block, io::Result<Block>>,
     submitted: u64,
+    report: Report,
     pub blocks: Queue,
     /// Its offsets count from the first block.
     pub index: Index,
@@ -74,15 +75,16 @@ pub struct Spool {
 
 impl Spool {
     /// With no `level`, blocks stay raw.
-    pub fn new(level: Option<i32>, threads: usize, temp_dir: &Path) -> Self {
-        let workers = Workers::new(threads, move || {
+    pub fn new(level: Option<i32>, context: &WriteContext) -> Self {
+        let workers = Workers::new(context.threads, move || {
             let mut zstd = None;
             move |block| pack(block, level, &mut zstd)
         });
         Self {
             workers,
             submitted: 0,
-            blocks: Queue::new(temp_dir),
+            blocks: Queue::new(&context.temp_dir),
+            report: context.report.clone(),
             index: Index::default(),
             seal: Seal::default(),
         }
@@ -96,6 +98,12 @@ impl Spool {
         let mut spare = if self.workers.is_busy() { self.store_next()? } else { None }.unwrap_or_default();
         spare.header = BlockHeader::default();
         spare.plain.clear();
+        Limits::warn_if_over_default(
+            Limit::BlockSize,
+            block.plain.len() as u64,
+            "a block's size",
+            &self.report,
+        );
         let is_huge = block.plain.len() >= HUGE_BLOCK;
         self.workers.submit(Block { number: self.submitted, ..std::mem::replace(block, spare) });
         self.submitted += 1;

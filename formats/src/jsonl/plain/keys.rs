@@ -79,7 +79,7 @@ impl KeyChoice {
     }
 }
 
-const RESHAPE: &str = "`jq -c .` puts each object on a line, and `jq -c '.[]'` each element of an array";
+pub const RESHAPE: &str = "`jq -c .` puts each object on a line, and `jq -c '.[]'` each element of an array";
 const A_TIME: &str = "a number or a date such as 2024-05-17T09:30:00Z as the time";
 const OTHER_KEY: &str = "name the key of the time with -I time-key=KEY";
 

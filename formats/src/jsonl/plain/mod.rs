@@ -4,16 +4,20 @@ mod keys;
 mod shape;
 mod time;
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use rustc_hash::FxHashMap;
 use tracebridge_core::{
-    Head, Limit, Limits, Options, Result,
+    Head, Limit, Limits, Options, ReadContext, Result,
     json::{self, Reader},
     model::{Class, ClassId, ClockId, Field, Role, Schema, Scope, Stream, StreamId, Type},
     values::{PutValues, WORD},
 };
 
+pub(super) use self::keys::RESHAPE;
 use self::{
     keys::{KeyChoice, Member, Parts},
     shape::Shape,
@@ -28,6 +32,8 @@ const MOST_SHAPE_BYTES: usize = 4 << 20;
 /// How much of a file decides its clock.
 const SAMPLE_LINES: u64 = 1000;
 const SAMPLE_BYTES: u64 = 1 << 20;
+/// How long the first event of a slow pipe is held back for that, in a listing.
+const SAMPLE_WAIT: Duration = Duration::from_millis(500);
 
 /// The name of an event that has none.
 const NAMELESS: &[u8] = b"event";
@@ -55,12 +61,24 @@ impl Inference {
         })
     }
 
-    /// Settles the clock by the first lines. Their faults are reported when they are read.
-    pub fn look_ahead(&mut self, mut lines: Lines, schema: &mut Arc<Schema>, limits: &Limits) -> Result<()> {
+    /// Settles the clock by the current line and the next. Their faults are reported when they are read.
+    pub fn look_ahead(
+        &mut self,
+        lines: &mut Lines,
+        schema: &mut Arc<Schema>,
+        context: &ReadContext,
+    ) -> Result<()> {
+        let limits = &context.limits;
+        let deadline = context.prompt.then(|| Instant::now() + SAMPLE_WAIT);
         let mut sample = Vec::new();
-        while lines.number < SAMPLE_LINES && lines.offset < SAMPLE_BYTES && lines.advance()? {
+        loop {
             let parts = self.keys.split(Reader::new(&lines.text, lines.number, limits));
             sample.extend(parts.map(|parts| parts.times));
+            let is_enough = lines.number >= SAMPLE_LINES || lines.offset >= SAMPLE_BYTES;
+            let mut is_late = |deadline| !lines.wait(deadline).unwrap_or(false);
+            if is_enough || deadline.is_some_and(&mut is_late) || !lines.advance()? {
+                break;
+            }
         }
         self.clocks.settle(&sample, schema);
         Ok(())

@@ -3,12 +3,16 @@
 //! What a suite holds is data, in `suites/`. A case there is a recipe, crossed with the values of
 //! some sink options and with kinds of damage.
 
-use std::{collections::BTreeMap, fs, io, path::Path};
+use std::{
+    collections::{BTreeMap, HashSet},
+    fs, io,
+    path::Path,
+};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tracebridge::{
-    Error, Registry, Result, Staged, Target, WriteContext, codes,
+    Error, Registry, Result, Staged, Target, WriteContext, codes, files_below,
     generate::{Fixture, Recipe},
 };
 
@@ -88,6 +92,8 @@ pub fn write(
         writer.folder.join(INDEX),
         serde_json::to_string_pretty(&index).map_err(io::Error::from)? + "\n",
     )?;
+    check_place(folder, force)?;
+    refuse_foreign_files(registry, folder, writer.folder)?;
     staged.commit().map(|()| (valid, damaged))
 }
 
@@ -98,20 +104,41 @@ fn check_place(folder: &Path, force: bool) -> Result<()> {
     {
         return Ok(());
     }
-    let index =
-        fs::read(folder.join(INDEX)).ok().and_then(|text| serde_json::from_slice::<Value>(&text).ok());
-    let ours = [INDEX, "recipes", "valid", "damaged"];
-    let is_ours = |entry: io::Result<fs::DirEntry>| {
-        entry.is_ok_and(|it| ours.iter().any(|name| it.file_name() == *name))
-    };
-    let is_suite =
-        index.is_some_and(|index| index.get("suite_version").is_some()) && folder.read_dir()?.all(is_ours);
-    let (cause, remedy) = match (is_suite, force) {
+    let (cause, remedy) = match (read_index(folder).is_some(), force) {
         (true, true) => return Ok(()),
         (true, false) => ("a suite is there already", "pass --force to replace it"),
         (false, _) => ("something other than a suite is there", "choose a new or empty folder"),
     };
     Err(Error::invalid(codes::OUTPUT_EXISTS, cause).in_file(folder).remedy(remedy))
+}
+
+fn read_index(folder: &Path) -> Option<Value> {
+    let index: Value = serde_json::from_slice(&fs::read(folder.join(INDEX)).ok()?).ok()?;
+    index.get("suite_version").is_some().then_some(index)
+}
+
+/// Fails if the earlier suite in `folder` has a file that neither its index nor the `new` suite accounts for.
+fn refuse_foreign_files(registry: &Registry, folder: &Path, new: &Path) -> Result<()> {
+    let Some(index) = read_index(folder) else { return Ok(()) };
+    let format = registry.by_name(index["format"].as_str().unwrap_or_default())?;
+    let mut own = HashSet::new();
+    for entry in index["fixtures"].as_array().into_iter().flatten() {
+        let recipe = entry["command"].as_str().and_then(|command| command.split(' ').nth(2));
+        let listed = [entry["path"].as_str(), entry["answers"].as_str(), recipe];
+        own.extend(listed.into_iter().flatten().map(|path| folder.join(path)));
+        if let Some(trace) = listed[0].map(|path| folder.join(path)).filter(|trace| trace.is_dir()) {
+            own.extend(format.own_files(&trace)?);
+            own.extend(entry["damage"]["file"].as_str().map(|file| trace.join(file)));
+        }
+    }
+    let is_replaced = |file: &Path| file.strip_prefix(folder).is_ok_and(|path| new.join(path).is_file());
+    match files_below(folder)?.into_iter().find(|file| !own.contains(file) && !is_replaced(file)) {
+        None => Ok(()),
+        Some(file) => {
+            let cause = format!("this folder holds more than a suite: `{}` would be lost", file.display());
+            Err(Error::invalid(codes::OUTPUT_EXISTS, cause).in_file(folder).remedy("move that away"))
+        }
+    }
 }
 
 impl Suite {

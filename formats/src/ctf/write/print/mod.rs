@@ -29,11 +29,15 @@ pub(super) fn describe(trace: &TraceClass, in_packets: bool) -> Option<Metadata>
 }
 
 /// The bytes of the file.
-pub(super) fn file(metadata: &Metadata) -> Vec<u8> {
+///
+/// They differ for each number of `earlier` files of the same text. Snapshots cut one text into packets
+/// in different ways, and reading counts each way as a file of its own.
+pub(super) fn file(metadata: &Metadata, earlier: usize) -> Vec<u8> {
     let Some(packets) = &metadata.packets else { return metadata.text.clone().into_bytes() };
     let room = PACKET_BYTES - packet_head(metadata.dialect, packets, 0).len();
     let mut file = Vec::new();
-    for text in metadata.text.as_bytes().chunks(room) {
+    let (first, rest) = metadata.text.as_bytes().split_at(earlier.min(metadata.text.len()));
+    for text in first.chunks(room).chain(rest.chunks(room)) {
         file.extend(packet_head(metadata.dialect, packets, room - text.len()));
         file.extend(text);
         file.resize(file.len().next_multiple_of(PACKET_BYTES), 0);

@@ -157,10 +157,10 @@ fn metadata_packets_are_padded_and_count_their_head() {
         [b"\x75\xd1\x1d\x57", &[7; 16][..], &[0; 4], &content_bits.to_be_bytes(), b"\0\0\x80\0\0\0\0", end]
             .concat()
     };
-    let bytes = file(&Metadata { dialect: Dialect::V1, text: "x".repeat(4060), packets: packets.clone() });
+    let bytes = file(&Metadata { dialect: Dialect::V1, text: "x".repeat(4060), packets: packets.clone() }, 0);
     let wanted =
         [head(4096 * 8, &[1, 8]), vec![b'x'; 4059], head(38 * 8, &[1, 8]), vec![b'x'], vec![0; 4058]];
     assert_eq!(bytes, wanted.concat());
-    let bytes = file(&Metadata { dialect: Dialect::V2, text: "x".into(), packets });
+    let bytes = file(&Metadata { dialect: Dialect::V2, text: "x".into(), packets }, 0);
     assert_eq!(bytes[..46], head(45 * 8, b"\x02\0\0\0\0\0\0\x01\x60x\0"));
 }
