@@ -5,7 +5,7 @@ use std::{ffi::OsString, path::Path};
 use clap::{CommandFactory, Parser, Subcommand};
 use tracebridge::Result;
 
-use crate::{Status, commands};
+use crate::{commands, status::Status};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -78,10 +78,4 @@ fn means_cat(first: &OsString) -> bool {
 /// The description of the whole command line, for completions and manual pages.
 pub fn command() -> clap::Command {
     Cli::command()
-}
-
-/// Parses the `KEY=VALUE` of `-I`, `-O` and `--max`.
-pub fn key_value(text: &str) -> Result<(String, String), String> {
-    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
-    Ok((key.trim().to_owned(), value.to_owned()))
 }

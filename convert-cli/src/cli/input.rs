@@ -11,11 +11,11 @@ use tracebridge::{
 };
 
 use crate::{
-    Status,
-    cli::key_value,
     clock_flags::ClockFlags,
     filter_flags::FilterFlags,
+    status::Status,
     terminal::{self, counted},
+    values::key_value,
 };
 
 #[derive(Args, Clone)]
@@ -137,11 +137,7 @@ impl Session {
 
     /// Runs `work` under a progress bar over the inputs that were opened.
     pub fn with_progress<T>(&self, work: impl FnOnce() -> T) -> T {
-        terminal::with_estimated_progress(
-            || self.context.bytes_expected(),
-            || self.context.bytes_read(),
-            work,
-        )
+        terminal::with_progress(|| self.context.bytes_expected(), || self.context.bytes_read(), work)
     }
 
     /// Says what salvage skipped, if anything, and gives the status of a command that is done.

@@ -4,32 +4,21 @@ mod cli;
 mod clock_flags;
 mod commands;
 mod filter_flags;
-#[path = "../finding.rs"]
-mod finding;
 mod input;
-#[path = "../migrate/mod.rs"]
-mod migrate;
 mod signals;
+mod status;
 mod terminal;
 mod text_flags;
+mod values;
 
 use std::{io, panic, process::ExitCode, thread};
 
 use tracebridge::{ErrorKind, Limits};
 
-use crate::cli::{Cli, Command};
-
-/// How a command ended. These numbers are a promise to scripts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Status {
-    Done = 0,
-    /// It failed, the input is damaged, or `diff` found a difference.
-    Failed = 1,
-    /// The usage is wrong, or `diff` could not compare.
-    Trouble = 2,
-    /// It is done, and salvage stepped over damage.
-    Salvaged = 3,
-}
+use crate::{
+    cli::{Cli, Command},
+    status::Status,
+};
 
 fn main() -> ExitCode {
     // The first thread's stack is too small for the deepest types that `--max nesting` allows.

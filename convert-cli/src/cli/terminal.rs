@@ -50,18 +50,13 @@ pub fn show_findings(report: &Report) {
     });
 }
 
-/// Runs `work`. If stderr is a terminal and it takes long, a bar shows `done()` of `total` bytes.
-pub fn with_progress<T>(total: u64, done: impl Fn() -> u64 + Send, work: impl FnOnce() -> T) -> T {
-    with_estimated_progress(move || total, done, work)
-}
-
-/// The same for a `total()` that changes as the work goes on.
-pub fn with_estimated_progress<T>(
+/// Runs `work`. If stderr is a terminal and it takes long, a bar shows `done()` of `total()` bytes.
+pub fn with_progress<T>(
     total: impl Fn() -> u64 + Send,
     done: impl Fn() -> u64 + Send,
     work: impl FnOnce() -> T,
 ) -> T {
-    if !io::stderr().is_terminal() || total() == 0 {
+    if !io::stderr().is_terminal() {
         return work();
     }
     thread::scope(|scope| {
@@ -70,8 +65,11 @@ pub fn with_estimated_progress<T>(
             let mut wait = PATIENCE;
             while finished.recv_timeout(wait) == Err(mpsc::RecvTimeoutError::Timeout) {
                 wait = Duration::from_millis(100);
-                let mut bar = BAR.lock().unwrap_or_else(PoisonError::into_inner);
                 let total = total();
+                if total == 0 {
+                    continue;
+                }
+                let mut bar = BAR.lock().unwrap_or_else(PoisonError::into_inner);
                 let bar = bar.get_or_insert_with(|| new_bar(total));
                 bar.set_length(total);
                 bar.set_position(done().min(total));

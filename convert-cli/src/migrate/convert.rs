@@ -1,98 +1,28 @@
-//! Converts one item of an archive into a staging folder, and describes what became of it.
+//! Opens one item of the source and all that it holds, and describes what became of each part.
 
-use std::{fs, path::Path};
+use std::{collections::HashSet, path::Path};
 
-use tracebridge::{
-    Confidence, Error, ErrorKind, Finding, Graph, Input, ReadContext, Reader, Registry, Report, Result,
-    Target, Unpacked, codes,
+use tracebridge_core::{
+    Confidence, Error, ErrorKind, Finding, Input, ReadContext, Reader, Registry, Report, Result, Storage,
+    Unpacked, codes,
 };
 
 use super::{
+    action::{Action, Look},
     discover::{Item, Kind, Walker},
-    files::{FileFacts, Relative, files_below},
-    manifest::{Entry, Fate, Settings},
+    entry::{Entry, Fate, Settings},
     naming::{EXTRA, Namer},
+    path::RelativePath,
 };
-use crate::finding::FindingJson;
+use crate::finding::FindingRecord;
 
 /// Findings of one trace beyond this many stay out of the manifest.
 const LISTED_FINDINGS: usize = 100;
 /// Archives inside archives deeper than this are taken for one that holds itself.
 const DEEPEST_ARCHIVE: usize = 4;
 
-/// What to do with each trace that is found.
-pub trait Action: Sync {
-    /// Fills in what `entry` says of its output.
-    fn on_trace(&self, reader: Reader, context: &ReadContext, entry: &mut Entry) -> Result<()>;
-
-    fn on_copy(&self, _place: &Path, _entry: &mut Entry) -> Result<()> {
-        Ok(())
-    }
-}
-
-/// Only looks, as for `--dry-run`.
-pub struct Look;
-
-impl Action for Look {
-    fn on_trace(&self, _: Reader, _: &ReadContext, _: &mut Entry) -> Result<()> {
-        Ok(())
-    }
-}
-
-/// Writes and verifies each output below `folder`, at the path that it will have in the end.
-pub struct Stage<'a> {
-    pub registry: &'a Registry,
-    pub settings: &'a Settings,
-    pub folder: &'a Path,
-}
-
-impl Action for Stage<'_> {
-    fn on_trace(&self, reader: Reader, context: &ReadContext, entry: &mut Entry) -> Result<()> {
-        let output = entry.output.clone().unwrap_or_default();
-        // Under a name of ours, since one that ends in `.gz` would ask for compression.
-        let mut target =
-            Target::new(self.registry, self.folder.join(super::state::FOLDER), Some(&self.settings.to))?;
-        target.context.options = self.settings.output_options.clone().into_iter().collect();
-        target.context.report = context.report.clone();
-        (target.context.threads, target.context.temp_dir) = (context.threads, context.temp_dir.clone());
-        (target.verify, target.sync) = (true, super::state::SYNCS_EACH_FILE);
-        for written in Graph::new(reader).to(target).run()? {
-            entry.digest = written.digest.map(|digest| digest.to_string());
-            (entry.first_ns, entry.last_ns) = written.nanos.unzip();
-            entry.events = Some(written.events);
-            self.place(&output, entry, |place| fs::rename(&written.path, place))?;
-        }
-        Ok(())
-    }
-
-    fn on_copy(&self, original: &Path, entry: &mut Entry) -> Result<()> {
-        let copy = |place: &Path| {
-            let mut copy = fs::File::create(place)?;
-            std::io::copy(&mut fs::File::open(original)?, &mut copy)?;
-            if super::state::SYNCS_EACH_FILE { copy.sync_all() } else { Ok(()) }
-        };
-        self.place(&entry.output.clone().unwrap_or_default(), entry, copy)
-    }
-}
-
-impl Stage<'_> {
-    fn place(
-        &self,
-        output: &Relative,
-        entry: &mut Entry,
-        make: impl FnOnce(&Path) -> std::io::Result<()>,
-    ) -> Result<()> {
-        let place = output.below(self.folder);
-        fs::create_dir_all(place.parent().unwrap_or(self.folder)).and_then(|()| make(&place))?;
-        let files = files_below(&place, output)?
-            .into_iter()
-            .map(|path| FileFacts::read(&path.below(self.folder), path));
-        entry.output_files = files.collect::<Result<_>>()?;
-        Ok(())
-    }
-}
-
-/// Opens an item, and every trace inside it.
+/// Finds the traces and other files in an item, and hands each to an [`Action`].
+#[derive(Clone, Copy)]
 pub struct Converter<'a> {
     pub registry: &'a Registry,
     pub context: &'a ReadContext,
@@ -106,66 +36,51 @@ impl Converter<'_> {
         self.entry_at(item, 0)
     }
 
+    /// `depth` is the number of archives around the item.
     fn entry_at(&self, item: &Item, depth: usize) -> Entry {
-        let entry = match &item.kind {
-            Kind::Skipped(cause) => with_cause(item, Fate::Skipped, cause),
-            Kind::Unreadable(cause) => with_cause(item, Fate::Failed, cause),
-            Kind::File | Kind::Folder(_) => match self.attempt(item, depth, false) {
-                // Salvage comes second, because it promises less of a sound trace.
-                failed if failed.status == Fate::Failed && self.settings.salvage => {
-                    self.attempt(item, depth, true)
-                }
-                entry => entry,
-            },
+        let mut entry = match &item.kind {
+            Kind::Skipped(cause) => return Entry::with_cause(&item.source, Fate::Skipped, cause),
+            Kind::Unreadable(cause) => return Entry::with_cause(&item.source, Fate::Failed, cause),
+            Kind::File | Kind::Folder(_) => self.attempt(item, depth, false),
         };
-        if item.gave_way && entry.status > Fate::Copied { with_new_name(entry) } else { entry }
+        // Salvage comes second, because it promises less of a sound trace.
+        if entry.status == Fate::Failed && self.settings.salvage {
+            entry = self.attempt(item, depth, true);
+        }
+        if entry.status == Fate::Failed && matches!(item.kind, Kind::Folder(_)) {
+            // The failure covers the folder's other files, but a trace among them can still be saved.
+            let traces = item.files().iter().filter(|file| self.is_trace_file(&item.place_of(file)));
+            entry.members = self.strays(item, traces.collect(), depth);
+        }
+        if item.gave_way && entry.status > Fate::Copied {
+            entry.note_new_name();
+        }
+        entry
     }
 
     fn attempt(&self, item: &Item, depth: usize, salvage: bool) -> Entry {
         let mut context = self.context.clone();
         context.report = Report::new(salvage);
-        let mut entry = Entry { source: item.source.clone(), ..Entry::default() };
+        let mut entry = Entry::new(&item.source, Fate::NotATrace);
         let unpacked = Unpacked::new(&item.place, &context);
-        let outcome = unpacked
-            .as_ref()
-            .map_err(Error::clone)
-            .and_then(|it| self.convert(item, it, &context, depth, &mut entry));
-        let (findings, inner) =
-            (context.report.findings(), unpacked.as_ref().map_or(&item.place, |it| &it.input.path));
-        let relative = |finding: &Finding| {
-            let file = finding.file.as_deref();
-            file.and_then(|file| item.source.join_below(file, inner)).unwrap_or_else(|| item.source.clone())
+        let outcome = match &unpacked {
+            Ok(unpacked) => self.convert(item, unpacked, &context, depth, &mut entry),
+            Err(error) => Err(error.clone()),
         };
-        let cause = outcome.as_ref().err().map(Error::finding);
-        let listed = findings.iter().take(LISTED_FINDINGS).chain(cause);
-        entry.findings =
-            listed.map(|finding| FindingJson::new(finding).in_file(relative(finding).to_string())).collect();
-        if outcome.is_err() {
-            return Entry {
-                source: entry.source,
-                status: Fate::Failed,
-                format: entry.format,
-                findings: entry.findings,
-                ..Entry::default()
-            };
+
+        let root = unpacked.as_ref().map_or(&item.place, |unpacked| &unpacked.input.path);
+        let record = |finding: &Finding| {
+            let file = finding.file.as_deref().and_then(|file| item.source.join_below(file, root));
+            FindingRecord::from(finding).in_file(file.as_ref().unwrap_or(&item.source).to_string())
+        };
+        entry.findings = context.report.findings().iter().take(LISTED_FINDINGS).map(record).collect();
+        if let Err(cause) = outcome {
+            entry.findings.push(record(cause.finding()));
+            let failed = Entry::new(&item.source, Fate::Failed);
+            return Entry { format: entry.format, findings: entry.findings, ..failed };
         }
         if context.report.is_damaged() {
             entry.status = Fate::Salvaged;
-        }
-        for stray in findings
-            .iter()
-            .filter(|finding| finding.code == codes::STRAY_FILE && matches!(item.kind, Kind::Folder(_)))
-        {
-            let Some(place) = stray.file.as_deref().filter(|_| item.files().contains(&relative(stray)))
-            else {
-                continue;
-            };
-            let copy = item.stem.with_suffix(EXTRA).join_below(place, inner).unwrap_or_default();
-            let mut member = Entry { source: relative(stray), ..Entry::default() };
-            if let Err(cause) = self.keep_other(place, &copy, &mut member) {
-                (member.status, member.findings) = (Fate::Failed, vec![FindingJson::new(cause.finding())]);
-            }
-            entry.members.push(member);
         }
         entry
     }
@@ -179,59 +94,160 @@ impl Converter<'_> {
         entry: &mut Entry,
     ) -> Result<()> {
         let place = &unpacked.input.path;
-        if matches!(item.kind, Kind::File) && place.is_dir() {
-            return self.convert_archive(item, place, depth, entry);
-        }
-        let recognised =
-            self.registry.recognise(&Input::new(place))?.filter(|(_, sure)| *sure > Confidence::Unlikely);
-        let Some((format, _)) = recognised else { return self.keep_other(&item.place, &item.copy, entry) };
-        entry.format = Some(context.format.clone().unwrap_or_else(|| format.info().name.to_owned()));
-        (entry.status, entry.output) = (Fate::Converted, Some(item.stem.with_suffix(&self.namer.suffix)));
-        self.action.on_trace(Reader::open(self.registry, place, context)?, context, entry)
-    }
-
-    fn convert_archive(&self, item: &Item, folder: &Path, depth: usize, entry: &mut Entry) -> Result<()> {
-        if depth >= DEEPEST_ARCHIVE {
+        let is_archive = matches!(item.kind, Kind::File) && place.is_dir();
+        if depth >= DEEPEST_ARCHIVE && (is_archive || !unpacked.hidden.is_empty()) {
             return Err(Error::new(ErrorKind::Limit, codes::OVER_LIMIT, "archives are nested too deeply")
                 .remedy("unpack it first"));
         }
-        let members = Walker::new(self.registry, self.namer.fresh(), None, 1).walk(
-            folder,
-            &item.source,
-            &item.stem,
-            &item.stem,
-        );
-        let look = Converter { action: &Look, ..*self };
-        let holds_trace =
-            |member: &Item| look.entry_at(member, depth + 1).parts().iter().any(|part| part.format.is_some());
-        if !members.iter().any(holds_trace) {
-            return self.keep_other(&item.place, &item.copy, entry);
+        if is_archive {
+            self.convert_archive(item, place, depth, entry)?;
+        } else {
+            self.convert_one(item, place, context, depth, entry)?;
+        }
+
+        let hidden = self.hidden_members(item, unpacked, entry);
+        // An archive without any trace is one file to us.
+        if entry.status > Fate::Copied || self.holds_trace(&hidden, depth + 1) {
+            entry.members.extend(hidden.iter().map(|member| self.entry_at(member, depth + 1)));
+        }
+        Ok(())
+    }
+
+    fn convert_one(
+        &self,
+        item: &Item,
+        place: &Path,
+        context: &ReadContext,
+        depth: usize,
+        entry: &mut Entry,
+    ) -> Result<()> {
+        let recognised = self.registry.recognise(&Input::new(place))?;
+        let Some((format, _)) = recognised.filter(|(_, confidence)| *confidence > Confidence::Unlikely)
+        else {
+            return self.keep_other(item, entry);
+        };
+        let mut context = context.clone();
+        // With a format named, a folder is not opened as the merge of all the traces in it.
+        entry.format = Some(context.format.get_or_insert_with(|| format.info().name.to_owned()).clone());
+        entry.status = Fate::Converted;
+        entry.output = Some(item.stem.with_suffix(&self.namer.suffix));
+        self.action.on_trace(Reader::open(self.registry, place, &context)?, &context, entry)?;
+
+        if matches!(item.kind, Kind::Folder(_)) {
+            let unread = unread_files(item, &context.report, || format.own_files(place))?;
+            entry.members = self.strays(item, unread, depth);
+        }
+        Ok(())
+    }
+
+    fn convert_archive(&self, item: &Item, folder: &Path, depth: usize, entry: &mut Entry) -> Result<()> {
+        let members = self.walker().walk(folder, &item.source, &item.stem, &item.stem).items;
+        if !self.holds_trace(&members, depth + 1) {
+            return self.keep_other(item, entry);
         }
         entry.members = members.iter().map(|member| self.entry_at(member, depth + 1)).collect();
         entry.status = Fate::Unpacked;
         Ok(())
     }
 
-    fn keep_other(&self, place: &Path, copy: &Relative, entry: &mut Entry) -> Result<()> {
+    /// The dot files and dot folders that lie around the content of an archive.
+    fn hidden_members(&self, item: &Item, unpacked: &Unpacked, entry: &Entry) -> Vec<Item> {
+        let mut taken: HashSet<_> = entry.parts().into_iter().map(|part| part.source.clone()).collect();
+        let mut members = Vec::new();
+        for hidden in &unpacked.hidden {
+            let below =
+                |root: &RelativePath| root.join_below(&hidden.name, Path::new("")).unwrap_or_default();
+            // The content's own members are named from further down, and so may have this name.
+            let wanted = below(&item.source);
+            let names = [wanted.clone()].into_iter().chain((2..).map(|number| wanted.numbered(number)));
+            let source = names.into_iter().find(|name| !taken.contains(name)).unwrap_or_default();
+            let mirror = below(&item.stem.with_suffix(EXTRA));
+            members.extend(self.walker().walk(&hidden.path, &source, &mirror, &mirror).items);
+            taken.insert(source);
+        }
+        members
+    }
+
+    /// The entries of `files`, which lie in the folder of a trace without being part of it.
+    fn strays(&self, folder: &Item, files: Vec<&RelativePath>, depth: usize) -> Vec<Entry> {
+        let extra = folder.stem.with_suffix(EXTRA);
+        let copy_of = |file: &RelativePath| extra.join(file.after(&folder.source));
+        let mut namer = self.namer.fresh();
+        files.iter().for_each(|file| namer.reserve(&copy_of(file)));
+        let stray = |file: &RelativePath| {
+            let copy = copy_of(file);
+            let mirror = copy.folders().pop().unwrap_or_default();
+            let (stem, gave_way) = namer.stem(file, &mirror, file.name(), false);
+            let place = folder.place_of(file);
+            let item = Item { source: file.clone(), place, kind: Kind::File, stem, copy, gave_way };
+            if !self.is_piece_of_folder(&item.place) {
+                return self.entry_at(&item, depth);
+            }
+            let mut entry = Entry::new(file, Fate::NotATrace);
+            match self.keep_other(&item, &mut entry) {
+                Ok(()) => entry,
+                Err(cause) => Entry::with_cause(file, Fate::Failed, &cause),
+            }
+        };
+        files.into_iter().map(stray).collect()
+    }
+
+    fn keep_other(&self, item: &Item, entry: &mut Entry) -> Result<()> {
         if self.settings.copy_other {
-            (entry.status, entry.output) = (Fate::Copied, Some(copy.clone()));
-            self.action.on_copy(place, entry)?;
+            entry.status = Fate::Copied;
+            entry.output = Some(item.copy.clone());
+            self.action.on_copy(&item.place, entry)?;
         }
         Ok(())
     }
+
+    fn holds_trace(&self, items: &[Item], depth: usize) -> bool {
+        let looker = Converter { action: &Look, ..*self };
+        items.iter().any(|item| looker.entry_at(item, depth).parts().iter().any(|part| part.format.is_some()))
+    }
+
+    fn is_trace_file(&self, file: &Path) -> bool {
+        self.recognise(file) == Some((Storage::File, Confidence::Certain))
+    }
+
+    /// Whether the file looks like part of a trace that is a folder, as the backup of a stream does.
+    fn is_piece_of_folder(&self, file: &Path) -> bool {
+        self.recognise(file)
+            .is_some_and(|(storage, it)| storage == Storage::Folder && it > Confidence::Unlikely)
+    }
+
+    fn recognise(&self, file: &Path) -> Option<(Storage, Confidence)> {
+        let (format, confidence) = self.registry.recognise(&Input::new(file)).ok()??;
+        Some((format.info().storage, confidence))
+    }
+
+    fn walker(&self) -> Walker<'_> {
+        Walker::new(self.registry, self.namer.fresh(), None, 1)
+    }
 }
 
-pub fn with_cause(item: &Item, status: Fate, cause: &Error) -> Entry {
-    let findings = vec![FindingJson::new(cause.finding()).in_file(item.source.to_string())];
-    Entry { source: item.source.clone(), status, findings, ..Entry::default() }
-}
+/// The files of a trace's folder that reading it did not use.
+///
+/// A reader reports those that it passes over, but it does not look at every file of its subfolders,
+/// and a report keeps only so many findings. There we go by the format's list of its `own_files`.
+fn unread_files<'a>(
+    folder: &'a Item,
+    report: &Report,
+    own_files: impl FnOnce() -> Result<Vec<std::path::PathBuf>>,
+) -> Result<Vec<&'a RelativePath>> {
+    let findings = report.findings();
+    let strays = findings.iter().filter(|finding| finding.code == codes::STRAY_FILE);
+    let reported: HashSet<_> = strays.filter_map(|finding| finding.file.as_deref()).collect();
+    let is_report_cut = reported.len() > LISTED_FINDINGS && report.count() > findings.len() as u64;
+    let is_in_doubt = |file: &RelativePath| is_report_cut || file.after(&folder.source).contains(&b'/');
 
-fn with_new_name(mut entry: Entry) -> Entry {
-    let cause = Error::invalid(
-        codes::NAME_COLLISION,
-        "its usual name in the destination is taken, so it gets another",
-    );
-    let finding = FindingJson::new(cause.finding()).in_file(entry.source.to_string());
-    entry.findings.insert(0, FindingJson { severity: "warning".to_owned(), ..finding });
-    entry
+    let mut own = HashSet::new();
+    if folder.files().iter().any(is_in_doubt) {
+        own.extend(own_files()?);
+    }
+    let is_unread = |file: &&RelativePath| {
+        let place = folder.place_of(file);
+        reported.contains(&*place) || (is_in_doubt(file) && !own.contains(&place))
+    };
+    Ok(folder.files().iter().filter(is_unread).collect())
 }

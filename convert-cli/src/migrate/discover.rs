@@ -7,29 +7,31 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tracebridge::{Confidence, Error, Input, Registry, codes};
+use tracebridge_core::{Confidence, Error, Input, Registry, codes};
 
 use super::{
-    files::{Relative, files_below},
-    in_parallel,
-    naming::{EXTRA, Namer, is_reserved},
+    files::files_below,
+    naming::{EXTRA, Namer},
+    own_files::is_reserved,
+    parallel,
+    path::RelativePath,
 };
 
-/// How many entries of a folder are looked into ahead of the walk, and how many are worth a thread.
+/// How many entries of a folder are looked into ahead of the walk, and how many make one job.
 const LOOK_AHEAD: usize = 1024;
 const FOLDERS_PER_JOB: usize = 16;
 
 /// One unit of work.
 pub struct Item {
     /// Its path below the tree's root.
-    pub source: Relative,
+    pub source: RelativePath,
     /// Where it is now.
     pub place: PathBuf,
     pub kind: Kind,
     /// Where it goes if it is a trace, without the format's extension.
-    pub stem: Relative,
+    pub stem: RelativePath,
     /// Where it goes if it is copied.
-    pub copy: Relative,
+    pub copy: RelativePath,
     /// Whether its usual name was taken.
     pub gave_way: bool,
 }
@@ -37,55 +39,64 @@ pub struct Item {
 pub enum Kind {
     File,
     /// A trace, and its files.
-    Folder(Vec<Relative>),
+    Folder(Vec<RelativePath>),
     Skipped(Error),
     Unreadable(Error),
 }
 
 impl Item {
-    pub fn files(&self) -> &[Relative] {
+    pub fn files(&self) -> &[RelativePath] {
         match &self.kind {
             Kind::File => std::slice::from_ref(&self.source),
             Kind::Folder(files) => files,
             Kind::Skipped(_) | Kind::Unreadable(_) => &[],
         }
     }
+
+    /// Where one of its files is now.
+    pub fn place_of(&self, file: &RelativePath) -> PathBuf {
+        RelativePath::default().join(file.after(&self.source)).below(&self.place)
+    }
+}
+
+/// What a walk found.
+#[derive(Default)]
+pub struct Found {
+    /// In a fixed order.
+    pub items: Vec<Item>,
+    /// The real paths that links lead to, which are inputs as well.
+    pub linked: Vec<PathBuf>,
 }
 
 /// The items of the tree at `source`, which may itself be one trace.
-pub(super) fn discover(
+pub fn discover(
     registry: &Registry,
     source: &Path,
     mut namer: Namer,
     destination: &Path,
     jobs: usize,
-) -> Vec<Item> {
-    let name = source
-        .canonicalize()
-        .ok()
-        .and_then(|real| real.file_name().map(|name| name.as_encoded_bytes().to_vec()));
-    let (name, top) = (name.unwrap_or_else(|| b"trace".to_vec()), Relative::default());
+) -> Found {
+    let real = source.canonicalize().unwrap_or_default();
+    let real_name = real.file_name().map_or(&b"trace"[..], |name| name.as_encoded_bytes());
+    let top = RelativePath::default();
     if source.is_dir() {
-        return Walker::new(registry, namer, Some(destination), jobs).walk(
-            source,
-            &top,
-            &top,
-            &top.join(&name),
-        );
+        let walker = Walker::new(registry, namer, Some(destination), jobs);
+        return walker.walk(source, &top, &top, &top.join(real_name));
     }
-    let path = top.join(source.file_name().map_or(&name[..], |name| name.as_encoded_bytes()));
+    let path = top.join(source.file_name().map_or(real_name, |name| name.as_encoded_bytes()));
     let (stem, gave_way) = namer.stem(&path, &top, path.bytes(), false);
-    vec![Item {
-        source: path.clone(),
-        place: source.to_owned(),
-        kind: Kind::File,
-        stem,
-        copy: path,
-        gave_way,
-    }]
+    let copy = unreserved(path.clone());
+    let item = Item { source: path, place: source.to_owned(), kind: Kind::File, stem, copy, gave_way };
+    Found { items: vec![item], linked: Vec::new() }
 }
 
-pub(super) fn root_of(source: &Path) -> &Path {
+/// `place`, or another if the migration needs that one for itself.
+fn unreserved(place: RelativePath) -> RelativePath {
+    if is_reserved(&place) { place.with_suffix(".original") } else { place }
+}
+
+/// The folder that the paths of the items count from.
+pub fn root_of(source: &Path) -> &Path {
     if source.is_dir() { source } else { source.parent().unwrap_or(source) }
 }
 
@@ -134,49 +145,55 @@ pub struct Walker<'a> {
     trees: Vec<PathBuf>,
     /// The real path of the destination, which is never a source.
     destination: Option<PathBuf>,
-    items: Vec<Item>,
+    found: Found,
 }
 
 impl<'a> Walker<'a> {
     pub fn new(registry: &'a Registry, namer: Namer, destination: Option<&Path>, jobs: usize) -> Self {
         let destination = destination.and_then(|path| path.canonicalize().ok());
-        Self { registry, jobs, namer, trees: Vec::new(), destination, items: Vec::new() }
+        Self { registry, jobs, namer, trees: Vec::new(), destination, found: Found::default() }
     }
 
-    /// The items of the folder at `place`, in a fixed order. It is called `source`, and mirrored
-    /// at `mirror`; if it is itself a trace, that goes to `stem`.
-    pub fn walk(mut self, place: &Path, source: &Relative, mirror: &Relative, stem: &Relative) -> Vec<Item> {
+    /// The items at and below `place`, which is called `source` and mirrored at `mirror`.
+    /// If it is itself a trace, that goes to `stem`.
+    pub fn walk(
+        mut self,
+        place: &Path,
+        source: &RelativePath,
+        mirror: &RelativePath,
+        stem: &RelativePath,
+    ) -> Found {
         self.trees.extend(place.canonicalize());
-        let (source, place, copy) = (source.clone(), place.to_owned(), mirror.clone());
-        let root = Item { source, place, kind: Kind::File, stem: stem.clone(), copy, gave_way: false };
-        let contents = Contents::of(&root.place, self.registry);
-        self.folder(root, contents);
-        self.items
+        let root = Item {
+            source: source.clone(),
+            place: place.to_owned(),
+            kind: Kind::File,
+            stem: stem.clone(),
+            copy: mirror.clone(),
+            gave_way: false,
+        };
+        if place.is_dir() {
+            self.folder(root, Contents::of(place, self.registry));
+        } else {
+            self.found.items.push(root);
+        }
+        self.found
     }
 
     fn folder(&mut self, mut item: Item, Contents { own_subfolders, children }: Contents) {
         let mut children = match children {
             Ok(children) => children,
-            Err(error) => return self.items.push(Item { kind: Kind::Unreadable(error.into()), ..item }),
+            Err(error) => {
+                return self.found.items.push(Item { kind: Kind::Unreadable(error.into()), ..item });
+            }
         };
-        let (source, folder) = (item.source.clone(), item.place.clone());
-        let mirror = if own_subfolders.is_some() { item.stem.with_suffix(EXTRA) } else { item.copy.clone() };
+        let source = item.source.clone();
+        let folder = item.place.clone();
+        let mut mirror = item.copy.clone();
         if let Some(own_subfolders) = own_subfolders {
-            let mut files = Vec::new();
-            children.retain(|child| {
-                let (name, place) = (child.name.as_encoded_bytes(), || folder.join(&child.name));
-                let path = source.join(name);
-                if child.is(FileType::is_file) || place().is_file() {
-                    let is_hidden = name.starts_with(b".");
-                    files.extend((!is_hidden).then_some(path));
-                    return is_hidden;
-                }
-                let is_own =
-                    child.is(FileType::is_dir) && own_subfolders.iter().any(|own| child.name == *own);
-                !is_own || files_below(&place(), &path).map(|own| files.extend(own)).is_err()
-            });
-            item.kind = Kind::Folder(files);
-            self.items.push(item);
+            mirror = item.stem.with_suffix(EXTRA);
+            item.kind = Kind::Folder(self.take_trace_files(&item, &mut children, own_subfolders));
+            self.found.items.push(item);
         }
         children.iter().for_each(|child| self.namer.reserve(&mirror.join(child.name.as_encoded_bytes())));
         for children in children.chunks(LOOK_AHEAD) {
@@ -186,13 +203,44 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// Removes from `children` what the reader of `trace` may use, and returns those files.
+    fn take_trace_files(
+        &mut self,
+        trace: &Item,
+        children: &mut Vec<Child>,
+        own_subfolders: &[&str],
+    ) -> Vec<RelativePath> {
+        let mut files = Vec::new();
+        for child in std::mem::take(children) {
+            let name = child.name.as_encoded_bytes();
+            let place = trace.place.join(&child.name);
+            let path = trace.source.join(name);
+            let is_own_folder =
+                child.is(FileType::is_dir) && own_subfolders.iter().any(|own| child.name == *own);
+            if !name.starts_with(b".") && (child.is(FileType::is_file) || place.is_file()) {
+                if child.is(FileType::is_symlink) {
+                    self.found.linked.extend(place.canonicalize());
+                }
+                files.push(path);
+            } else if is_own_folder && let Ok(own) = files_below(&place, &path) {
+                files.extend(own);
+            } else {
+                children.push(child);
+            }
+        }
+        files
+    }
+
     /// The contents of each of `children` that is a real folder.
     fn look_into(&self, folder: &Path, children: &[Child]) -> Vec<Option<Contents>> {
-        let folders = children.iter().filter(|child| child.is(FileType::is_dir)).count();
-        let look = |child: &Child| {
-            Ok(child.is(FileType::is_dir).then(|| Contents::of(&folder.join(&child.name), self.registry)))
-        };
-        in_parallel(children, self.jobs.min(folders / FOLDERS_PER_JOB), look).expect("looking never fails")
+        let places: Vec<_> = children
+            .iter()
+            .map(|child| child.is(FileType::is_dir).then(|| folder.join(&child.name)))
+            .collect();
+        let jobs = self.jobs.min(places.iter().flatten().count() / FOLDERS_PER_JOB).max(1);
+        let registry = self.registry.clone();
+        let look = move |place: Option<PathBuf>| Ok(place.map(|place| Contents::of(&place, &registry)));
+        parallel::map(places, jobs, FOLDERS_PER_JOB, look).expect("looking never fails")
     }
 
     fn child(
@@ -200,17 +248,17 @@ impl<'a> Walker<'a> {
         child: &Child,
         place: PathBuf,
         contents: Option<Contents>,
-        parent: &Relative,
-        mirror: &Relative,
+        parent: &RelativePath,
+        mirror: &RelativePath,
     ) {
         let name = child.name.as_encoded_bytes();
-        let (source, copy) = (parent.join(name), mirror.join(name));
-        let copy = if is_reserved(&copy) { copy.with_suffix(".original") } else { copy };
+        let source = parent.join(name);
+        let copy = unreserved(mirror.join(name));
         let mut item =
-            Item { source, place, kind: Kind::File, stem: Relative::default(), copy, gave_way: false };
+            Item { source, place, kind: Kind::File, stem: RelativePath::default(), copy, gave_way: false };
         let (is_folder, linked_tree) = match self.classify(child, &item.place) {
             Ok(found) => found,
-            Err(kind) => return self.items.push(Item { kind, ..item }),
+            Err(kind) => return self.found.items.push(Item { kind, ..item }),
         };
         let contents = contents.or_else(|| is_folder.then(|| Contents::of(&item.place, self.registry)));
         if contents.as_ref().is_none_or(|contents| contents.own_subfolders.is_some()) {
@@ -220,16 +268,17 @@ impl<'a> Walker<'a> {
         self.trees.extend(linked_tree);
         match contents {
             Some(contents) => self.folder(item, contents),
-            None => self.items.push(item),
+            None => self.found.items.push(item),
         }
         self.trees.truncate(depth);
     }
 
     /// Whether it is a folder, and where it leads if it is a link; or why it is not to be read.
-    fn classify(&self, child: &Child, place: &Path) -> Result<(bool, Option<PathBuf>), Kind> {
+    fn classify(&mut self, child: &Child, place: &Path) -> Result<(bool, Option<PathBuf>), Kind> {
         let skip = |code, cause: String| Kind::Skipped(Error::invalid(code, cause));
         let unreadable = |error: io::Error| Kind::Unreadable(error.into());
-        let (mut kind, mut linked) = (child.kind.clone().map_err(Kind::Unreadable)?, None);
+        let mut kind = child.kind.clone().map_err(Kind::Unreadable)?;
+        let mut linked = None;
         if kind.is_symlink() {
             let real = place.canonicalize();
             let real = real.map_err(|error| {
@@ -250,7 +299,9 @@ impl<'a> Walker<'a> {
                     "this link leads to something that is migrated under its own name".to_owned(),
                 ));
             }
-            (kind, linked) = (real.metadata().map_err(unreadable)?.file_type(), Some(real));
+            kind = real.metadata().map_err(unreadable)?.file_type();
+            self.found.linked.push(real.clone());
+            linked = Some(real);
         }
         if let Some(destination) = &self.destination
             && (linked.is_some() || destination.file_name() == Some(&child.name))

@@ -1,113 +1,80 @@
-//! Relative paths as the manifest spells them, and the size, time and hash of a file.
+//! The size, time and hash of a file.
 
 use std::{
     fs::{File, Metadata},
     io,
-    path::{Component, Path, PathBuf},
+    path::Path,
     time::{SystemTime, UNIX_EPOCH},
 };
 
-use blake2::{Blake2b512, Digest};
+use blake2::{Blake2b, Blake2b512, Digest, digest::consts::U16};
 use serde::{Deserialize, Serialize};
-use tracebridge::{Error, Result, model::Bytes};
+use tracebridge_core::{Error, Result};
 
-use crate::terminal::printable;
+use super::path::RelativePath;
 
-/// A path that stays below the folder it is joined to, with `/` between its parts.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "Bytes")]
-pub struct Relative(Bytes);
-
-impl TryFrom<Bytes> for Relative {
-    type Error = String;
-
-    fn try_from(bytes: Bytes) -> Result<Self, String> {
-        let path = Self(bytes);
-        let stays_below =
-            path.below(Path::new("")).components().all(|part| matches!(part, Component::Normal(_)));
-        if stays_below { Ok(path) } else { Err(format!("the path `{path}` leads out of its folder")) }
-    }
-}
-
-impl Relative {
-    pub fn bytes(&self) -> &[u8] {
-        &self.0
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn join(&self, name: &[u8]) -> Self {
-        let separator: &[u8] = if self.is_empty() || name.is_empty() { b"" } else { b"/" };
-        Self(Bytes([self.bytes(), separator, name].concat()))
-    }
-
-    /// The same path with `suffix` after its last part.
-    pub fn with_suffix(&self, suffix: &str) -> Self {
-        Self(Bytes([self.bytes(), suffix.as_bytes()].concat()))
-    }
-
-    /// This path joined with what `path` has after `root`, if it lies there.
-    pub fn join_below(&self, path: &Path, root: &Path) -> Option<Self> {
-        Some(
-            path.strip_prefix(root)
-                .ok()?
-                .iter()
-                .fold(self.clone(), |path, part| path.join(part.as_encoded_bytes())),
-        )
-    }
-
-    pub fn below(&self, root: &Path) -> PathBuf {
-        #[cfg(unix)]
-        let path = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(self.bytes());
-        #[cfg(not(unix))]
-        let path = &*String::from_utf8_lossy(self.bytes());
-        if self.is_empty() { root.to_owned() } else { root.join(path) }
-    }
-}
-
-impl std::fmt::Display for Relative {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str(&if self.is_empty() {
-            ".".to_owned()
-        } else {
-            printable(&String::from_utf8_lossy(self.bytes()))
-        })
-    }
-}
+/// Says that one particular file, in one state, had a certain hash. It spares hashing the file again.
+pub type Stamp = [u8; 16];
 
 /// A source or output file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FileFacts {
-    pub path: Relative,
+#[non_exhaustive]
+pub struct FileRecord {
+    /// Below the source, or below the destination.
+    pub path: RelativePath,
+    /// Its size.
     pub bytes: u64,
     /// BLAKE2b-512 in hex, as `b2sum` prints it.
     pub blake2b: String,
     /// For a source: when it was last modified, in nanoseconds since 1970.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub modified: Option<u64>,
+    /// For a source that this run has looked at.
+    #[serde(skip)]
+    pub(super) stamp: Option<Stamp>,
 }
 
-impl FileFacts {
+impl FileRecord {
     /// Reads the file at `place`, which the manifest calls `path`.
-    pub fn read(place: &Path, path: Relative) -> Result<Self> {
+    pub(super) fn read(place: &Path, path: RelativePath) -> Result<Self> {
         let mut hasher = Blake2b512::new();
         let copied = File::open(place).and_then(|mut file| io::copy(&mut file, &mut hasher));
         let bytes = copied.map_err(|error| Error::from(error).in_file(place))?;
-        Ok(Self { path, bytes, blake2b: hex::encode(hasher.finalize()), modified: None })
+        Ok(Self { path, bytes, blake2b: hex::encode(hasher.finalize()), modified: None, stamp: None })
     }
 
-    pub fn read_source(root: &Path, path: &Relative) -> Result<Self> {
+    /// Reads each file at or below `place`, which the manifest calls `path`.
+    pub(super) fn read_all(place: &Path, path: &RelativePath) -> Result<Vec<Self>> {
+        let files = files_below(place, &RelativePath::default())?;
+        files.iter().map(|file| Self::read(&file.below(place), path.join(file.bytes()))).collect()
+    }
+
+    pub(super) fn read_source(root: &Path, path: &RelativePath) -> Result<Self> {
         let place = path.below(root);
-        let modified = place.metadata().ok().as_ref().and_then(modified);
-        Ok(Self { modified, ..Self::read(&place, path.clone())? })
+        let facts = place.metadata().map_err(|error| Error::from(error).in_file(&place))?;
+        let record = Self::read(&place, path.clone())?;
+        Ok(Self { modified: modified(&facts), stamp: Some(stamp(&facts, &record.blake2b)), ..record })
     }
 
     /// Whether the file below `root` still has this content.
-    pub fn is_intact(&self, root: &Path) -> Result<bool> {
-        Ok(Self::read(&self.path.below(root), self.path.clone())?.blake2b == self.blake2b)
+    pub(super) fn is_intact(&self, root: &Path) -> Result<bool> {
+        let place = self.path.below(root);
+        let facts = place.metadata().map_err(|error| Error::from(error).in_file(&place))?;
+        // Reading a pipe that has taken its place would never end.
+        if !facts.is_file() || facts.len() != self.bytes {
+            return Ok(false);
+        }
+        Ok(Self::read(&place, self.path.clone())?.blake2b == self.blake2b)
     }
+}
+
+pub fn stamp(facts: &Metadata, blake2b: &str) -> Stamp {
+    let mut hasher = Blake2b::<U16>::new_with_prefix(blake2b);
+    #[cfg(unix)]
+    hasher.update(std::os::unix::fs::MetadataExt::ino(facts).to_le_bytes());
+    let since_1970 = changed(facts).and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    hasher.update(since_1970.unwrap_or_default().as_nanos().to_le_bytes());
+    hasher.finalize().into()
 }
 
 pub fn modified(facts: &Metadata) -> Option<u64> {
@@ -127,7 +94,7 @@ pub fn changed(facts: &Metadata) -> Option<SystemTime> {
 }
 
 /// Everything but folders at or below `place`, which is called `path`, sorted. Links are not followed.
-pub fn files_below(place: &Path, path: &Relative) -> Result<Vec<Relative>> {
+pub fn files_below(place: &Path, path: &RelativePath) -> Result<Vec<RelativePath>> {
     if !place.symlink_metadata().is_ok_and(|facts| facts.is_dir()) {
         return Ok(vec![path.clone()]);
     }

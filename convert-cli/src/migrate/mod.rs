@@ -1,48 +1,66 @@
-//! Migrates an archive of traces to one format, and checks it later. See `docs/migrate.md`.
+//! Migrates an archive of traces to one format, and checks it later.
+//!
+//! ```
+//! use tracebridge::migrate::{Fate, Migration, Verification};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let (old, new) = (folder.path().join("old"), folder.path().join("new"));
+//! # std::fs::create_dir(&old)?;
+//! # std::fs::write(old.join("run.jsonl"), "{\"name\":\"start\",\"time\":1}\n{\"name\":\"stop\",\"time\":2}\n")?;
+//! let mut migration = Migration::new(&old, &new, "ctf2");
+//! migration.copy_other = true;
+//! let outcome = migration.run()?;
+//! assert_eq!(outcome.worst(), Fate::Converted);
+//! assert_eq!(outcome.entries[0].events, Some(2));
+//!
+//! let mut verification = Verification::new(&new);
+//! verification.against = Some(old);
+//! assert!(verification.run()?.problems.is_empty());
+//! # Ok::<(), tracebridge::Error>(())
+//! ```
+//!
+//! An output may be the only copy of its trace. So it is replaced only by one that holds all its
+//! events; otherwise both stay, and both are listed.
 
-pub mod audit;
+// A run goes through these in turn: `history` (what earlier runs left), `discover` and `naming`
+// (what there is to do), `settled` (what needs no work), `convert` and `action` (into a staging folder),
+// `proof` and `placement` (what may be replaced, and where things go), `commit`, and `destination`
+// (the lists).
+mod action;
+mod commit;
 mod convert;
+mod destination;
 mod discover;
+mod entry;
 mod files;
-pub mod manifest;
+mod history;
+mod links;
+mod manifest;
+mod migration;
 mod naming;
-pub mod run;
-pub mod shard;
-mod state;
+mod originals;
+mod outcome;
+mod own_files;
+mod owners;
+mod parallel;
+mod path;
+mod placement;
+mod problem;
+mod proof;
+mod run;
+mod settled;
+mod shard;
+#[cfg(test)]
+mod tests;
+mod verification;
 
-use std::{
-    sync::{
-        Mutex, PoisonError,
-        atomic::{AtomicBool, Ordering},
-    },
-    thread,
+pub use self::{
+    entry::{Entry, Fate},
+    files::FileRecord,
+    migration::Migration,
+    outcome::{Outcome, Progress},
+    path::RelativePath,
+    problem::Problem,
+    shard::Shard,
+    verification::{Verdict, Verification},
 };
-
-use tracebridge::Result;
-
-/// Calls `work` on every item, on `jobs` threads, until it fails. The results keep their order.
-fn in_parallel<T: Send, R: Send>(
-    items: impl IntoIterator<Item = T, IntoIter: Send>,
-    jobs: usize,
-    work: impl Fn(T) -> Result<R> + Sync,
-) -> Result<Vec<R>> {
-    let (items, has_failed) = (Mutex::new(items.into_iter().enumerate()), AtomicBool::new(false));
-    let next = || {
-        items
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .next()
-            .filter(|_| !has_failed.load(Ordering::Relaxed))
-    };
-    let work_on = |(at, item)| (at, work(item).inspect_err(|_| has_failed.store(true, Ordering::Relaxed)));
-    let work_through = || std::iter::from_fn(next).map(work_on).collect::<Vec<_>>();
-    thread::scope(|scope| {
-        let others: Vec<_> = (1..jobs).map(|_| scope.spawn(work_through)).collect();
-        let mut results = work_through();
-        for other in others {
-            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        results.sort_by_key(|&(at, _)| at);
-        results.into_iter().map(|(_, result)| result).collect()
-    })
-}

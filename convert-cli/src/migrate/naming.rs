@@ -1,10 +1,12 @@
-//! Gives each source a place in the destination that no other has, on any file system.
+//! Proposes a place in the destination for each source that no other source has, on any file system.
+//!
+//! Where an output that has to stay is there already, `placement` adds a number.
 
 use std::collections::{HashMap, HashSet};
 
-use tracebridge::{FormatInfo, Registry, Storage};
+use tracebridge_core::{FormatInfo, Registry, Storage};
 
-use super::{files::Relative, manifest::Entry};
+use super::{entry::Entry, own_files::is_reserved, path::RelativePath};
 
 const PACKED: [&str; 9] = ["gz", "zst", "xz", "bz2", "tgz", "txz", "tbz2", "tar", "zip"];
 /// Marks the folder for what lies in a trace's folder without being part of the trace.
@@ -18,7 +20,7 @@ pub struct Namer {
     /// In lower case, for the sake of file systems that ignore case.
     taken: HashSet<Vec<u8>>,
     /// The places that sources got in earlier runs, which they keep.
-    earlier: HashMap<Relative, Relative>,
+    earlier: HashMap<RelativePath, RelativePath>,
 }
 
 impl Namer {
@@ -32,11 +34,7 @@ impl Namer {
             earlier: HashMap::new(),
         };
         for entry in earlier {
-            entry
-                .parts()
-                .into_iter()
-                .filter_map(|part| part.output.as_ref())
-                .for_each(|output| namer.reserve(output));
+            entry.outputs().for_each(|(output, _)| namer.reserve(output));
             if entry.all_output_files().next().is_some() && entry.options.to == to.name {
                 namer.earlier.insert(entry.source.clone(), entry.stem.clone());
             }
@@ -54,39 +52,39 @@ impl Namer {
         }
     }
 
-    pub fn reserve(&mut self, place: &Relative) {
-        self.taken.insert(fold(place));
+    pub fn reserve(&mut self, place: &RelativePath) {
+        self.taken.insert(place.folded());
     }
 
     /// The output's path without its suffix, for the source called `name` that goes into `folder`,
     /// and whether it had to give way. The names of all its siblings must have been reserved.
     pub fn stem(
         &mut self,
-        source: &Relative,
-        folder: &Relative,
+        source: &RelativePath,
+        folder: &RelativePath,
         name: &[u8],
         is_folder: bool,
-    ) -> (Relative, bool) {
-        let (own, short) =
-            (folder.join(name), folder.join(if is_folder { name } else { self.without_extensions(name) }));
+    ) -> (RelativePath, bool) {
+        let own = folder.join(name);
+        let short = folder.join(if is_folder { name } else { self.without_extensions(name) });
         let is_packed = name
             .rsplit(|&byte| byte == b'.')
             .next()
             .is_some_and(|last| PACKED.iter().any(|it| last.eq_ignore_ascii_case(it.as_bytes())));
         let suffixes =
             [Some(self.suffix.as_str()), is_packed.then_some(""), (is_folder || is_packed).then_some(EXTRA)];
-        let places = |stem: &Relative| {
+        let places = |stem: &RelativePath| {
             suffixes.into_iter().flatten().map(|suffix| stem.with_suffix(suffix)).collect::<Vec<_>>()
         };
-        let is_free = |stem: &Relative| {
+        let is_free = |stem: &RelativePath| {
             places(stem)
                 .iter()
-                .all(|place| !is_reserved(place) && (*place == own || !self.taken.contains(&fold(place))))
+                .all(|place| !is_reserved(place) && (*place == own || !self.taken.contains(&place.folded())))
         };
         let numbered = (2u64..).map(|number| own.with_suffix(&format!("-{number}")));
         let mut candidates = [short.clone(), own.clone()].into_iter().chain(numbered);
         let stem = self.earlier.get(source).cloned().or_else(|| candidates.find(is_free)).unwrap_or_default();
-        self.taken.extend(places(&stem).iter().map(fold));
+        self.taken.extend(places(&stem).iter().map(RelativePath::folded));
         let gave_way = stem != short;
         (stem, gave_way)
     }
@@ -102,15 +100,4 @@ impl Namer {
         }
         name
     }
-}
-
-/// Whether the migration needs this place for its own files.
-pub fn is_reserved(place: &Relative) -> bool {
-    str::from_utf8(place.bytes())
-        .is_ok_and(|name| name == super::state::FOLDER || super::manifest::is_own_name(name))
-}
-
-fn fold(place: &Relative) -> Vec<u8> {
-    str::from_utf8(place.bytes())
-        .map_or_else(|_| place.bytes().to_ascii_lowercase(), |text| text.to_lowercase().into_bytes())
 }

@@ -5,29 +5,39 @@ use std::{fmt, str::FromStr};
 use blake2::{Blake2b512, Digest};
 use serde::{Deserialize, Serialize};
 
-/// Part `number` of `count`, from 1.
+/// One of several parts of a migration. It parses from `K/N`, `slurm`, `slurm/N` or `kubernetes/N`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Shard {
-    pub number: u64,
-    pub count: u64,
+    /// From 1.
+    pub(super) number: u64,
+    pub(super) count: u64,
 }
 
 impl Shard {
+    /// All of the work.
     pub const WHOLE: Self = Self { number: 1, count: 1 };
 
+    /// Part `number` of `count`, if `number` is from 1 to `count`.
+    pub fn new(number: u64, count: u64) -> Option<Self> {
+        (1..=count).contains(&number).then_some(Self { number, count })
+    }
+
     /// Whether the trace or file at this relative path is this shard's to do.
-    pub fn owns(self, source: &[u8]) -> bool {
+    pub(super) fn owns(self, source: &[u8]) -> bool {
+        if self == Self::WHOLE {
+            return true;
+        }
         let hash = Blake2b512::digest(source);
         u64::from_le_bytes(std::array::from_fn(|index| hash[index])) % self.count == self.number - 1
     }
 
     /// What goes into the names of this shard's own files.
-    pub fn infix(self) -> String {
+    pub(super) fn infix(self) -> String {
         if self == Self::WHOLE { String::new() } else { format!(".{}-of-{}", self.number, self.count) }
     }
 
     /// The shard whose file is called `name`, if that is `prefix`, an infix and `suffix`.
-    pub fn of_file(name: &str, prefix: &str, suffix: &str) -> Option<Self> {
+    pub(super) fn of_file(name: &str, prefix: &str, suffix: &str) -> Option<Self> {
         match name.strip_prefix(prefix)?.strip_suffix(suffix)? {
             "" => Some(Self::WHOLE),
             infix => infix
@@ -59,10 +69,7 @@ impl Shard {
             "kubernetes" | "k8s" => (needed("JOB_COMPLETION_INDEX")?.saturating_add(1), count),
             number => (number.parse().map_err(|_| usage())?, count),
         };
-        count
-            .filter(|&count| (1..=count).contains(&number))
-            .map(|count| Self { number, count })
-            .ok_or_else(usage)
+        count.and_then(|count| Self::new(number, count)).ok_or_else(usage)
     }
 }
 

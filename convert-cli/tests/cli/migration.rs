@@ -201,3 +201,67 @@ fn loops_odd_names_and_a_destination_inside_the_source() {
     }
     sandbox.ok(&["verify", "old/new", "--deep", "--against", "old"]);
 }
+
+fn events_in(sandbox: &Sandbox, path: &str) -> Value {
+    sandbox.json(&["info", "--json", path])["events"].take()
+}
+
+#[test]
+fn an_output_is_replaced_only_by_one_that_holds_all_of_it() {
+    let sandbox = Sandbox::new();
+    let migrate = ["migrate", "old", "new", "--to", "cdt"];
+    let lines =
+        |times: std::ops::Range<u32>| times.map(|it| format!("{{\"time\":{it}}}\n")).collect::<String>();
+    for count in [3, 5] {
+        sandbox.write("old/run.jsonl", lines(0..count));
+        assert_eq!(sandbox.run(&migrate).expect(0).stderr, "");
+        assert_eq!(events_in(&sandbox, "new"), count);
+    }
+    sandbox.write("old/run.jsonl", lines(1..9));
+    sandbox.run(&migrate).expect(0).says("kept: run.cdt stays").says("becomes run~2.cdt");
+    assert_eq!([events_in(&sandbox, "new/run.cdt"), events_in(&sandbox, "new/run~2.cdt")], [5, 8]);
+    assert_eq!(sandbox.json(&["verify", "new", "--deep", "--against", "old", "--json"])["traces"], 2);
+}
+
+#[test]
+fn a_redo_names_the_file_that_is_in_its_way() {
+    let sandbox = Sandbox::new();
+    sandbox.preset("actors", 20, "old/run.heph");
+    sandbox.ok(&["migrate", "old", "new", "--to", "ctf2"]);
+    sandbox.write("new/run/NOTES.txt", "mine");
+    let redo = ["migrate", "old", "new", "--to", "ctf2", "-O", "byte-order=big", "--force"];
+    sandbox.run(&redo).expect(1).says("run/NOTES.txt");
+    assert_eq!(sandbox.read("new/run/NOTES.txt"), b"mine");
+    sandbox.ok(&["diff", "old/run.heph", "new/run"]);
+}
+
+#[test]
+fn hidden_and_nested_traces_have_a_fate_and_ruined_ones_fail() {
+    let (sandbox, heph) = (Sandbox::new(), sample("heph/array-types.heph"));
+    sandbox.write("old/t.tar", tar_of(&[("t/a.heph", &heph), ("t/.old/b.heph", &heph)]));
+    for folder in ["board", "ruined"] {
+        sandbox.write(&format!("old/{folder}/main_0"), sample("ctf/barectf-bits-be/main_0"));
+    }
+    sandbox.write("old/board/metadata", sample("ctf/barectf-bits-be/metadata"));
+    sandbox.write("old/board/c.heph", &heph);
+    sandbox.write("old/ruined/metadata", "");
+    let wanted = [
+        "board converted board.cdt",
+        "board/c.heph converted board.extra/c.cdt",
+        "ruined failed -",
+        "t.tar converted t.cdt",
+        "t.tar/.old/b.heph converted t.extra/.old/b.cdt",
+    ];
+    assert_eq!(fates(&sandbox.run(&MIGRATE).expect(1).says("metadata is empty").json()["entries"]), wanted);
+}
+
+#[cfg(unix)]
+#[test]
+fn nothing_is_written_into_the_source_through_a_link() {
+    let sandbox = Sandbox::new();
+    sandbox.preset("actors", 5, "old/sub/run.heph");
+    std::fs::create_dir(sandbox.path("new")).unwrap();
+    std::os::unix::fs::symlink("../old/sub", sandbox.path("new/sub")).unwrap();
+    sandbox.run(&MIGRATE).expect(1).says("through a link");
+    assert_eq!(tree(&sandbox.path("old")).len(), 1);
+}

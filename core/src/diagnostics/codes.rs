@@ -60,6 +60,7 @@ codes! {
     ORIGIN_MISMATCH = "origin-mismatch",
     OTHER_SHARDS = "other-shards",
     OUTPUT_EXISTS = "output-exists",
+    OUTPUT_GONE = "output-gone",
     OUTPUT_IS_INPUT = "output-is-input",
     OVER_LIMIT = "over-limit",
     SHARED_UNIT = "shared-unit",

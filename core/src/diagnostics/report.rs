@@ -58,6 +58,11 @@ impl Report {
         self.state().add(Finding { severity: Severity::Warning, ..self.locate(warning).into_finding() });
     }
 
+    /// A report under which sources step over damage.
+    pub fn salvaging() -> Self {
+        Self::new(true)
+    }
+
     /// Notes damage that the source can step over. Unless salvaging, it comes back as an error
     /// that names `--salvage`.
     pub fn damage(&self, damage: Error) -> Result<()> {

@@ -6,8 +6,8 @@ use clap::Args;
 use tracebridge::{Graph, Result, Target};
 
 use crate::{
-    Status,
     input::{ReadFlags, Session},
+    status::Status,
     text_flags::TextFlags,
 };
 

@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use tracebridge::{Batch, ErrorKind, Finding, Order, Report, Result, Severity, Source};
+use tracebridge::{Batch, ErrorKind, Finding, FindingRecord, Order, Report, Result, Severity, Source};
 
 use super::{print, print_json};
 use crate::{
-    Status,
-    finding::{FindingJson, severity_name},
     input::{ReadFlags, Session},
+    status::Status,
     terminal::{counted, printable},
 };
 
@@ -37,7 +36,8 @@ impl Check {
     pub fn run(self) -> Result<Status> {
         let mut session = Session::quiet(&self.read)?;
         // Only salvage reads on to the findings after the first.
-        (session.context.report, session.context.thorough) = (Report::new(true), true);
+        session.context.report = Report::salvaging();
+        session.context.thorough = true;
         let mut events = 0;
         let fatal = match self.decode(&session, &mut events) {
             Err(error) if error.kind() == ErrorKind::Usage => return Err(error),
@@ -55,7 +55,7 @@ impl Check {
             (None, false) => ("ok", Status::Done),
         };
         if self.json {
-            let findings: Vec<_> = findings.iter().map(FindingJson::new).collect();
+            let findings: Vec<_> = findings.iter().map(FindingRecord::from).collect();
             print_json(&serde_json::json!({
                 "status": verdict,
                 "events": events,
@@ -83,8 +83,9 @@ impl Check {
     }
 
     fn listing(&self, findings: &[Finding], unlisted: u64, verdict: &str, events: u64) -> String {
-        let line =
-            |finding: &Finding| format!("{} [{}] {finding}\n", severity_name(finding.severity), finding.code);
+        let line = |finding: &Finding| {
+            format!("{} [{}] {finding}\n", FindingRecord::from(finding).severity, finding.code)
+        };
         let mut listing: String = findings.iter().map(line).collect();
         if unlisted > 0 {
             listing += &format!("and {} of the same kinds\n", counted(unlisted, "more finding"));

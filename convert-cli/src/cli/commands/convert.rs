@@ -8,10 +8,10 @@ use tracebridge::{Error, Graph, Result, Split, Target, Written, parse_duration, 
 
 use super::print;
 use crate::{
-    Status,
-    cli::key_value,
     input::{ReadFlags, Session},
+    status::Status,
     terminal::{counted, printable, say},
+    values::key_value,
 };
 
 const EXAMPLES: &str = "\

@@ -8,8 +8,8 @@ use tracebridge_formats::cdt::diff_by_tick;
 
 use super::{print, print_json};
 use crate::{
-    Status,
     input::{ReadFlags, Session},
+    status::Status,
 };
 
 const EXAMPLES: &str = "\

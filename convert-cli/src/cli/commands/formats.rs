@@ -5,7 +5,7 @@ use serde_json::json;
 use tracebridge::{FormatInfo, OptionInfo, Result, Storage};
 
 use super::{print, print_json};
-use crate::Status;
+use crate::status::Status;
 
 const EXAMPLES: &str = "\
 Examples:

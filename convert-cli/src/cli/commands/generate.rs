@@ -21,10 +21,10 @@ use super::{
     print,
 };
 use crate::{
-    Status,
-    cli::key_value,
     input::MOST_THREADS,
+    status::Status,
     terminal::{self, counted, printable, say},
+    values::key_value,
 };
 
 const EXAMPLES: &str = "\

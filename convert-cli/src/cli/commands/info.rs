@@ -1,17 +1,21 @@
 //! `tracebridge info`
 
-mod summary;
+mod text;
 
 use std::path::PathBuf;
 
 use clap::Args;
-use tracebridge::{Batch, Census, Digester, Error, Order, Result, Source, generate::Lookalike};
+use tracebridge::{
+    Batch, Error, Order, Reader, Result, Source,
+    generate::{Lookalike, Recipe},
+    info::Summary,
+};
 
-use self::summary::Summary;
+use self::text::Text;
 use super::{print, print_json};
 use crate::{
-    Status,
     input::{ReadFlags, Session},
+    status::Status,
 };
 
 const EXAMPLES: &str = "\
@@ -57,26 +61,25 @@ impl Info {
             )?;
             return Ok(session.conclude());
         }
-        if !self.digest {
-            reader.set_order(Order::PerStream);
+        if self.recipe {
+            print(session.with_progress(|| recipe_like(&mut reader))?.to_string())?;
+            return Ok(session.conclude());
         }
-        let (mut census, mut digester) = (Census::default(), self.digest.then(Digester::default));
-        let mut lookalike = self.recipe.then(Lookalike::default);
-        session.with_progress(|| -> Result<()> {
-            let mut batch = Batch::default();
-            while reader.read(&mut batch)? {
-                census.add(&batch);
-                digester.iter_mut().for_each(|digester| digester.add(&batch));
-                lookalike.iter_mut().for_each(|lookalike| lookalike.add(&batch));
-            }
-            Ok(())
+        let summary = session.with_progress(|| match self.digest {
+            true => Summary::with_digest(&mut reader, session.context.threads),
+            false => Summary::of(&mut reader),
         })?;
-        if let Some(lookalike) = lookalike {
-            return print(lookalike.finish(reader.schema()).to_string()).map(|()| session.conclude());
-        }
-        let summary =
-            Summary::new(&reader, &census, digester.map(|digester| digester.finish(reader.schema())));
-        if self.json { print_json(&summary) } else { print(summary.to_string()) }?;
+        if self.json { print_json(&summary) } else { print(Text(&summary).to_string()) }?;
         Ok(session.conclude())
     }
+}
+
+fn recipe_like(reader: &mut Reader) -> Result<Recipe> {
+    reader.set_order(Order::PerStream);
+    let mut lookalike = Lookalike::default();
+    let mut batch = Batch::default();
+    while reader.read(&mut batch)? {
+        lookalike.add(&batch);
+    }
+    Ok(lookalike.finish(reader.schema()))
 }

@@ -6,7 +6,7 @@ use clap::Args;
 use tracebridge::{Error, Result};
 
 use super::print;
-use crate::{Status, cli};
+use crate::{cli, status::Status};
 
 /// Print a shell's completion script
 #[derive(Args)]

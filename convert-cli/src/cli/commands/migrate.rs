@@ -3,22 +3,20 @@
 use std::{collections::BTreeMap, num::NonZeroUsize, path::PathBuf};
 
 use clap::Args;
-use globset::{Glob, GlobSet};
+use globset::Glob;
 use indicatif::{HumanBytes, HumanCount};
 use serde::Serialize;
-use tracebridge::{Error, Result, WriteContext, codes};
+use tracebridge::{
+    FindingRecord, Result, codes,
+    migrate::{Entry, Fate, Migration, Outcome, Shard},
+};
 
 use super::{print, print_json};
 use crate::{
-    Status,
-    cli::key_value,
     input::SourceFlags,
-    migrate::{
-        manifest::{Entry, Fate, Settings, manifest_name},
-        run::{Done, Migration},
-        shard::Shard,
-    },
-    terminal::{counted, printable, say},
+    status::Status,
+    terminal::{self, counted, printable, say},
+    values::key_value,
 };
 
 const EXAMPLES: &str = "\
@@ -64,7 +62,7 @@ pub struct Migrate {
     /// Say what would be done, and write nothing
     #[arg(short = 'n', long)]
     dry_run: bool,
-    /// Replace files in DST that no migration made
+    /// Let outputs take the names of files in DST that no migration made; those are kept beside them
     #[arg(long)]
     force: bool,
     /// Print the totals and every entry as JSON
@@ -82,86 +80,75 @@ struct Total {
     output_bytes: u64,
 }
 
+impl Total {
+    fn add(&mut self, part: &Entry) {
+        self.count += 1;
+        self.events += part.events.unwrap_or(0);
+        self.source_bytes += part.source_files.iter().map(|file| file.bytes).sum::<u64>();
+        self.output_bytes += part.output_files.iter().map(|file| file.bytes).sum::<u64>();
+    }
+}
+
 impl Migrate {
     pub fn run(self) -> Result<Status> {
         let migration = self.migration()?;
-        let done = migration.run()?;
+        let progress = &migration.progress;
+        let outcome = terminal::with_progress(|| progress.total(), || progress.done(), || migration.run())?;
         let mut totals = BTreeMap::<Fate, Total>::new();
-        for part in done.iter().flat_map(|done| done.entry.parts()) {
-            let total = totals.entry(part.status).or_default();
-            (total.count, total.events) = (total.count + 1, total.events + part.events.unwrap_or(0));
-            total.source_bytes += part.source_files.iter().map(|file| file.bytes).sum::<u64>();
-            total.output_bytes += part.output_files.iter().map(|file| file.bytes).sum::<u64>();
-            tell(part);
+        for entry in &outcome.entries {
+            for part in entry.parts() {
+                totals.entry(part.status).or_default().add(part);
+                tell(part, entry.is_new);
+            }
         }
         if self.json {
-            self.print_json(&done, &totals)?;
+            self.print_json(&outcome.entries, &totals)?;
         } else {
-            print(self.table(&done, &totals, migration.shard))?;
+            print(self.table(&outcome, &totals))?;
         }
-        Ok(match totals.last_key_value() {
-            Some((Fate::Failed, _)) => Status::Failed,
-            Some((Fate::Salvaged, _)) => Status::Salvaged,
+        Ok(match outcome.worst() {
+            Fate::Failed => Status::Failed,
+            Fate::Salvaged => Status::Salvaged,
             _ => Status::Done,
         })
     }
 
     fn migration(&self) -> Result<Migration> {
-        let registry = tracebridge::registry();
-        let (mut context, format) = (self.read.context(&registry)?, registry.by_name(&self.to)?);
-        let info = format.info();
-        if !(info.reads && info.writes) {
-            let cause = format!("`{}` is one-way, so nothing could prove that a trace was kept", info.name);
-            return Err(Error::usage(cause).remedy("migrate to a format that is also read, such as ctf2"));
-        }
-        // A mistyped option is to fail now, and not once for each trace.
-        let mut trial = WriteContext::default();
-        trial.options = self.output_options.iter().cloned().collect();
-        trial.options.check(info.write_options, &format!("the `{}` writer", info.name))?;
-        format.fit(&Default::default(), &trial)?;
-        let jobs = self.jobs.map_or(context.threads, usize::from);
-        context.threads = (context.threads / jobs).max(1);
-        let globs = |globs: &[Glob]| GlobSet::new(globs).map_err(|error| Error::usage(error.to_string()));
-        let settings = Settings {
-            to: info.name.to_owned(),
-            from: context.format.clone(),
-            input_options: self.read.options.iter().cloned().collect(),
-            output_options: self.output_options.iter().cloned().collect(),
-            limits: self.read.max.iter().cloned().collect(),
-            as_stored: context.as_stored,
-            salvage: self.read.salvage,
-            copy_other: self.copy_other,
-        };
-        Ok(Migration {
-            source: self.source.clone(),
-            destination: self.destination.clone(),
-            registry,
-            context,
-            settings,
-            shard: self.shard.unwrap_or(Shard::WHOLE),
-            jobs,
-            include: globs(&self.include)?,
-            exclude: globs(&self.exclude)?,
-            force: self.force,
-            dry_run: self.dry_run,
-        })
+        let mut migration = Migration::new(&self.source, &self.destination, &self.to);
+        let context = self.read.context(&migration.registry)?;
+        let patterns = |globs: &[Glob]| globs.iter().map(|glob| glob.glob().to_owned()).collect();
+        migration.from = context.format;
+        migration.input_options = self.read.options.iter().cloned().collect();
+        migration.output_options = self.output_options.iter().cloned().collect();
+        migration.limits = self.read.max.iter().cloned().collect();
+        migration.as_stored = context.as_stored;
+        migration.salvage = self.read.salvage;
+        migration.copy_other = self.copy_other;
+        migration.include = patterns(&self.include);
+        migration.exclude = patterns(&self.exclude);
+        migration.shard = self.shard.unwrap_or(Shard::WHOLE);
+        migration.force = self.force;
+        migration.dry_run = self.dry_run;
+        migration.jobs = self.jobs.map(usize::from);
+        migration.threads = context.threads.max(migration.jobs.unwrap_or(1));
+        migration.temp_dir = context.temp_dir;
+        Ok(migration)
     }
 
-    fn print_json(&self, done: &[Done], totals: &BTreeMap<Fate, Total>) -> Result<()> {
+    fn print_json(&self, entries: &[Entry], totals: &BTreeMap<Fate, Total>) -> Result<()> {
         #[derive(Serialize)]
-        struct Outcome<'a> {
+        struct Json<'a> {
             dry_run: bool,
             done_before: usize,
             totals: &'a BTreeMap<Fate, Total>,
-            entries: Vec<&'a Entry>,
+            entries: &'a [Entry],
         }
-        let (done_before, entries) = (done_before(done), done.iter().map(|done| &done.entry).collect());
-        print_json(&Outcome { dry_run: self.dry_run, done_before, totals, entries })
+        print_json(&Json { dry_run: self.dry_run, done_before: done_before(entries), totals, entries })
     }
 
-    fn table(&self, done: &[Done], totals: &BTreeMap<Fate, Total>, shard: Shard) -> String {
+    fn table(&self, outcome: &Outcome, totals: &BTreeMap<Fate, Total>) -> String {
         let mut text = String::new();
-        for part in done.iter().filter(|done| done.is_new && self.dry_run).flat_map(|done| done.entry.parts())
+        for part in outcome.entries.iter().filter(|entry| entry.is_new && self.dry_run).flat_map(Entry::parts)
         {
             let output = part.output.as_ref().map_or_else(String::new, |output| format!(" -> {output}"));
             text += &format!(
@@ -177,20 +164,19 @@ impl Migrate {
                 [total.source_bytes, total.output_bytes].map(|bytes| HumanBytes(bytes).to_string());
             text += &format!("{:<12} {count:>9} {events:>14} {source:>12} {output:>12}\n", label(fate));
         }
-        let before = counted(done_before(done) as u64, "source");
+        let before = counted(done_before(&outcome.entries) as u64, "source");
         if self.dry_run {
             return text + &format!("dry run: nothing was written; {before} would need no work\n");
         }
-        let manifest = self.destination.join(manifest_name(shard));
         text + &format!(
             "{before} needed no work; the manifest is {}\n",
-            printable(&manifest.to_string_lossy())
+            printable(&outcome.manifest.to_string_lossy())
         )
     }
 }
 
-fn done_before(done: &[Done]) -> usize {
-    done.iter().filter(|done| !done.is_new && done.entry.status != Fate::Skipped).count()
+fn done_before(entries: &[Entry]) -> usize {
+    entries.iter().filter(|entry| !entry.is_new && entry.status != Fate::Skipped).count()
 }
 
 fn label(fate: Fate) -> &'static str {
@@ -202,11 +188,31 @@ fn label(fate: Fate) -> &'static str {
         Fate::Converted => "converted",
         Fate::Salvaged => "salvaged",
         Fate::Failed => "failed",
+        _ => "other",
     }
 }
 
 /// Says on stderr what needs the user's eye. The manifest has the rest.
-fn tell(part: &Entry) {
+fn tell(part: &Entry, is_new: bool) {
+    if let Some(output) = part.output.as_ref().filter(|_| part.kept) {
+        if is_new {
+            say(format_args!(
+                "kept: {output} stays, because no newer output of {} holds all of it",
+                part.source
+            ));
+        }
+        return;
+    }
+    let needs_attention = |finding: &&FindingRecord| {
+        let of_archive = part.status == Fate::Unpacked;
+        let codes = [codes::OUTPUT_GONE, codes::OVER_LIMIT, codes::TRUNCATED];
+        finding.is_warning()
+            && (of_archive || codes.contains(&&*finding.code))
+            && finding.code != codes::NAME_COLLISION
+    };
+    for warning in part.findings.iter().filter(|_| is_new).filter(needs_attention) {
+        say(format_args!("warning: {}", printable(&with_remedy(warning))));
+    }
     if let (Some(output), Some(_)) =
         (&part.output, part.findings.iter().find(|it| it.code == codes::NAME_COLLISION))
     {
@@ -216,15 +222,15 @@ fn tell(part: &Entry) {
         Fate::Failed | Fate::Skipped => {
             part.findings.last().filter(|finding| finding.code != codes::EXCLUDED)
         }
-        Fate::Salvaged => part.findings.iter().find(|finding| finding.severity == "error"),
+        Fate::Salvaged => part.findings.iter().find(|finding| !finding.is_warning()),
         _ => None,
     };
     if let Some(cause) = cause {
-        let remedy = cause
-            .remedy
-            .as_ref()
-            .filter(|_| part.status == Fate::Failed)
-            .map_or_else(String::new, |it| format!("; {it}"));
-        say(format_args!("{}: {}", label(part.status), printable(&format!("{cause}{remedy}"))));
+        let text = if part.status == Fate::Failed { with_remedy(cause) } else { cause.to_string() };
+        say(format_args!("{}: {}", label(part.status), printable(&text)));
     }
+}
+
+fn with_remedy(finding: &FindingRecord) -> String {
+    finding.remedy.as_ref().map_or_else(|| finding.to_string(), |remedy| format!("{finding}; {remedy}"))
 }

@@ -3,12 +3,14 @@
 use std::{num::NonZeroUsize, path::PathBuf};
 
 use clap::Args;
-use tracebridge::{ReadContext, Result};
+use tracebridge::{
+    Result,
+    migrate::{Verdict, Verification},
+};
 
 use super::{print, print_json};
 use crate::{
-    Status,
-    migrate::audit::{Audit, Verdict},
+    status::Status,
     terminal::{counted, printable},
 };
 
@@ -45,12 +47,12 @@ pub struct Verify {
 
 impl Verify {
     pub fn run(self) -> Result<Status> {
-        let mut context = ReadContext::default();
-        let jobs = self.jobs.map_or(context.threads, usize::from);
-        (context.threads, context.temp_dir) = (1, self.temp_dir.unwrap_or(context.temp_dir));
-        let (destination, registry) = (self.destination, tracebridge::registry());
-        let verdict =
-            Audit { destination, registry, context, jobs, deep: self.deep, against: self.against }.run()?;
+        let mut verification = Verification::new(self.destination);
+        verification.deep = self.deep;
+        verification.against = self.against;
+        verification.threads = self.jobs.map_or(verification.threads, usize::from);
+        verification.temp_dir = self.temp_dir.unwrap_or(verification.temp_dir);
+        let verdict = verification.run()?;
         if self.json { print_json(&verdict) } else { print(listing(&verdict)) }?;
         Ok(if verdict.problems.is_empty() { Status::Done } else { Status::Failed })
     }

@@ -20,7 +20,9 @@ pub(crate) fn probe(probe: Probe<'_>, dialect: Dialect) -> Confidence {
     let rate = |metadata: &Path, confidence| match guess_dialect(metadata) {
         Some(found) if found == dialect => confidence,
         Some(_) => Confidence::Possible,
-        None => Confidence::Unlikely,
+        None if !is_ruined(metadata) => Confidence::Unlikely,
+        None if dialect == Dialect::V1 => confidence,
+        None => Confidence::Possible,
     };
     match probe {
         Probe::Folder(path) if path.join(METADATA).is_file() => {
@@ -45,9 +47,29 @@ pub(crate) fn probe(probe: Probe<'_>, dialect: Dialect) -> Confidence {
     }
 }
 
-fn guess_dialect(metadata: &Path) -> Option<Dialect> {
+/// Whether a file that is no metadata used to be some: it lies beside a stream, or it is blank, as after
+/// a crash or on a full disk, and has any file beside it.
+fn is_ruined(metadata: &Path) -> bool {
+    let is_blank =
+        start_of(metadata).is_some_and(|start| start.iter().all(|byte| b"\0 \t\r\n".contains(byte)));
+    let entries = metadata.with_file_name(".").read_dir().into_iter().flatten().flatten();
+    let mut others =
+        entries.filter(|entry| entry.file_name() != METADATA).filter_map(|entry| start_of(&entry.path()));
+    others.any(|start| is_blank || starts_with_magic(&start))
+}
+
+fn start_of(file: &Path) -> Option<Vec<u8>> {
     let mut start = Vec::with_capacity(START_BYTES as usize);
-    File::open(metadata).ok()?.take(START_BYTES).read_to_end(&mut start).ok()?;
+    File::open(Some(file).filter(|file| file.is_file())?)
+        .ok()?
+        .take(START_BYTES)
+        .read_to_end(&mut start)
+        .ok()?;
+    Some(start)
+}
+
+fn guess_dialect(metadata: &Path) -> Option<Dialect> {
+    let start = start_of(metadata)?;
     if starts_with_magic(&start) {
         return Some(Dialect::Draft);
     }
