@@ -1,13 +1,14 @@
 //! The command beside Babeltrace 2, in turns, on generated traces:
-//! `cargo bench --bench race [-- speed|scale|window|tiny|migrate]`
+//! `cargo bench --bench race [-- speed|scale|threads|window|tiny|migrate]`
 //!
 //! It runs `babeltrace2`, or the program in `BABELTRACE`. Traces go to `TMPDIR`, which needs 6 GB.
 
 use std::{
+    collections::BTreeMap,
     fs,
     path::Path,
     process::{Command, Stdio},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use wait4::Wait4;
@@ -119,6 +120,46 @@ impl Bench {
         ["in", "unordered", "lowered", "sorted"].into_iter().for_each(|name| self.remove(name));
     }
 
+    /// The share of the busiest thread bounds what any number of cores can gain.
+    fn threads(&self) {
+        self.generate("in", "kernel", 4 * EVENTS, "ctf");
+        self.generate("unordered", "actors", 4 * EVENTS, "heph");
+        for format in ["ctrace", "cdt", "heph"] {
+            self.shares(&format!("ctf -> {format}"), &format!("convert in -o out --to {format}"));
+            self.convert("in", "stored", format);
+            self.shares(&format!("{format} -> ctf"), "convert stored -o out --to ctf");
+        }
+        self.shares("heph as stored -> ctf", "convert stored --as-stored -o out --to ctf");
+        self.shares("unordered heph -> ctf", "convert unordered -o out --to ctf");
+        ["in", "unordered", "stored"].into_iter().for_each(|name| self.remove(name));
+    }
+
+    /// Prints each thread's share of the CPU time, which Linux tells for as long as the thread lives.
+    fn shares(&self, name: &str, arguments: &str) {
+        let mut command = Command::new(OURS);
+        command.args(arguments.split(' ')).args(["--threads", "8", "--quiet"]).current_dir(&self.work);
+        let mut child = command.spawn().unwrap();
+        let tasks = Path::new("/proc").join(child.id().to_string()).join("task");
+        let mut nanos = BTreeMap::new();
+        while child.try_wait().unwrap().is_none() {
+            for task in tasks.read_dir().into_iter().flatten().flatten() {
+                let read = |file| fs::read_to_string(task.path().join(file)).ok();
+                let used = read("schedstat").and_then(|text| text.split(' ').next()?.parse::<f64>().ok());
+                nanos.extend(used.zip(read("comm")).map(|thread| (task.file_name(), thread)));
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        assert!(child.wait().unwrap().success(), "`{arguments}` failed");
+        self.remove("out");
+        let mut threads: Vec<_> = nanos.into_values().collect();
+        threads.sort_by(|one, other| other.0.total_cmp(&one.0));
+        let total: f64 = threads.iter().map(|thread| thread.0).sum();
+        let working = threads.iter().filter(|thread| thread.0 > total / 200.0);
+        let shares: Vec<_> =
+            working.map(|(used, name)| format!("{} {:.0}%", name.trim(), 100.0 * used / total)).collect();
+        println!("{name:<22} {:>5.2} s of CPU: {}", total / 1e9, shares.join(", "));
+    }
+
     fn window(&self) {
         for (preset, events, format) in
             [("kernel", 4 * EVENTS, "ctf"), ("cpu-sim", 4 * EVENTS, "ctrace"), ("game", 30_000, "cdt")]
@@ -183,8 +224,8 @@ fn main() {
     let only: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let peer = std::env::var("BABELTRACE").unwrap_or_else(|_| "babeltrace2".to_owned());
     let bench = Bench { work: tempfile::tempdir().unwrap(), peer };
-    let parts = [Bench::speed, Bench::scale, Bench::window, Bench::tiny, Bench::migrate];
-    for (name, part) in ["speed", "scale", "window", "tiny", "migrate"].into_iter().zip(parts) {
+    let parts = [Bench::speed, Bench::scale, Bench::threads, Bench::window, Bench::tiny, Bench::migrate];
+    for (name, part) in ["speed", "scale", "threads", "window", "tiny", "migrate"].into_iter().zip(parts) {
         if only.is_empty() || only.iter().any(|wanted| wanted == name) {
             part(&bench);
         }

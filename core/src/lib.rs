@@ -22,7 +22,7 @@ mod stages;
 pub use compare::{Census, Comparison, DiffReport, Difference, Digest, Digester, StreamCensus};
 pub use data::{Batch, Entry, Event, EventView, Head, Value, values};
 #[doc(hidden)]
-pub use data::{LabelIndex, RangeIndex};
+pub use data::{ByClass, LabelIndex, RangeIndex};
 #[doc(hidden)]
 pub use data::{digits, dynamic};
 pub use diagnostics::{Error, ErrorKind, Finding, Position, Report, Result, Severity};
@@ -31,8 +31,8 @@ pub use diagnostics::{codes, printable};
 pub use exec::{Lane, Merger, Workers};
 pub use format::{
     Access, Capacity, Confidence, Fit, Flow, Format, FormatInfo, Limit, Limits, OptionInfo, Options, Order,
-    Output, Part, Patience, Polled, Probe, Purpose, ReadContext, Registry, Seal, Sink, Source, Stage,
-    Storage, Window, WriteContext,
+    Output, Part, Patience, Polled, Probe, Purpose, ReadContext, Registry, Seal, Section, Sink, Source,
+    Stage, Storage, Window, WriteContext,
 };
 #[doc(hidden)]
 pub use format::{did_you_mean, parse_size};

@@ -16,24 +16,15 @@ pub mod ctrace;
 pub mod heph;
 #[cfg(feature = "jsonl")]
 pub mod jsonl;
-#[cfg(any(feature = "jsonl", feature = "log", feature = "text"))]
-mod listing;
 #[cfg(feature = "log")]
 pub mod log;
 #[cfg(feature = "parquet")]
 pub mod parquet;
 #[cfg(feature = "perfetto")]
 pub mod perfetto;
-#[cfg(any(feature = "chrome", feature = "jsonl", feature = "log", feature = "text"))]
-mod terminal;
+mod shared;
 #[cfg(feature = "text")]
 pub mod text;
-#[cfg(any(feature = "chrome", feature = "perfetto"))]
-#[cfg_attr(
-    not(all(feature = "chrome", feature = "perfetto")),
-    allow(dead_code, reason = "each format needs only some of what it is told")
-)]
-mod timeline;
 
 /// Every format that was compiled in.
 pub fn registry() -> Registry {

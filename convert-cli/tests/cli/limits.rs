@@ -41,3 +41,22 @@ fn an_output_within_the_limits_gets_no_warning() {
     let outcome = sandbox.run(&["convert", &input, "-q", "-o", "out.cdt", "--max", "length=1G"]).expect(0);
     assert_eq!(outcome.stderr, "");
 }
+
+#[test]
+fn many_options_of_a_variant_do_not_each_copy_its_labels() {
+    let sandbox = Sandbox::new();
+    let labels: Vec<_> = (0..1000).map(|number| format!("L{number}")).collect();
+    let options: String = labels.iter().map(|label| format!("u16 {label}; ")).collect();
+    let fields = format!("enum : u16 {{ {} }} x; variant <x> {{ {options} }} v;", labels.join(", "));
+    let start = "typealias integer { size = 16; } := u16; trace { major = 1; minor = 8; byte_order = le; };";
+    sandbox.write("t/metadata", format!("{start} event {{ name = e; fields := struct {{ {fields} }}; }};"));
+    sandbox.write(
+        "t/s",
+        (0..1000u16).flat_map(|number| [number, 1]).flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    );
+    // With a million labels in the stored classes, the output would be read back for its size.
+    let outcome = sandbox.run(&["convert", "t", "-q", "-o", "-", "--to", "heph"]).expect(0);
+    assert_eq!(outcome.stderr, "");
+    sandbox.write("t.heph", outcome.stdout);
+    sandbox.ok(&["diff", "t", "t.heph"]);
+}

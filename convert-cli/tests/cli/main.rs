@@ -12,6 +12,7 @@ mod frozen;
 mod generate;
 mod heph;
 mod limits;
+mod long;
 mod manual;
 mod migration;
 mod origin;

@@ -131,12 +131,14 @@ fn no_cut_or_flip_of_a_converted_file_goes_unnoticed() {
             Recording::of(&mut Reader::open(&tracebridge::registry(), sandbox.path("file"), &context)?)
         };
         let whole = read(&file, false).unwrap();
+        let salvaged = std::cell::Cell::new(0);
         for_seeds(150, |dice| {
             let at = 64 + dice.below(file.len() - 64);
             assert!(read(&file[..at], false).is_err(), "{format} cut at {at}");
             if let Ok(kept) = read(&file[..at], true) {
                 let start = whole.batch().events().take(kept.batch().len());
                 assert!(kept.batch().events().eq(start), "{format} salvaged up to {at}");
+                salvaged.set(salvaged.get() + kept.batch().len());
             }
             let mut flipped = file.clone();
             flipped[at] ^= 1 << dice.below(8);
@@ -145,6 +147,8 @@ fn no_cut_or_flip_of_a_converted_file_goes_unnoticed() {
                 "{format} flipped at {at}"
             );
         });
+        // All events of the small CDT file are in one chunk, so few cuts leave any.
+        assert!(salvaged.get() > 0, "{format}");
     }
 }
 

@@ -49,7 +49,7 @@ fn damaged_input_leaves_nothing() {
 fn bytes_do_not_depend_on_the_number_of_threads() {
     let (sandbox, registry) = (Sandbox::new(), tracebridge::registry());
     sandbox.ok(&["generate", "--preset", "kernel", "--events", "20000", "-o", "in", "--to", "ctf"]);
-    for threads in ["1", "3"] {
+    for threads in ["1", "8"] {
         for format in registry.formats().iter().map(|format| format.info()) {
             let [there, back] = ["there", "back"].map(|way| format!("{threads}/{}-{way}", format.name));
             sandbox.ok(&["convert", "in", "-o", &there, "--to", format.name, "--threads", threads]);
@@ -58,9 +58,9 @@ fn bytes_do_not_depend_on_the_number_of_threads() {
             }
         }
     }
-    let [one, three] = ["1", "3"].map(|threads| tree(&sandbox.path(threads)));
-    assert!(one.keys().eq(three.keys()));
-    one.iter().for_each(|(name, bytes)| assert!(*bytes == three[name], "{name}"));
+    let [one, eight] = ["1", "8"].map(|threads| tree(&sandbox.path(threads)));
+    assert!(one.keys().eq(eight.keys()));
+    one.iter().for_each(|(name, bytes)| assert!(*bytes == eight[name], "{name}"));
 }
 
 #[cfg(unix)]

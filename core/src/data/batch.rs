@@ -7,8 +7,8 @@ use crate::{
     model::{ClassId, Mark, Schema, StreamId},
 };
 
-const FULL_EVENTS: usize = 4096;
-const FULL_BYTES: usize = 1 << 20;
+pub(super) const FULL_EVENTS: usize = 4096;
+pub(super) const FULL_BYTES: usize = 1 << 20;
 
 /// Everything about an event but its values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,12 +105,28 @@ impl Slot {
 /// Events and marks in order, with a schema that covers them.
 ///
 /// To add an event, append its values to [`Batch::values_mut`], then [`Batch::commit`] it.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Batch {
     schema: Arc<Schema>,
     slots: Vec<Slot>,
     values: Vec<u8>,
     marks: Vec<(usize, Mark)>,
+}
+
+impl Clone for Batch {
+    fn clone(&self) -> Self {
+        let mut copy = Self::default();
+        copy.clone_from(self);
+        copy
+    }
+
+    /// Reuses the buffers, which a derived one would not.
+    fn clone_from(&mut self, other: &Self) {
+        self.schema.clone_from(&other.schema);
+        self.slots.clone_from(&other.slots);
+        self.values.clone_from(&other.values);
+        self.marks.clone_from(&other.marks);
+    }
 }
 
 impl Batch {
@@ -148,6 +164,25 @@ impl Batch {
     #[inline]
     pub fn is_full(&self) -> bool {
         self.slots.len() + self.marks.len() >= FULL_EVENTS || self.values.len() >= FULL_BYTES
+    }
+
+    /// The number of events and marks.
+    pub(crate) fn entry_count(&self) -> usize {
+        self.slots.len() + self.marks.len()
+    }
+
+    /// Adds the first few of `other`'s events at `indices`: up to the one whose values bring its own to
+    /// `bytes`. Returns how many.
+    pub(super) fn extend_up_to(&mut self, other: &Self, indices: Range<usize>, bytes: usize) -> usize {
+        let start = other.values_start(indices.start);
+        let own_end = self.values.len();
+        let slots = &other.slots[indices];
+        let below = slots.partition_point(|slot| own_end + slot.values_end() - start < bytes);
+        let slots = &slots[..slots.len().min(below + 1)];
+        let shift = (own_end as u64).wrapping_sub(start as u64) << 2;
+        self.slots.extend(slots.iter().map(|slot| Slot { tail: slot.tail.wrapping_add(shift), ..*slot }));
+        self.values.extend_from_slice(&other.values[start..slots.last().map_or(start, Slot::values_end)]);
+        slots.len()
     }
 
     /// The bytes of all values.

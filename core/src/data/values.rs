@@ -66,6 +66,12 @@ impl PutValues for Vec<u8> {
 pub struct Cursor<'a>(&'a [u8]);
 
 impl<'a> Cursor<'a> {
+    /// The next word, without moving past it.
+    #[inline]
+    pub(crate) fn peek_word(mut self) -> u64 {
+        self.word()
+    }
+
     /// A cursor at the start of `values`.
     #[inline]
     pub fn new(values: &'a [u8]) -> Self {

@@ -11,5 +11,5 @@ pub(crate) use handoff::Handoff;
 pub use merge::{Lane, Merger};
 pub(crate) use pool::Pool;
 pub(crate) use relay::Relay;
-pub(crate) use sort::{Sorted, Sorter};
+pub(crate) use sort::{Key, Sorted, Sorter};
 pub use workers::Workers;

@@ -20,5 +20,7 @@ pub use part::{Part, Purpose};
 pub use patience::Patience;
 pub use registry::Registry;
 pub use seal::Seal;
-pub use traits::{Access, Confidence, Flow, Format, FormatInfo, Polled, Probe, Sink, Source, Stage, Storage};
+pub use traits::{
+    Access, Confidence, Flow, Format, FormatInfo, Polled, Probe, Section, Sink, Source, Stage, Storage,
+};
 pub(crate) use upstream::{Upstream, upstream};

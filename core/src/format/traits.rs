@@ -1,6 +1,7 @@
 //! What a format or a stage implements to join the graph.
 
 use std::{
+    ops::Range,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -192,6 +193,24 @@ impl Polled {
     }
 }
 
+/// A stretch of an input with an origin record. A range that ends at `u64::MAX` goes to the very end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Section {
+    /// From one of [`Sink::bookmarks`] to a later one.
+    pub places: Range<u64>,
+    /// Its bytes of the record, for a format that stores that apart from the events.
+    pub record: Range<u64>,
+}
+
+impl Section {
+    /// Whether one of `sections`, which are in order, has `place`.
+    pub fn any_has(sections: &[Self], place: u64) -> bool {
+        let later = &sections[sections.partition_point(|section| section.places.end <= place)..];
+        later.first().is_some_and(|section| section.places.contains(&place))
+    }
+}
+
 /// Yields a trace, batch by batch.
 pub trait Source: Send {
     /// The schema so far. It has every trace from the start, and each clock that is known.
@@ -244,6 +263,17 @@ pub trait Source: Send {
         Ok(())
     }
 
+    /// The last `size` or so bytes of the origin record, if it can get at them without reading the rest.
+    fn origin_end(&mut self, _size: usize) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// Starts again, and from now on gives only the events and the record of `sections`, which are in
+    /// order. Returns false, and goes on as before, if it cannot.
+    fn read_only(&mut self, _sections: &[Section]) -> bool {
+        false
+    }
+
     /// After the last read of an input with an origin record: what [`Sink::seal`] returned,
     /// worked out again from the stored bytes.
     fn seal(&self) -> Seal {
@@ -270,6 +300,18 @@ pub trait Sink: Send {
     /// tools do not look. They should not lie far behind the events that are written next.
     fn write_origin(&mut self, _record: &[u8]) -> Result<()> {
         Err(Error::unsupported("this format has no room for an origin record"))
+    }
+
+    /// Asks for a place here at which [`Source::read_only`] can start or stop: all events and all
+    /// of the origin record so far lie before it, and all later ones after it.
+    fn bookmark(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// After [`Sink::seal`]: for each bookmark its place in any rising terms, such as the number of a
+    /// block, or none if it could not be set. The start is 0.
+    fn bookmarks(&self) -> Vec<Option<u64>> {
+        Vec::new()
     }
 
     /// Ends the events of an output that has an origin record, and sums up all that it stores of

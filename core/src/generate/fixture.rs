@@ -185,6 +185,14 @@ impl Sink for DamagingSink {
         self.sink.write_origin(record)
     }
 
+    fn bookmark(&mut self) -> Result<()> {
+        self.sink.bookmark()
+    }
+
+    fn bookmarks(&self) -> Vec<Option<u64>> {
+        self.sink.bookmarks()
+    }
+
     fn seal(&mut self, schema: &Arc<Schema>) -> Result<crate::format::Seal> {
         self.sink.seal(schema)
     }

@@ -119,7 +119,7 @@ enum Branch {
 impl Branch {
     fn write(&mut self, batch: &mut Batch) -> Result<()> {
         match self {
-            Self::Whole(writer) => writer.write(batch),
+            Self::Whole(writer) => writer.take(batch),
             Self::Parts(splitter) => splitter.write(batch),
         }
     }

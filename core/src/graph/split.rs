@@ -132,7 +132,7 @@ impl Part {
 
     fn flush(&mut self, schema: &Arc<Schema>) -> Result<()> {
         self.batch.set_schema(schema);
-        self.writer.write(&mut self.batch).map(|()| self.batch.clear())
+        self.writer.take(&mut self.batch).map(|()| self.batch.clear())
     }
 
     fn complete(mut self, schema: &Arc<Schema>) -> Result<Finished> {

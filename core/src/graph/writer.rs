@@ -53,6 +53,7 @@ pub struct Writer {
     checker: Option<Checker>,
     events: u64,
     has_large_batch: bool,
+    copy: Batch,
 }
 
 /// An output that is complete, but not yet in place.
@@ -121,20 +122,39 @@ impl Writer {
     pub fn write_whole(target: Target, mut batch: Batch) -> Result<Written> {
         let schema = Arc::clone(batch.schema());
         let mut writer = Self::create(target, &schema)?;
-        writer.write(&mut batch)?;
+        writer.take(&mut batch)?;
         writer.finish(&schema)
     }
 
     fn start(mut target: Target, schema: &Arc<Schema>, fit: Fit) -> Result<Self> {
         target.context.on_terminal |= target.is_stdout() && io::stdout().is_terminal();
         let (outlet, output) = Outlet::open(&target)?;
-        let adapter = origin::adapt(&*target.format, output, schema, &fit, &target.context, target.plain)?;
+        let adapter = origin::adapt(&target.format, output, schema, &fit, &target.context, target.plain)?;
         let checker = target.verify.then(|| Checker::new(&target));
-        Ok(Self { target, fit, adapter, outlet, checker, events: 0, has_large_batch: false })
+        Ok(Self {
+            target,
+            fit,
+            adapter,
+            outlet,
+            checker,
+            events: 0,
+            has_large_batch: false,
+            copy: Batch::default(),
+        })
     }
 
     /// Writes a batch. It may leave another in its place.
     pub fn write(&mut self, batch: &mut Batch) -> Result<()> {
+        // Programs set the schema of their batch once, or write one batch to several outputs.
+        let mut copy = std::mem::take(&mut self.copy);
+        copy.clone_from(batch);
+        let outcome = self.take(&mut copy);
+        self.copy = copy;
+        outcome
+    }
+
+    /// The same without a copy: it does leave another batch.
+    pub(super) fn take(&mut self, batch: &mut Batch) -> Result<()> {
         self.events += batch.len() as u64;
         self.has_large_batch |= oversize::is_large(batch);
         if let Some(checker) = &mut self.checker {
@@ -167,7 +187,7 @@ impl Writer {
     }
 
     pub(super) fn complete(self, schema: &Arc<Schema>) -> Result<Finished> {
-        let Self { target, fit, adapter, outlet, checker, events, has_large_batch } = self;
+        let Self { target, fit, adapter, outlet, checker, events, has_large_batch, .. } = self;
         let blame = |error| blame(error, target.name());
         let stored = adapter.finish(schema).map_err(blame)?;
         let staged = outlet.close(&target).map_err(blame)?;
@@ -188,7 +208,8 @@ impl Writer {
         }
         let is_read_later = fit != Fit::View && target.format.info().reads;
         let needed_limits = target.has_raised_limits && place.is_some();
-        if is_read_later && (has_large_batch || needed_limits || oversize::is_elaborate(schema)) {
+        let is_elaborate = || [schema].into_iter().chain(&stored.schema).any(|it| oversize::is_elaborate(it));
+        if is_read_later && (has_large_batch || needed_limits || is_elaborate()) {
             oversize::warn_if_over_limits(&target, place.as_deref());
         }
         Ok(Finished { staged, target, written })

@@ -2,6 +2,7 @@
 
 use std::{fs::File, io, ops::Range, path::Path, sync::Arc};
 
+use super::ByteWindow;
 use crate::diagnostics::Result;
 
 /// An input that is read by position, from [`crate::Input::read_at`]. Clones can read at once.
@@ -64,9 +65,30 @@ impl ReadAt {
         self.load_into(offset, length, &mut bytes).map(|()| bytes)
     }
 
+    /// A window on the part of `range` that the input has. Its offsets count from the input's start.
+    pub fn window(&self, range: Range<u64>) -> ByteWindow {
+        let end = range.end.min(self.size);
+        let unread = range.start.min(end)..end;
+        ByteWindow::at(Part { input: self.clone(), unread: unread.clone() }, unread)
+    }
+
     fn length_of(&self, range: &Range<u64>) -> io::Result<usize> {
         let length = range.end.min(self.size).saturating_sub(range.start);
         usize::try_from(length).map_err(|_| io::ErrorKind::OutOfMemory.into())
+    }
+}
+
+struct Part {
+    input: ReadAt,
+    unread: Range<u64>,
+}
+
+impl io::Read for Part {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let length = (self.unread.end - self.unread.start).min(out.len() as u64) as usize;
+        self.input.read_exact(self.unread.start, &mut out[..length]).map_err(io::Error::other)?;
+        self.unread.start += length as u64;
+        Ok(length)
     }
 }
 

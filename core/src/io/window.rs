@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, BufRead, Read},
+    ops::Range,
     time::Instant,
 };
 
@@ -55,6 +56,11 @@ impl ByteWindow {
     /// A window on bytes that never keep it waiting, such as those in memory.
     pub fn new(read: impl Read + Send + 'static) -> Self {
         Self::on(Supply::Ready(Box::new(read)), None, None)
+    }
+
+    /// A window on `read`, which has the bytes at `place` in some file.
+    pub(super) fn at(read: impl Read + Send + 'static, place: Range<u64>) -> Self {
+        Self { buffer_offset: place.start, length: Some(place.end), ..Self::new(read) }
     }
 
     pub(super) fn on(supply: Supply, length: Option<u64>, replay: Option<Replay>) -> Self {
@@ -118,6 +124,30 @@ impl ByteWindow {
     pub fn consume(&mut self, bytes: usize) {
         assert!(bytes <= self.end - self.start, "only bytes that were peeked at can be consumed");
         self.start += bytes;
+    }
+
+    /// Consumes `bytes` that were peeked at by trading its buffer for `other`, which spares a copy.
+    /// Returns where they are in `other`.
+    #[doc(hidden)]
+    pub fn split_off(&mut self, bytes: usize, other: &mut Vec<u8>) -> Range<usize> {
+        let taken = self.start..self.start + bytes;
+        let rest = &self.buffer[taken.end..self.end];
+        other.resize(other.len().max(rest.len()), 0);
+        other[..rest.len()].copy_from_slice(rest);
+        self.buffer_offset += taken.end as u64;
+        self.start = 0;
+        self.end = rest.len();
+        std::mem::swap(&mut self.buffer, other);
+        taken
+    }
+
+    /// Undoes the consumption of the last `bytes`.
+    #[doc(hidden)]
+    pub fn put_back(&mut self, bytes: &[u8]) {
+        self.buffer_offset = self.offset() - bytes.len() as u64;
+        self.buffer = [bytes, self.held()].concat();
+        self.start = 0;
+        self.end = self.buffer.len();
     }
 
     /// Whether the input has ended soundly and all of it is consumed. Waits to find out.

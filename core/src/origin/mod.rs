@@ -5,6 +5,7 @@
 //! back together.
 
 mod facts;
+mod index;
 mod lower;
 mod raise;
 mod record;
@@ -38,9 +39,15 @@ pub(crate) trait Adapter: Send {
 pub(crate) struct Stored {
     pub(crate) events: u64,
     pub(crate) dropped: BTreeMap<&'static str, u64>,
+    /// The lowered schema, if the trace was lowered.
+    pub(crate) schema: Option<Arc<Schema>>,
 }
 
 impl Stored {
+    fn add_dropped(&mut self, other: &Self) {
+        other.dropped.iter().for_each(|(kind, count)| *self.dropped.entry(kind).or_default() += count);
+    }
+
     fn drop_some(&mut self, kind: &'static str, count: usize) {
         if count > 0 {
             *self.dropped.entry(kind).or_default() += count as u64;
@@ -50,7 +57,7 @@ impl Stored {
 
 /// Creates the sink of `format`, behind the adapters that `fit` calls for.
 pub(crate) fn adapt(
-    format: &dyn Format,
+    format: &Arc<dyn Format>,
     output: Output,
     schema: &Arc<Schema>,
     fit: &Fit,
@@ -59,11 +66,13 @@ pub(crate) fn adapt(
 ) -> Result<Box<dyn Adapter>> {
     let mut context = context.clone();
     context.has_origin = !plain && matches!(fit, Fit::Lowered(_) | Fit::Retyped { .. });
-    let create = |schema: &Arc<Schema>| format.create(output, schema, fit, &context);
-    match fit {
-        Fit::Lowered(capacity) => Ok(Box::new(lower::Lowering::new(schema, capacity, &context, create)?)),
-        _ => Ok(Box::new(retype::AsItIs::new(create(schema)?, schema, fit, &context)?)),
-    }
+    Ok(match fit {
+        Fit::Lowered(capacity) => Box::new(lower::Lowering::new(format, output, schema, capacity, &context)?),
+        _ => {
+            let sink = format.create(output, schema, fit, &context)?;
+            Box::new(retype::PassThrough::new(sink, schema, fit, &context)?)
+        }
+    })
 }
 
 /// The steps of [`adapt`], for `--explain`.

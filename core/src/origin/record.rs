@@ -5,6 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
+    facts::Run,
+    index::{Index, Indexer},
     mismatch,
     segment::{Framer, Kind},
 };
@@ -44,6 +46,8 @@ pub(super) struct Closing {
     pub(super) schema: Additions,
     pub(super) stored_events: u64,
     pub(super) seal: Seal,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) index: Option<Index>,
 }
 
 /// The numbers of traces, clocks, streams and classes.
@@ -65,6 +69,17 @@ pub(super) struct Additions {
 }
 
 impl Additions {
+    /// The rows of `schema` between two sizes of its tables.
+    fn between(after: Counts, until: Counts, schema: &Schema) -> Self {
+        Self {
+            after,
+            traces: schema.traces()[after[0]..until[0]].to_vec(),
+            clocks: schema.clocks()[after[1]..until[1]].to_vec(),
+            streams: schema.streams()[after[2]..until[2]].to_vec(),
+            classes: schema.classes()[after[3]..until[3]].to_vec(),
+        }
+    }
+
     pub(super) fn apply(self, schema: &mut Arc<Schema>, limits: &Limits) -> Result<()> {
         if self.after != counts(schema) {
             return Err(mismatch("a part of the origin record's schema is missing"));
@@ -87,28 +102,63 @@ impl Additions {
 /// Writes the segments of a record into a sink.
 pub(super) struct Recorder {
     framer: Framer,
+    /// The part of the schema that the opening has, and that which the record has so far.
+    opening: Counts,
     recorded: Counts,
+    size: u64,
 }
 
 impl Recorder {
     pub(super) fn open(sink: &mut dyn Sink, mode: Mode, schema: &Schema, thinned: bool) -> Result<Self> {
-        let mut recorder = Self { framer: Framer::new()?, recorded: Counts::default() };
-        let opening = Opening { mode, thinned, schema: recorder.additions(schema) };
+        let all = counts(schema);
+        let mut recorder = Self { framer: Framer::default(), opening: all, recorded: all, size: 0 };
+        let opening = Opening { mode, thinned, schema: Additions::between(Counts::default(), all, schema) };
         recorder.write(sink, Kind::Opening, &to_json(&opening))?;
         Ok(recorder)
     }
 
-    /// The JSON of what is new in `schema`; empty if nothing is.
-    pub(super) fn news(&mut self, schema: &Schema) -> Vec<u8> {
-        if self.lacks(schema) { to_json(&self.additions(schema)) } else { Vec::new() }
+    /// The bytes of the record so far.
+    pub(super) fn size(&self) -> u64 {
+        self.size
     }
 
     pub(super) fn lacks(&self, schema: &Schema) -> bool {
         self.recorded != counts(schema)
     }
 
-    pub(super) fn write(&mut self, sink: &mut dyn Sink, kind: Kind, payload: &[u8]) -> Result<()> {
-        sink.write_origin(self.framer.frame(kind, payload)?)
+    /// Records the first `streams` and `classes` of `schema`, as a run without entries.
+    ///
+    /// No more is recorded than is needed, since how far `schema` is ahead depends on its source's batches.
+    pub(super) fn catch_up(
+        &mut self,
+        sink: &mut dyn Sink,
+        schema: &Schema,
+        streams: usize,
+        classes: usize,
+    ) -> Result<()> {
+        let [_, recorded_clocks, recorded_streams, recorded_classes] = self.recorded;
+        if streams <= recorded_streams && classes <= recorded_classes {
+            return Ok(());
+        }
+        let streams = streams.max(recorded_streams);
+        let new_clocks = schema.streams()[recorded_streams..streams].iter().filter_map(|stream| stream.clock);
+        let clocks = new_clocks.fold(recorded_clocks, |count, clock| count.max(clock.index() + 1));
+        let needed = [schema.traces().len(), clocks, streams, classes.max(recorded_classes)];
+        let additions = to_json(&Additions::between(self.recorded, needed, schema));
+        self.recorded = needed;
+        let run =
+            Run { position: 0, stored_events: 0, checks: Vec::new(), additions: &additions, entries: &[] };
+        self.write(sink, Kind::Run, &run.to_bytes())
+    }
+
+    pub(super) fn write_segment(&mut self, sink: &mut dyn Sink, segment: &[u8]) -> Result<()> {
+        self.size += segment.len() as u64;
+        sink.write_origin(segment)
+    }
+
+    fn write(&mut self, sink: &mut dyn Sink, kind: Kind, payload: &[u8]) -> Result<()> {
+        let segment = self.framer.frame(kind, payload)?;
+        self.write_segment(sink, &segment)
     }
 
     /// `stored` is the schema that the sink was given.
@@ -117,22 +167,14 @@ impl Recorder {
         sink: &mut dyn Sink,
         schema: &Schema,
         stored: &Arc<Schema>,
-        events: u64,
+        stored_events: u64,
+        indexer: Option<Indexer>,
     ) -> Result<()> {
-        let closing =
-            Closing { schema: self.additions(schema), stored_events: events, seal: sink.seal(stored)? };
+        let since = |after| Additions::between(after, counts(schema), schema);
+        let seal = sink.seal(stored)?;
+        let index = indexer.and_then(|indexer| indexer.finish(&sink.bookmarks(), since(self.opening)));
+        let closing = Closing { schema: since(self.recorded), stored_events, seal, index };
         self.write(sink, Kind::Closing, &to_json(&closing))
-    }
-
-    fn additions(&mut self, schema: &Schema) -> Additions {
-        let after = std::mem::replace(&mut self.recorded, counts(schema));
-        Additions {
-            after,
-            traces: schema.traces()[after[0]..].to_vec(),
-            clocks: schema.clocks()[after[1]..].to_vec(),
-            streams: schema.streams()[after[2]..].to_vec(),
-            classes: schema.classes()[after[3]..].to_vec(),
-        }
     }
 }
 

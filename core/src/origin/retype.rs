@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::{
     Adapter, Stored, mismatch,
-    raise::Carrier,
+    raise::{Carrier, Next},
     record::{Closing, Mode, Recorder, from_json},
     segment::Kind,
 };
@@ -19,14 +19,14 @@ use crate::{
 };
 
 /// Hands batches straight to the sink.
-pub(super) struct AsItIs {
+pub(super) struct PassThrough {
     sink: Box<dyn Sink>,
     recorder: Option<Recorder>,
     fit: Fit,
     stored: Stored,
 }
 
-impl AsItIs {
+impl PassThrough {
     pub(super) fn new(
         mut sink: Box<dyn Sink>,
         schema: &Schema,
@@ -41,7 +41,7 @@ impl AsItIs {
     }
 }
 
-impl Adapter for AsItIs {
+impl Adapter for PassThrough {
     fn write(&mut self, batch: &mut Batch) -> Result<()> {
         self.stored.events += batch.len() as u64;
         if self.fit != Fit::View && !self.sink.keeps_gaps() {
@@ -62,7 +62,7 @@ impl Adapter for AsItIs {
                     "the trace gained classes or streams that its metadata lacks",
                 ));
             }
-            Some(recorder) => recorder.close(&mut *self.sink, schema, schema, self.stored.events)?,
+            Some(recorder) => recorder.close(&mut *self.sink, schema, schema, self.stored.events, None)?,
             None if matches!(self.fit, Fit::Retyped { .. }) => {
                 self.stored.drop_some("original descriptions of traces", schema.traces().len());
             }
@@ -105,8 +105,8 @@ impl Restoring {
         }
         for (stored, original) in stored.classes().iter().zip(self.schema.classes()).skip(self.differs.len())
         {
-            let kinship = kinship_of_fields(&fields(stored), &fields(original));
-            self.differs.push(kinship.ok_or_else(|| unrelated("types"))? == Kinship::Convertible);
+            let relation = relation_of_fields(&fields(stored), &fields(original));
+            self.differs.push(relation.ok_or_else(|| unrelated("types"))? == Relation::Convertible);
         }
         if !self.differs.contains(&true) {
             return Ok(());
@@ -132,14 +132,15 @@ impl Restoring {
 
     fn close(&mut self) -> Result<()> {
         self.carrier.pass_on_failure()?;
-        if let Some((Kind::Closing, payload)) = self.carrier.segment()? {
-            let closing: Closing = from_json(&payload, &self.carrier.context.limits)?;
-            // The totals say nothing about a part.
-            if !self.is_narrowed {
-                self.carrier.close(&closing)?;
+        match self.carrier.segment(Duration::ZERO)? {
+            Next::Segment(Kind::Closing, payload) => {
+                let closing: Closing = from_json(&payload, &self.carrier.context.limits)?;
+                // The totals say nothing about a part.
+                if self.is_narrowed { Ok(()) } else { self.carrier.close(&closing) }
             }
+            Next::Segment(..) => Ok(()),
+            Next::Idle | Next::Missing => self.carrier.damage_of_missing_end(),
         }
-        Ok(())
     }
 }
 
@@ -148,16 +149,15 @@ impl Upstream for Restoring {
         &self.schema
     }
 
-    fn poll(&mut self, batch: &mut Batch, _patience: Duration) -> Result<Polled> {
-        if self.carrier.read(batch) {
+    fn poll(&mut self, batch: &mut Batch, patience: Duration) -> Result<Polled> {
+        let polled = self.carrier.poll(batch, patience);
+        if polled == Polled::Batch {
             self.restore(batch).inspect_err(|_| batch.clear())?;
             batch.set_schema(&self.schema);
-            return Ok(Polled::Batch);
-        }
-        if !std::mem::replace(&mut self.ended, true) {
+        } else if polled == Polled::End && !std::mem::replace(&mut self.ended, true) {
             self.close()?;
         }
-        Ok(Polled::End)
+        Ok(polled)
     }
 
     fn set_order(&mut self, order: Order) {
@@ -197,44 +197,43 @@ fn fields(class: &Class) -> Vec<Field> {
 
 /// How the values of a stored type relate to those of the original type.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Kinship {
+enum Relation {
     SameBytes,
     Convertible,
 }
 
-fn kinship(stored: &Type, original: &Type) -> Option<Kinship> {
+fn relation(stored: &Type, original: &Type) -> Option<Relation> {
     match (stored, original) {
         (Type::Text, Type::Text) | (Type::Blob, Type::Blob) | (Type::Dynamic, Type::Dynamic) => {
-            Some(Kinship::SameBytes)
+            Some(Relation::SameBytes)
         }
         (Type::Struct(stored), Type::Struct(original)) | (Type::Variant(stored), Type::Variant(original)) => {
-            kinship_of_fields(stored, original)
+            relation_of_fields(stored, original)
         }
         (Type::Array(stored, count), Type::Array(original, same)) if count == same => {
-            kinship(stored, original)
+            relation(stored, original)
         }
         (Type::List(stored), Type::List(original)) | (Type::Optional(stored), Type::Optional(original)) => {
-            kinship(stored, original)
+            relation(stored, original)
         }
         (Type::List(stored), Type::Optional(original)) => {
-            kinship(stored, original).and(Some(Kinship::Convertible))
+            relation(stored, original).and(Some(Relation::Convertible))
         }
         (Type::List(byte) | Type::Array(byte, _), Type::Blob) => {
-            byte.is_word().then_some(Kinship::Convertible)
+            byte.is_word().then_some(Relation::Convertible)
         }
-        _ => (stored.is_word() && original.is_word()).then_some(Kinship::SameBytes),
+        _ => (stored.is_word() && original.is_word()).then_some(Relation::SameBytes),
     }
 }
 
-fn kinship_of_fields(stored: &[Field], original: &[Field]) -> Option<Kinship> {
-    let same_count = (stored.len() == original.len()).then_some(Kinship::SameBytes)?;
-    stored
-        .iter()
-        .zip(original)
-        .try_fold(same_count, |worst, (stored, original)| Some(worst.max(kinship(&stored.ty, &original.ty)?)))
+fn relation_of_fields(stored: &[Field], original: &[Field]) -> Option<Relation> {
+    let same_count = (stored.len() == original.len()).then_some(Relation::SameBytes)?;
+    stored.iter().zip(original).try_fold(same_count, |worst, (stored, original)| {
+        Some(worst.max(relation(&stored.ty, &original.ty)?))
+    })
 }
 
-/// Copies one value of a stored type that has a [`kinship`] with the original type.
+/// Copies one value of a stored type that has a [`relation`] with the original type.
 fn convert(stored: &Type, original: &Type, values: &mut Cursor<'_>, out: &mut Vec<u8>) {
     let mut count = || if let Type::Array(_, count) = stored { *count } else { values.word() };
     match (stored, original) {

@@ -21,26 +21,26 @@ pub(super) enum Kind {
 }
 
 /// Makes segments.
+#[derive(Default)]
 pub(super) struct Framer {
-    compressor: zstd::bulk::Compressor<'static>,
-    segment: Vec<u8>,
+    /// Made for the first segment.
+    compressor: Option<zstd::bulk::Compressor<'static>>,
 }
 
 impl Framer {
-    pub(super) fn new() -> Result<Self> {
-        Ok(Self { compressor: zstd::bulk::Compressor::new(1)?, segment: Vec::new() })
-    }
-
-    pub(super) fn frame(&mut self, kind: Kind, payload: &[u8]) -> Result<&[u8]> {
-        let stored = self.compressor.compress(payload)?;
-        let segment = &mut self.segment;
-        segment.clear();
+    pub(super) fn frame(&mut self, kind: Kind, payload: &[u8]) -> Result<Vec<u8>> {
+        let compressor = match &mut self.compressor {
+            Some(compressor) => compressor,
+            none => none.insert(zstd::bulk::Compressor::new(1)?),
+        };
+        let stored = compressor.compress(payload)?;
+        let mut segment = Vec::with_capacity(HEADER + stored.len());
         segment.extend(MAGIC.iter().chain(&[VERSION, kind as u8]));
         for size in [stored.len(), payload.len()] {
             let size = u32::try_from(size).map_err(|_| Error::unsupported("the schema is over 4 GiB"))?;
             segment.extend(size.to_le_bytes());
         }
-        segment.extend(header_check(segment));
+        segment.extend(header_check(&segment));
         segment.extend(xxh3_64_with_seed(&stored, 0).to_le_bytes());
         segment.extend(stored);
         Ok(segment)
@@ -92,12 +92,22 @@ pub(super) fn parse(record: &[u8], limits: &Limits) -> Result<(Parsed, usize)> {
     }
 }
 
+/// The payload of the closing with which `record` ends, if it has all of it.
+pub(super) fn find_closing(record: &[u8], limits: &Limits) -> Option<Vec<u8>> {
+    let start = [&MAGIC[..], &[VERSION, Kind::Closing as u8]].concat();
+    let at = memchr::memmem::rfind(record, &start)?;
+    match parse(&record[at..], limits) {
+        Ok((Parsed::Segment(_, payload), used)) if at + used == record.len() => Some(payload),
+        _ => None,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn sample() -> Vec<u8> {
-        Framer::new().unwrap().frame(Kind::Run, b"payload").unwrap().to_vec()
+        Framer::default().frame(Kind::Run, b"payload").unwrap()
     }
 
     #[test]

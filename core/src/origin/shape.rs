@@ -1,8 +1,10 @@
 //! The plan by which a class's values become stored fields. Lowering and raising both follow it.
 
+use std::sync::{Arc, Mutex, PoisonError};
+
 use crate::{
-    data::values::WORD,
-    model::{Class, Field, Role, Type},
+    data::{ByClass, values::WORD},
+    model::{Class, ClassId, Field, Integer, Meaning, Role, Schema, Type},
 };
 
 /// Lists and arrays of up to this many numbers or texts get a flat field for each.
@@ -95,6 +97,20 @@ pub(super) fn word_type(ty: &Type) -> Type {
     if *ty == Type::Float(16) { Type::Float(32) } else { ty.clone() }
 }
 
+/// The same for a flat field. Each layout of a class has a copy, so a large enumeration leaves its
+/// labels to the origin record.
+fn flat_word_type(ty: &Type) -> Type {
+    const MOST_LABELS: usize = 64;
+    match ty {
+        Type::Integer(
+            integer @ Integer { meaning: Meaning::Enumeration(labels) | Meaning::Bits(labels), .. },
+        ) if labels.len() > MOST_LABELS => {
+            Type::Integer(Integer { base: integer.base, ..Integer::new(integer.bits, integer.signed) })
+        }
+        _ => word_type(ty),
+    }
+}
+
 fn gaps(steps: &[Step]) -> Option<Vec<usize>> {
     let mut gaps = vec![0];
     for step in steps {
@@ -158,7 +174,7 @@ impl Builder {
         let is_scalar = |ty: &Type| ty.is_word() || *ty == Type::Text;
         let is_record = |ty: &Type| matches!(ty, Type::Struct(_)) && ty.empty_parts().is_none();
         let step = match ty {
-            Type::Bool | Type::Integer(_) | Type::Float(_) => Step::Word(self.leaf(name, word_type(ty))),
+            Type::Bool | Type::Integer(_) | Type::Float(_) => Step::Word(self.leaf(name, flat_word_type(ty))),
             Type::Text => Step::Text(self.leaf(name, Type::Text)),
             Type::Blob => Step::Hex(self.leaf(name, Type::Text)),
             Type::Struct(fields) => {
@@ -216,24 +232,28 @@ fn join(outer: &str, inner: &str) -> String {
     if outer.is_empty() || inner.is_empty() { [outer, inner].concat() } else { format!("{outer}.{inner}") }
 }
 
-/// The shape of each class, made when its first event comes.
+/// The shape of each class, made when its first event comes. Clones share them, one for each worker.
+#[derive(Clone)]
 pub(super) struct Shapes {
     nested: bool,
     variants: bool,
-    by_class: Vec<Option<Box<Shape>>>,
+    shared: Arc<Mutex<ByClass<Arc<Shape>>>>,
+    /// Spares most look-ups the lock.
+    own: ByClass<Arc<Shape>>,
 }
 
 impl Shapes {
     pub(super) fn new(nested: bool, variants: bool) -> Self {
-        Self { nested, variants, by_class: Vec::new() }
+        Self { nested, variants, shared: Arc::default(), own: ByClass::default() }
     }
 
     #[inline]
-    pub(super) fn get(&mut self, id: crate::model::ClassId, schema: &crate::model::Schema) -> &Shape {
-        if self.by_class.len() <= id.index() {
-            self.by_class.resize_with(id.index() + 1, || None);
-        }
-        self.by_class[id.index()]
-            .get_or_insert_with(|| Box::new(Shape::of(&schema[id], self.nested, self.variants)))
+    pub(super) fn get(&mut self, id: ClassId, schema: &Schema) -> &Shape {
+        self.own.get(id.index(), || {
+            let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
+            Arc::clone(
+                shared.get(id.index(), || Arc::new(Shape::of(&schema[id], self.nested, self.variants))),
+            )
+        })
     }
 }

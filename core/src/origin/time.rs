@@ -1,6 +1,7 @@
 //! Maps the times of all streams onto the one clock of a lowered trace, and back.
 
 use crate::{
+    data::Head,
     format::Capacity,
     model::{Clock, Schema, StreamId, Timebase},
 };
@@ -29,12 +30,13 @@ pub(super) fn shown_clock(mut clock: Clock, capacity: &Capacity) -> Clock {
 }
 
 /// The highest raw value of `shown` that the sink takes.
-pub(super) fn latest_raw(shown: &Clock, capacity: &Capacity) -> u64 {
+fn latest_raw(shown: &Clock, capacity: &Capacity) -> u64 {
     let Some(latest) = capacity.latest else { return u64::MAX };
     let too_late = shown.timebase().first_raw_from(i128::from(latest) + 1);
     too_late.map_or(u64::MAX, |raw| raw.saturating_sub(1)).min(latest)
 }
 
+#[derive(Clone)]
 pub(super) struct TimeMap {
     stored: Timebase,
     /// By stream; none where raw values carry over as they are.
@@ -62,5 +64,48 @@ impl TimeMap {
     #[inline]
     pub(super) fn back(&self, stream: StreamId, stored: u64) -> u64 {
         self.streams[stream.index()].map_or(stored, |own| own.raw_near(self.stored.nanos(stored)))
+    }
+}
+
+/// The times that a sink gets for one event after another.
+#[derive(Clone)]
+pub(super) struct StoredTimes {
+    map: TimeMap,
+    latest: u64,
+    /// That of the previous event, which an event without a time takes too.
+    pub(super) previous: u64,
+}
+
+impl StoredTimes {
+    pub(super) fn new(stored: &Clock, capacity: &Capacity) -> Self {
+        let latest = latest_raw(&shown_clock(stored.clone(), capacity), capacity);
+        Self { map: TimeMap::new(stored), latest, previous: 0 }
+    }
+
+    pub(super) fn follow(&mut self, schema: &Schema) {
+        self.map.follow(schema);
+    }
+
+    /// The time of the next event.
+    #[inline]
+    pub(super) fn time_of(&mut self, head: Head) -> u64 {
+        if let Some(time) = head.time {
+            self.previous = self.map.forward(head.stream, time).min(self.latest);
+        }
+        self.previous
+    }
+
+    /// The end of that event.
+    #[inline]
+    pub(super) fn end_of(&self, stream: StreamId, end: u64) -> u64 {
+        self.map.forward(stream, end).clamp(self.previous, self.latest)
+    }
+
+    /// What has to be added to `stored`, mapped back, to get `original`.
+    #[inline]
+    pub(super) fn error(&self, stream: StreamId, original: Option<u64>, stored: Option<u64>) -> u64 {
+        original
+            .zip(stored)
+            .map_or(0, |(original, stored)| original.wrapping_sub(self.map.back(stream, stored)))
     }
 }

@@ -8,7 +8,9 @@ use tracebridge_core::{
     values::Cursor,
 };
 
-use crate::timeline::{Canvas, Content, EXIT, Look, Number, Opening, Shape, Track, TrackKind, put_labelled};
+use crate::shared::timeline::{
+    Canvas, Content, EXIT, Look, Number, Opening, Shape, Track, TrackKind, put_labelled,
+};
 
 /// The text so far.
 #[derive(Default)]

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use tracebridge_core::{Fit, Format, FormatInfo, Output, Result, Sink, WriteContext, model::Schema};
 
 use crate::{
-    terminal::{self, Syntax},
-    timeline,
+    shared::terminal::{self, Syntax},
+    shared::timeline,
 };
 
 /// Chrome's Trace Event JSON.

@@ -7,7 +7,7 @@ use tracebridge_core::{
 };
 
 use super::Chrome;
-use crate::timeline::tests::Sketch;
+use crate::shared::timeline::tests::Sketch;
 
 fn written(trace: &Sketch, options: &[(&str, &str)]) -> Value {
     let (bytes, _) =

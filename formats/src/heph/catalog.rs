@@ -112,7 +112,13 @@ impl Catalog {
         Ok(class)
     }
 
-    fn look_up(&mut self, body: &[u8]) -> Result<ClassId> {
+    /// Whether a new shape would get no class of its own.
+    pub fn is_full(&self) -> bool {
+        self.shapes.len() >= MOST_SHAPES || self.shape_bytes >= MOST_SHAPE_BYTES
+    }
+
+    /// The class of an event's body.
+    pub fn look_up(&mut self, body: &[u8]) -> Result<ClassId> {
         // No UTF-8 holds this byte, so it keeps the names apart.
         const END: u8 = 0xff;
         self.key.clear();
@@ -124,7 +130,7 @@ impl Catalog {
         if let Some(&class) = self.classes.get(&self.key[..]) {
             return Ok(class);
         }
-        let is_full = self.shapes.len() >= MOST_SHAPES || self.shape_bytes >= MOST_SHAPE_BYTES;
+        let is_full = self.is_full();
         if is_full && !self.raising {
             return self.self_describing_class();
         }

@@ -7,7 +7,7 @@ use std::io::Write;
 
 use tracebridge_core::{Result, Seal};
 
-use super::layout::{self, BARE_EPOCH, EPOCH, OPTION_MAGIC, ORIGIN_TAG, PREFIX, cannot_hold};
+use super::layout::{self, BARE_EPOCH, COUNTER, EPOCH, OPTION_MAGIC, ORIGIN_TAG};
 
 /// The size of that buffer.
 pub const BUFFER: usize = 4096;
@@ -34,6 +34,16 @@ impl Sealer {
         self.packets += 1;
     }
 
+    /// Adds so many `packets`, whose seals were summed up elsewhere.
+    pub fn add_sum(&mut self, seal: Seal, packets: u64) {
+        self.seal += seal;
+        self.packets += packets;
+    }
+
+    pub fn packets(&self) -> u64 {
+        self.packets
+    }
+
     pub fn seal(&self) -> Seal {
         self.seal
     }
@@ -42,8 +52,6 @@ impl Sealer {
 pub struct Framer {
     out: Box<dyn Write + Send>,
     bytes: Vec<u8>,
-    /// Where the packet that is being built starts in `bytes`.
-    packet_start: usize,
     written: u64,
     /// The bytes of the tool's buffer that are left for the next packet.
     room: usize,
@@ -61,7 +69,6 @@ impl Framer {
         Self {
             out,
             bytes: Vec::new(),
-            packet_start: 0,
             written: 0,
             room: BUFFER,
             pads,
@@ -92,17 +99,20 @@ impl Framer {
         self.sealer.as_ref().map(Sealer::seal).unwrap_or_default()
     }
 
-    /// The buffer to which an event packet is appended before [`Framer::end_event`].
-    #[inline]
-    pub fn bytes_mut(&mut self) -> &mut Vec<u8> {
-        &mut self.bytes
+    /// Where the next packet starts, unless some of the origin record is still waiting.
+    pub fn bookmark(&self) -> Option<u64> {
+        self.record.is_empty().then_some(self.written)
     }
 
+    /// Writes an event packet, with another `counter` if one is given.
     #[inline]
-    pub fn end_event(&mut self) -> Result<()> {
-        let size = self.end_packet()?;
+    pub fn put_event(&mut self, packet: &[u8], counter: Option<u32>) -> Result<()> {
+        let stored = self.put_packet(packet);
+        if let Some(counter) = counter {
+            self.bytes[stored..][COUNTER].copy_from_slice(&counter.to_be_bytes());
+        }
         if let Some(sealer) = &mut self.sealer {
-            sealer.add(&self.bytes[self.bytes.len() - size..]);
+            sealer.add(&self.bytes[stored..]);
         }
         self.options_in_a_row = 0;
         if self.record.is_empty() { self.flush_when_full() } else { self.put_origin(&[]) }
@@ -115,11 +125,11 @@ impl Framer {
     }
 
     pub fn put_option(&mut self, name: &str, value: &[u8]) -> Result<()> {
-        self.bytes.extend_from_slice(&OPTION_MAGIC);
-        self.bytes.extend_from_slice(&[0; 4]);
-        layout::put_string(&mut self.bytes, name.as_bytes())?;
-        self.bytes.extend_from_slice(value);
-        self.end_packet()?;
+        let mut packet = [OPTION_MAGIC, [0; 4]].concat();
+        layout::put_string(&mut packet, name.as_bytes())?;
+        packet.extend_from_slice(value);
+        layout::fill_in_size(&mut packet)?;
+        self.put_packet(&packet);
         self.options_in_a_row += 1;
         self.flush_when_full()
     }
@@ -147,7 +157,6 @@ impl Framer {
     fn write_out(&mut self) -> Result<()> {
         self.out.write_all(&self.bytes)?;
         self.bytes.clear();
-        self.packet_start = 0;
         Ok(())
     }
 
@@ -163,36 +172,33 @@ impl Framer {
         Ok(())
     }
 
-    /// Fills in the size of the packet that was just appended, and returns it.
+    /// Returns where it starts in `bytes`.
     #[inline]
-    fn end_packet(&mut self) -> Result<usize> {
-        let size = self.bytes.len() - self.packet_start;
-        let stored = u32::try_from(size).map_err(|_| cannot_hold(&format!("a packet of {size} bytes")))?;
-        self.bytes[self.packet_start..][4..PREFIX].copy_from_slice(&stored.to_be_bytes());
-        if size > self.room && size <= BUFFER && self.pads {
-            self.insert_padding();
+    fn put_packet(&mut self, packet: &[u8]) -> usize {
+        if packet.len() > self.room && packet.len() <= BUFFER && self.pads {
+            self.put_padding();
         }
-        self.count(size);
-        Ok(size)
+        self.bytes.extend_from_slice(packet);
+        self.count(packet.len());
+        self.bytes.len() - packet.len()
     }
 
-    /// Puts the shortest epoch packet that makes the tool refill before the packet being built.
-    fn insert_padding(&mut self) {
+    /// Puts the shortest epoch packet that makes the tool refill.
+    fn put_padding(&mut self) {
         let Some(epoch) = self.epoch else { return };
         let size = (self.room + 1 - REFILL_BELOW).max(BARE_EPOCH);
-        let packet_end = self.bytes.len();
-        let (stored_size, name_size) = ((size as u32).to_be_bytes(), (EPOCH.len() as u16).to_be_bytes());
+        let end = self.bytes.len() + size;
+        let stored_size = (size as u32).to_be_bytes();
+        let name_size = (EPOCH.len() as u16).to_be_bytes();
         for part in [&OPTION_MAGIC[..], &stored_size, &name_size, EPOCH.as_bytes(), &epoch.to_be_bytes()] {
             self.bytes.extend_from_slice(part);
         }
-        self.bytes.resize(packet_end + size, 0);
-        self.bytes[self.packet_start..].rotate_right(size);
+        self.bytes.resize(end, 0);
         self.count(size);
     }
 
     #[inline]
     fn count(&mut self, size: usize) {
-        self.packet_start += size;
         self.written += size as u64;
         self.room = self.room.checked_sub(size).filter(|&room| room >= REFILL_BELOW).unwrap_or(BUFFER);
     }

@@ -8,6 +8,8 @@ pub const EVENT_MAGIC: [u8; 4] = 0xc1fc_1fb7_u32.to_be_bytes();
 pub const PREFIX: usize = 8;
 /// The bytes of an event packet before its description.
 pub const EVENT_HEADER: usize = 40;
+/// Where an event packet has its counter.
+pub const COUNTER: std::ops::Range<usize> = 12..16;
 /// An event with an empty description and no attributes.
 pub const SMALLEST_EVENT: usize = EVENT_HEADER + 2;
 /// The name of the only option that Heph defines.
@@ -202,6 +204,15 @@ pub fn walk_event<'a>(body: &'a [u8], mut visit: impl FnMut(Attribute<'a>)) -> R
         visit(Attribute { name, kind, value: &start[..start.len() - body.0.len()] });
     }
     Ok(description)
+}
+
+/// Writes the size of a whole packet into it.
+#[inline]
+pub fn fill_in_size(packet: &mut [u8]) -> Result<()> {
+    let size = u32::try_from(packet.len())
+        .map_err(|_| cannot_hold(&format!("a packet of {} bytes", packet.len())))?;
+    packet[4..PREFIX].copy_from_slice(&size.to_be_bytes());
+    Ok(())
 }
 
 /// Appends a string with its length.

@@ -83,6 +83,16 @@ pub enum Note {
 }
 
 impl Note {
+    /// An origin record that is ignored leaves padding of its size, on which Heph's converter depends.
+    pub fn in_file(setting: Setting<'_>, has_origin: bool) -> Self {
+        match setting {
+            Setting::Epoch(nanos, extra) if has_origin && setting.origin().is_some() => {
+                Self::Padding { nanos, zeros: extra.len().try_into().unwrap_or(u16::MAX) }
+            }
+            _ => Self::of(setting),
+        }
+    }
+
     pub fn of(setting: Setting<'_>) -> Self {
         match setting {
             Setting::Epoch(nanos, extra) => match u16::try_from(extra.len()) {

@@ -1,6 +1,8 @@
 //! The traces of the Heph actor runtime. Specified in `spec/heph.md`.
 
+mod ahead;
 mod catalog;
+mod chunk;
 mod counters;
 mod fixture;
 mod framer;

@@ -133,6 +133,22 @@ impl Packets {
     }
 }
 
+/// The options after the last event of a file that ends with `bytes`. They are found backwards: each
+/// ends where the next one starts.
+pub fn trailing_options(bytes: &[u8]) -> Vec<Setting<'_>> {
+    let mut options = Vec::new();
+    let mut end = bytes.len();
+    for start in memchr::memmem::rfind_iter(bytes, &layout::OPTION_MAGIC) {
+        let packet = &bytes[start..end];
+        if packet.get(4..PREFIX) == Some(&(packet.len() as u32).to_be_bytes()) {
+            options.extend(Setting::parse(packet).ok());
+            end = start;
+        }
+    }
+    options.reverse();
+    options
+}
+
 #[cold]
 fn truncated(size: usize, left: u64) -> Error {
     Error::invalid(codes::TRUNCATED, format!("the packet needs {size} bytes, and {left} remain"))

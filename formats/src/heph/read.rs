@@ -1,20 +1,23 @@
 //! The source: turns packets into events and marks, and collects the origin record.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::VecDeque, ops::Range, path::PathBuf, sync::Arc, time::Duration};
 
 use tracebridge_core::{
-    Batch, Error, ErrorKind, Head, Input, Patience, Polled, ReadContext, Result, Seal, Source, codes,
+    Batch, Error, ErrorKind, Head, Input, Patience, Polled, ReadAt, ReadContext, Result, Seal, Section,
+    Source, codes,
     model::{Mark, Schema},
     values::PutValues,
 };
 
 use super::{
+    ahead::ReadAhead,
     catalog::Catalog,
+    chunk::Chunk,
     counters::Counters,
     framer::Sealer,
     layout::Setting,
     mapping::Note,
-    packets::{Packet, Packets},
+    packets::{self, Packet, Packets},
 };
 
 /// A batch ends after this much input, so that a long run of options cannot fill memory.
@@ -25,7 +28,12 @@ pub struct Reader {
     context: ReadContext,
     packets: Packets,
     catalog: Catalog,
+    ahead: ReadAhead,
+    /// The same input, if it can be read at any offset, and the parts of it that are to be read next.
+    file: Option<ReadAt>,
+    later_parts: VecDeque<Range<u64>>,
     first_epoch: Option<u64>,
+    epoch: Option<u64>,
     has_origin: bool,
     /// Present when the origin record is wanted.
     origin: Option<Origin>,
@@ -49,6 +57,10 @@ impl Reader {
         Ok(Self {
             name: input.name.clone(),
             context: context.clone(),
+            ahead: ReadAhead::new(context, has_origin, origin.is_some()),
+            file: input.read_at().ok().filter(|_| origin.is_some()),
+            later_parts: VecDeque::new(),
+            epoch: first_epoch,
             packets,
             catalog: Catalog::new(first_epoch, origin.is_some(), context.limits),
             first_epoch,
@@ -58,7 +70,54 @@ impl Reader {
         })
     }
 
-    /// Reads until the batch is full, the input is idle, or it ends.
+    /// Fills `batch` from the next chunk. Returns false if the next packets are not for the workers.
+    fn take_chunk(&mut self, batch: &mut Batch) -> bool {
+        if !self.catalog.is_full() {
+            let events = self.origin.as_ref().map_or(0, |origin| origin.sealer.packets());
+            self.ahead.start_chunks(&mut self.packets.window, self.epoch, events);
+        }
+        let Some((mut chunk, is_sound)) = self.ahead.next() else { return false };
+        if !is_sound || self.settle_ids(&mut chunk).is_none() {
+            self.ahead.give_up(&chunk, &mut self.packets.window);
+            return false;
+        }
+        std::mem::swap(batch, &mut chunk.batch);
+        if let Some(origin) = &mut self.origin {
+            origin.record.append(&mut chunk.record);
+            origin.sealer.add_sum(chunk.seal, chunk.events);
+        }
+        if let Some(counters) = &mut self.counters {
+            chunk.headers().for_each(|(header, offset)| counters.see(header.stream, header.counter, offset));
+        }
+        self.context.advance(chunk.packets.len() as u64);
+        self.ahead.recycle(chunk);
+        true
+    }
+
+    /// Gives the chunk's events the ids of the schema, unless a limit or the cap on shapes is in the way.
+    fn settle_ids(&mut self, chunk: &mut Chunk) -> Option<()> {
+        let class_of = |body: &Range<usize>| {
+            (!self.catalog.is_full()).then(|| self.catalog.look_up(&chunk.buffer[body.clone()]).ok())?
+        };
+        let classes: Vec<_> = chunk.classes.iter().map(class_of).collect::<Option<_>>()?;
+        let streams: Vec<_> =
+            chunk.streams.iter().map(|&id| self.catalog.stream(id).ok()).collect::<Option<_>>()?;
+        chunk.batch.map_heads(|mut head| {
+            head.class = classes[head.class.index()];
+            head.stream = streams[head.stream.index()];
+            head
+        });
+        Some(())
+    }
+
+    /// Moves on to the next part of the file that is wanted, if there is one.
+    fn start_next_part(&mut self) -> bool {
+        let Some((file, part)) = self.file.as_ref().zip(self.later_parts.pop_front()) else { return false };
+        self.packets.window = file.window(part);
+        true
+    }
+
+    /// Reads packet by packet, until the batch is full, the input is idle, or it ends.
     fn fill(&mut self, batch: &mut Batch, patience: Patience) -> Result<Polled> {
         let enough = self.packets.offset() + BATCH_INPUT;
         let is_live = self.packets.window.is_live();
@@ -109,8 +168,9 @@ impl Reader {
             (Packet::Option(setting), None) => {
                 if let Setting::Epoch(epoch, _) = setting {
                     self.catalog.set_epoch(epoch)?;
+                    self.epoch = Some(epoch);
                 }
-                batch.push_mark(note_for(setting, self.has_origin).to_mark());
+                batch.push_mark(Note::in_file(setting, self.has_origin).to_mark());
             }
         }
         let size = bytes.len();
@@ -156,16 +216,6 @@ fn find_first_epoch(packets: &mut Packets) -> Result<Option<u64>> {
     Ok(None)
 }
 
-/// A record that is ignored leaves padding of its size, on which Heph's converter depends.
-fn note_for(setting: Setting<'_>, has_origin: bool) -> Note {
-    match setting {
-        Setting::Epoch(nanos, extra) if has_origin && setting.origin().is_some() => {
-            Note::Padding { nanos, zeros: extra.len().try_into().unwrap_or(u16::MAX) }
-        }
-        _ => Note::of(setting),
-    }
-}
-
 impl Source for Reader {
     fn schema(&self) -> &Arc<Schema> {
         self.catalog.schema()
@@ -177,12 +227,17 @@ impl Source for Reader {
 
     fn poll(&mut self, batch: &mut Batch, patience: Duration) -> Result<Polled> {
         batch.clear();
+        if self.take_chunk(batch) {
+            batch.set_schema(self.catalog.schema());
+            return Ok(Polled::Batch);
+        }
         let start = self.packets.offset();
         let filled = self.fill(batch, Patience::new(patience));
         batch.set_schema(self.catalog.schema());
         self.context.advance(self.packets.offset() - start);
         let polled = filled.map_err(|error| error.in_file(&self.name))?;
-        Ok(if self.packets.offset() > start { Polled::Batch } else { polled })
+        let goes_on = self.packets.offset() > start || (polled == Polled::End && self.start_next_part());
+        Ok(if goes_on { Polled::Batch } else { polled })
     }
 
     fn facts(&self) -> Vec<(&'static str, String)> {
@@ -199,6 +254,21 @@ impl Source for Reader {
             record.append(&mut origin.record);
         }
         Ok(())
+    }
+
+    fn origin_end(&mut self, size: usize) -> Option<Vec<u8>> {
+        let file = self.file.as_ref()?;
+        let end = file.load(file.size().saturating_sub(size as u64), size as u64).ok()?;
+        Some(packets::trailing_options(&end).iter().filter_map(|it| it.origin()).flatten().copied().collect())
+    }
+
+    fn read_only(&mut self, sections: &[Section]) -> bool {
+        let Some((file, origin)) = self.file.as_ref().zip(self.origin.as_mut()) else { return false };
+        origin.record.clear();
+        self.ahead.reset();
+        self.packets.window = file.window(0..0);
+        self.later_parts = sections.iter().map(|section| section.places.clone()).collect();
+        true
     }
 
     fn seal(&self) -> Seal {

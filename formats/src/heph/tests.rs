@@ -293,8 +293,8 @@ proptest! {
         lengths in vec(prop_oneof![0..200_usize, 0..4000_usize], 0..60),
         size in 0..20_000_usize,
     ) {
-        let (mut batch, record) = (foreign(&lengths), (0..size).map(|at| at as u8).collect::<Vec<_>>());
-        let (file, seal) = write_with(&mut batch, Some(&record)).unwrap();
+        let (batch, record) = (foreign(&lengths), (0..size).map(|at| at as u8).collect::<Vec<_>>());
+        let (file, seal) = write_with(&mut batch.clone(), Some(&record)).unwrap();
         longest_row_in_convert_trace(&file);
         let (back, mut source) = read_with(&file, &context(false)).unwrap();
         let mut carried = Vec::new();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tracebridge_core::{
-    Batch, Entry, Event, Head,
+    Batch, ByClass, Entry, Event, Head,
     digits::{put_unsigned, put_wide},
     json::{Style, put_string, put_value, unique_keys},
     model::{ClassId, Field, Schema, StreamId, Timebase, Type},
@@ -11,19 +11,19 @@ use tracebridge_core::{
 };
 
 use super::layout::{GROUPS, groups};
-use crate::listing::{Fragment, Lazy, Printer};
+use crate::shared::listing::{Fragment, Printer};
 
 /// In the exact style, a line also has the ids of its stream and class, and its hidden fields.
 #[derive(Clone)]
 pub(super) struct EventPrinter {
     style: Style,
-    streams: Lazy<(Timebase, Fragment)>,
-    classes: Lazy<Plan>,
+    streams: ByClass<(Timebase, Fragment)>,
+    classes: ByClass<Plan>,
 }
 
 impl EventPrinter {
     pub fn new(style: Style) -> Self {
-        Self { style, streams: Lazy::default(), classes: Lazy::default() }
+        Self { style, streams: ByClass::default(), classes: ByClass::default() }
     }
 
     #[inline]

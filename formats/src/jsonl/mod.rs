@@ -19,7 +19,7 @@ use tracebridge_core::{
     Sink, Source, WriteContext, model::Schema,
 };
 
-use crate::terminal::{self, Syntax};
+use crate::shared::terminal::{self, Syntax};
 
 const NAME: &str = "jsonl";
 

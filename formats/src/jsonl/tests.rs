@@ -10,7 +10,7 @@ use tracebridge_core::{
 };
 
 use super::{Jsonl, plain::MOST_SHAPES};
-use crate::listing::testing::written;
+use crate::shared::listing::testing::written;
 
 const SHOP: &str = include_str!("../../../testdata/jsonl/shop.jsonl");
 const SHOP_EVENTS: &str = include_str!("../../../testdata/jsonl/shop.expected.jsonl");

@@ -16,7 +16,7 @@ use super::{
     event::EventPrinter,
     layout::{Header, Item, Kind, Tally, VERSION},
 };
-use crate::listing::{Listing, Printer};
+use crate::shared::listing::{Listing, Printer};
 
 type Stream = Box<dyn Write + Send>;
 

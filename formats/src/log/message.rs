@@ -8,7 +8,7 @@ use tracebridge_core::{
 };
 
 use super::value::{Labels, put_value};
-use crate::listing::Fragment;
+use crate::shared::listing::Fragment;
 
 #[derive(Clone, Debug)]
 pub struct Message {

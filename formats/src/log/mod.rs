@@ -8,7 +8,7 @@ mod value;
 use std::{io::Write, sync::Arc};
 
 use tracebridge_core::{
-    Batch, Entry, Fit, Format, FormatInfo, Output, Result, Sink, WriteContext,
+    Batch, ByClass, Entry, Fit, Format, FormatInfo, Output, Result, Sink, WriteContext,
     digits::put_unsigned,
     model::{Schema, Stream},
     printable,
@@ -16,8 +16,8 @@ use tracebridge_core::{
 
 use self::message::Message;
 use crate::{
-    listing::{Fragment, Lazy, Listing, Printer},
-    terminal::{self, Syntax},
+    shared::listing::{Fragment, Listing, Printer},
+    shared::terminal::{self, Syntax},
 };
 
 /// The columns in which the time is aligned to the right.
@@ -66,9 +66,9 @@ impl Sink for LogSink {
 #[derive(Clone, Default)]
 struct LogPrinter {
     /// By stream: what stands between the time and the message, escaped and as it is.
-    labels: Lazy<[Fragment; 2]>,
+    labels: ByClass<[Fragment; 2]>,
     /// By class.
-    messages: Lazy<Message>,
+    messages: ByClass<Message>,
 }
 
 impl Printer for LogPrinter {

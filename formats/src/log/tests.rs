@@ -9,7 +9,7 @@ use tracebridge_core::{
 };
 
 use super::Log;
-use crate::listing::testing::written;
+use crate::shared::listing::testing::written;
 
 fn line(class: Class, stream: &str, time: Option<u64>, values: &[u8]) -> String {
     let (mut schema, mut batch) = (Schema::default(), Batch::default());

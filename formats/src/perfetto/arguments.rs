@@ -15,7 +15,7 @@ use super::{
     layout::annotation,
     proto::PutProto,
 };
-use crate::timeline::put_labelled;
+use crate::shared::timeline::put_labelled;
 
 const KNOWN_VALUES: usize = 16;
 

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use tracebridge_core::{Fit, Format, FormatInfo, Output, Result, Sink, WriteContext, model::Schema};
 
-use crate::timeline;
+use crate::shared::timeline;
 
 /// Perfetto's protobuf traces.
 pub struct Perfetto;

@@ -8,7 +8,7 @@ use super::{
     layout::{annotation, event, ftrace, packet, system, trace, track},
     proto::PutProto,
 };
-use crate::timeline::{
+use crate::shared::timeline::{
     Canvas, Content, EXIT, Look, Number, Opening, Scheduling, Shape, Task, Track, TrackKind,
 };
 

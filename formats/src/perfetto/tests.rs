@@ -6,7 +6,7 @@ use tracebridge_core::{
 };
 
 use super::{Perfetto, proto::PutProto};
-use crate::timeline::tests::Sketch;
+use crate::shared::timeline::tests::Sketch;
 
 fn written(trace: &Sketch) -> Vec<u8> {
     trace.run(&[], 2, |output, schema, context| Perfetto.create(output, schema, &Fit::View, context)).0

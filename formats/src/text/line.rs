@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tracebridge_core::{
-    Batch, Entry, Head,
+    Batch, ByClass, Entry, Head,
     model::{Schema, Timebase},
 };
 
@@ -13,7 +13,7 @@ use super::{
     settings::Settings,
     time::{TimePrinter, timebase},
 };
-use crate::listing::{Fragment, Lazy, Printer};
+use crate::shared::listing::{Fragment, Printer};
 
 /// A text in two spellings: for a line without a time, and for one with it.
 type ByTimed = [Fragment; 2];
@@ -26,8 +26,8 @@ fn by_timed(text: impl Fn(bool) -> String) -> ByTimed {
 pub(super) struct LinePrinter {
     settings: Settings,
     times: TimePrinter,
-    streams: Lazy<(Timebase, ByTimed)>,
-    classes: Lazy<(ByTimed, Plan)>,
+    streams: ByClass<(Timebase, ByTimed)>,
+    classes: ByClass<(ByTimed, Plan)>,
 }
 
 impl LinePrinter {
@@ -35,8 +35,8 @@ impl LinePrinter {
         Self {
             times: TimePrinter::new(&settings),
             settings,
-            streams: Lazy::default(),
-            classes: Lazy::default(),
+            streams: ByClass::default(),
+            classes: ByClass::default(),
         }
     }
 }

@@ -15,8 +15,8 @@ use tracebridge_core::{Batch, Fit, Format, FormatInfo, Output, Result, Sink, Wri
 
 use self::{line::LinePrinter, settings::Settings};
 use crate::{
-    listing::Listing,
-    terminal::{self, Syntax},
+    shared::listing::Listing,
+    shared::terminal::{self, Syntax},
 };
 
 /// One event per line, as Babeltrace 2 prints it.

@@ -14,7 +14,7 @@ use super::{
     escape::{bare, put_escaped, quoted},
     settings::{Palette, Settings},
 };
-use crate::listing::Fragment;
+use crate::shared::listing::Fragment;
 
 #[derive(Clone, Debug)]
 pub(super) struct Plan {

@@ -10,7 +10,7 @@ use tracebridge_core::{
 };
 
 use super::Text;
-use crate::listing::testing::written;
+use crate::shared::listing::testing::written;
 
 /// A trace of one class, with an event for each time and end. All have the same values.
 fn trace(stream: &str, class: Class, values: &[u8], times: &[(Option<u64>, Option<u64>)]) -> Batch {

@@ -7,7 +7,7 @@ use tracebridge_core::{
 };
 
 use super::settings::{Settings, TimeForm};
-use crate::listing::Fragment;
+use crate::shared::listing::Fragment;
 
 const GIGA: i128 = 1_000_000_000;
 

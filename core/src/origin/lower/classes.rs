@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     format::Capacity,
     json,
     model::{
-        Class, ClassId, Clock, ClockId, Field, Integer, Label, Meaning, Role, Schema, Scope, Stream,
-        StreamId, Trace, Type,
+        Class, ClassId, Clock, ClockId, Field, Integer, Label, Meaning, Role, Schema, Scope, Stream, Trace,
+        Type,
     },
     origin::{
-        shape::{Leaf, Shape, nests_as_json, word_type},
+        shape::{Leaf, Shape, Shapes, nests_as_json, word_type},
         text::label,
     },
 };
@@ -20,6 +20,8 @@ use crate::{
 /// Beyond this many stored classes over the original ones, events whose layout varies are stored
 /// as JSON, because each class costs memory here and time in the sink's own reader.
 const MOST_LAYOUTS: usize = 8192;
+/// The same for their fields.
+const MOST_FIELDS: usize = 1 << 18;
 pub(super) const LONGEST_NAME: usize = 255;
 
 /// What tells one stored class from another: the original class, the record's path, whether the
@@ -27,35 +29,63 @@ pub(super) const LONGEST_NAME: usize = 255;
 pub(super) type Layout = Vec<u32>;
 pub(super) const LAYOUT_HEAD: usize = 3;
 
+/// Numbers the layouts of one piece, by their first use.
+#[derive(Default)]
+pub(super) struct Layouts(FxHashMap<Layout, ClassId>);
+
+impl Layouts {
+    #[inline]
+    pub(super) fn number(&mut self, layout: &[u32]) -> ClassId {
+        if let Some(&number) = self.0.get(layout) {
+            return number;
+        }
+        let number = ClassId(self.0.len() as u32);
+        self.0.insert(layout.to_vec(), number);
+        number
+    }
+
+    /// The layouts by their numbers. The next piece starts without any.
+    pub(super) fn take(&mut self) -> Vec<Layout> {
+        let mut layouts = vec![Layout::new(); self.0.len()];
+        self.0.drain().for_each(|(layout, number)| layouts[number.index()] = layout);
+        layouts
+    }
+}
+
 pub(super) struct Classes {
     schema: Arc<Schema>,
     by_layout: FxHashMap<Layout, ClassId>,
     nested: bool,
     variants: bool,
     sorted: bool,
-    /// By original stream.
-    stream_names: Vec<String>,
+    /// The original classes that have had an event, and how many leaves they have.
+    used: FxHashSet<ClassId>,
+    used_leaves: usize,
+    stored_fields: usize,
 }
 
 impl Classes {
     pub(super) fn new(original: &Schema, clock: Clock, capacity: &Capacity) -> Self {
-        let (mut schema, mut trace) = (Schema::default(), Trace::default());
+        let mut schema = Schema::default();
+        let mut trace = Trace::default();
         if let Some(first) = original.traces().first() {
-            (trace.name, trace.environment) = (first.name.clone(), first.environment.clone());
+            trace.name.clone_from(&first.name);
+            trace.environment.clone_from(&first.environment);
         }
         schema.add_trace(trace);
         let clock = schema.add_clock(clock);
         if capacity.sorted {
             schema.add_stream(Stream::new("events", Some(clock)));
         }
-        let (nested, sorted) = (capacity.nested, capacity.sorted);
         let mut classes = Self {
             schema: Arc::new(schema),
             by_layout: FxHashMap::default(),
-            nested,
+            nested: capacity.nested,
             variants: capacity.variants,
-            sorted,
-            stream_names: Vec::new(),
+            sorted: capacity.sorted,
+            used: FxHashSet::default(),
+            used_leaves: 0,
+            stored_fields: 0,
         };
         classes.follow(original);
         classes
@@ -67,28 +97,31 @@ impl Classes {
 
     /// Learns the streams that are new in `original`.
     pub(super) fn follow(&mut self, original: &Schema) {
-        for stream in original.streams().iter().skip(self.stream_names.len()) {
-            let name = label(&stream.name, LONGEST_NAME);
-            if !self.sorted {
-                Arc::make_mut(&mut self.schema).add_stream(Stream::new(&name, Some(ClockId(0))));
-            }
-            self.stream_names.push(name);
+        if self.sorted {
+            return;
+        }
+        for stream in original.streams().iter().skip(self.schema.streams().len()) {
+            let stream = Stream::new(label(&stream.name, LONGEST_NAME), Some(ClockId(0)));
+            Arc::make_mut(&mut self.schema).add_stream(stream);
         }
     }
 
-    pub(super) fn stream_name(&self, original: StreamId) -> &str {
-        &self.stream_names[original.index()]
-    }
-
-    pub(super) fn is_crowded(&self, original: &Schema) -> bool {
-        self.by_layout.len() > 2 * original.classes().len() + MOST_LAYOUTS
+    pub(super) fn is_crowded(&self) -> bool {
+        self.by_layout.len() > 2 * self.used.len() + MOST_LAYOUTS
+            || self.stored_fields > 2 * self.used_leaves + MOST_FIELDS
     }
 
     /// The stored class for `layout`, which is made if it is new.
-    pub(super) fn get(&mut self, layout: &[u32], original: &Class, shape: &Shape) -> ClassId {
+    pub(super) fn get(&mut self, layout: &[u32], schema: &Schema, shapes: &mut Shapes) -> ClassId {
         if let Some(&id) = self.by_layout.get(layout) {
             return id;
         }
+        let original = &schema[ClassId(layout[0])];
+        let shape = shapes.get(ClassId(layout[0]), schema);
+        if self.used.insert(ClassId(layout[0])) {
+            self.used_leaves += shape.leaves.len();
+        }
+        self.stored_fields += layout.len() - LAYOUT_HEAD;
         let (path, continues, leaves) =
             (&shape.paths[layout[1] as usize], layout[2] != 0, &layout[LAYOUT_HEAD..]);
         let name = label(

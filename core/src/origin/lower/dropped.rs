@@ -1,6 +1,5 @@
 //! Counts what `--plain` drops: everything that the origin record would have held.
 
-use super::values::Lowerer;
 use crate::{
     model::{Class, Mark, MarkKind, Meaning, Role, Schema, Type},
     origin::{Stored, facts::EventFacts},
@@ -24,7 +23,7 @@ pub(super) fn event(facts: &EventFacts<'_>, stored: &mut Stored) {
     stored.drop_some("unity of events that are split", usize::from(facts.stored_events > 1));
 }
 
-pub(super) fn schema(schema: &Schema, lowerer: &Lowerer, stored: &mut Stored) {
+pub(super) fn schema(schema: &Schema, is_nested: bool, stored: &mut Stored) {
     let classes = |test: fn(&Class) -> bool| schema.classes().iter().filter(|class| test(class)).count();
     let hinted = schema.traces().iter().filter(|trace| !trace.hints.is_empty()).count()
         + schema.clocks().iter().filter(|clock| !clock.hints.is_empty()).count()
@@ -33,9 +32,8 @@ pub(super) fn schema(schema: &Schema, lowerer: &Lowerer, stored: &mut Stored) {
     stored.drop_some("hints of the original format", hinted);
     stored.drop_some("clocks beyond the first", schema.clocks().len().saturating_sub(1));
     stored.drop_some("traces beyond the first", schema.traces().len().saturating_sub(1));
-    stored.drop_some("raw bytes of texts that are escaped", lowerer.escaped_texts);
     stored.drop_some("message templates", classes(|class| class.template.is_some()));
-    if !lowerer.capacity.nested {
+    if !is_nested {
         let fields = || schema.classes().iter().flat_map(|class| class.fields());
         let is_labelled =
             |ty: &Type| matches!(ty, Type::Integer(integer) if integer.meaning != Meaning::Number);

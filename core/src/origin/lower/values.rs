@@ -1,6 +1,6 @@
 //! Lays out the values of one event as one or more stored events.
 
-use super::classes::{Classes, LAYOUT_HEAD, LONGEST_NAME, Layout};
+use super::classes::{LAYOUT_HEAD, LONGEST_NAME, Layout, Layouts};
 use crate::{
     data::{
         Batch, Event, Head,
@@ -8,7 +8,7 @@ use crate::{
     },
     format::Capacity,
     json::{self, Style},
-    model::{Class, ClassId, Schema, StreamId, Type},
+    model::{ClassId, Schema, StreamId, Type},
     origin::{
         facts::put_varint,
         shape::{Leaf, Record, Shape, Step},
@@ -21,13 +21,18 @@ const FIELD_COST: usize = 11;
 /// Room for the suffix that makes a repeated name unique.
 const SUFFIX_COST: usize = 4;
 
+#[derive(Default)]
 pub(super) struct Lowerer {
-    pub(super) classes: Classes,
+    pub(super) layouts: Layouts,
+    is_crowded: bool,
+    /// By original stream, for a sink that gets them all as one.
+    stream_names: Vec<String>,
     pub(super) capacity: Capacity,
     pub(super) out: Batch,
     pub(super) escaped_texts: usize,
     /// By class, then by whether there is a duration.
     shortcuts: Vec<[Option<Shortcut>; 2]>,
+    classes_with_shortcut: Vec<ClassId>,
     layout: Layout,
     /// The texts that are escaped or in parts, each as its number and `parts << 1 | escaped`.
     odd_texts: Vec<(u64, u64)>,
@@ -46,19 +51,18 @@ struct Shortcut {
 }
 
 impl Lowerer {
-    pub(super) fn new(classes: Classes, capacity: &Capacity) -> Self {
-        let (out, shortcuts, layout, odd_texts, choices, notes, json) = Default::default();
-        Self {
-            classes,
-            capacity: capacity.clone(),
-            out,
-            escaped_texts: 0,
-            shortcuts,
-            layout,
-            odd_texts,
-            choices,
-            notes,
-            json,
+    pub(super) fn new(capacity: &Capacity) -> Self {
+        Self { capacity: capacity.clone(), ..Self::default() }
+    }
+
+    /// Forgets what it knows of the previous piece, whose layouts had other numbers.
+    pub(super) fn start_piece(&mut self, schema: &Schema, is_crowded: bool) {
+        self.is_crowded = is_crowded;
+        self.escaped_texts = 0;
+        self.classes_with_shortcut.drain(..).for_each(|class| self.shortcuts[class.index()] = [None; 2]);
+        if self.capacity.sorted {
+            let new_streams = schema.streams().iter().skip(self.stream_names.len());
+            self.stream_names.extend(new_streams.map(|stream| text::label(&stream.name, LONGEST_NAME)));
         }
     }
 
@@ -69,7 +73,6 @@ impl Lowerer {
         &mut self,
         event: Event<'_>,
         shape: &Shape,
-        schema: &Schema,
         head: Head,
         duration: Option<u64>,
     ) -> bool {
@@ -81,11 +84,13 @@ impl Lowerer {
             && self.has_storable_texts(event.cursor(), gaps)
         {
             self.start_event(event.head.stream);
-            duration.into_iter().for_each(|duration| self.out.values_mut().put_word(duration));
+            if let Some(duration) = duration {
+                self.out.values_mut().put_word(duration);
+            }
             self.out.push(Head { class: shortcut.class, ..head }, event.values);
             return false;
         }
-        self.lower_by_steps(event, shape, schema, head, duration)
+        self.lower_by_steps(event, shape, head, duration)
     }
 
     /// The shape notes of the last event.
@@ -105,24 +110,16 @@ impl Lowerer {
     #[inline]
     fn start_event(&mut self, stream: StreamId) {
         if self.capacity.sorted {
-            self.out.values_mut().put_bytes(self.classes.stream_name(stream).as_bytes());
+            self.out.values_mut().put_bytes(self.stream_names[stream.index()].as_bytes());
         }
     }
 
-    fn lower_by_steps(
-        &mut self,
-        event: Event<'_>,
-        shape: &Shape,
-        schema: &Schema,
-        head: Head,
-        duration: Option<u64>,
-    ) -> bool {
-        let as_json = !self.capacity.nested && shape.gaps.is_none() && self.classes.is_crowded(schema);
+    fn lower_by_steps(&mut self, event: Event<'_>, shape: &Shape, head: Head, duration: Option<u64>) -> bool {
+        let as_json = !self.capacity.nested && shape.gaps.is_none() && self.is_crowded;
         let (before, original) = (self.out.len(), event.head);
         self.odd_texts.clear();
         self.choices.clear();
-        let mut walk =
-            Walk { lowerer: self, shape, class: &schema[original.class], original, head, texts: 0, cost: 0 };
+        let mut walk = Walk { lowerer: self, shape, original, head, texts: 0, cost: 0 };
         walk.record(if as_json { &shape.whole } else { &shape.record }, &mut event.cursor(), duration);
         let cost = walk.cost;
         if !self.odd_texts.is_empty() || !self.choices.is_empty() {
@@ -144,6 +141,7 @@ impl Lowerer {
             };
             self.shortcuts.resize(self.shortcuts.len().max(original.class.index() + 1), [None; 2]);
             self.shortcuts[original.class.index()][usize::from(duration.is_some())] = Some(shortcut);
+            self.classes_with_shortcut.push(original.class);
         }
         as_json
     }
@@ -153,7 +151,6 @@ impl Lowerer {
 struct Walk<'a> {
     lowerer: &'a mut Lowerer,
     shape: &'a Shape,
-    class: &'a Class,
     original: Head,
     head: Head,
     texts: u64,
@@ -162,7 +159,7 @@ struct Walk<'a> {
 }
 
 /// Structs that become child events once their parent is stored.
-struct Brood<'a, 'v> {
+struct ChildEvents<'a, 'v> {
     record: &'a Record,
     count: u64,
     values: Cursor<'v>,
@@ -177,15 +174,20 @@ impl<'a> Walk<'a> {
             self.add_leaf(Shape::DURATION, 0);
             self.out().put_word(duration);
         }
-        let mut broods = Vec::new();
-        self.steps(&record.steps, values, &mut broods);
+        let mut children = Vec::new();
+        self.steps(&record.steps, values, &mut children);
         self.end_event();
-        for mut brood in broods {
-            (0..brood.count).for_each(|_| self.record(brood.record, &mut brood.values, None));
+        for mut group in children {
+            (0..group.count).for_each(|_| self.record(group.record, &mut group.values, None));
         }
     }
 
-    fn steps<'v>(&mut self, steps: &'a [Step], values: &mut Cursor<'v>, broods: &mut Vec<Brood<'a, 'v>>) {
+    fn steps<'v>(
+        &mut self,
+        steps: &'a [Step],
+        values: &mut Cursor<'v>,
+        children: &mut Vec<ChildEvents<'a, 'v>>,
+    ) {
         for step in steps {
             match step {
                 Step::Word(leaf) => {
@@ -195,10 +197,10 @@ impl<'a> Walk<'a> {
                 Step::Text(leaf) => self.text(*leaf, values.bytes()),
                 Step::Hex(leaf) => self.text(*leaf, hex::encode(values.bytes()).as_bytes()),
                 Step::Json(leaf, ty) => self.json(*leaf, ty, values),
-                Step::Short { elements, long, ty } => match elements.get(..{ *values }.word() as usize) {
+                Step::Short { elements, long, ty } => match elements.get(..values.peek_word() as usize) {
                     Some(present) => {
                         self.note(values.word() + 1);
-                        self.steps(present, values, broods);
+                        self.steps(present, values, children);
                     }
                     None => {
                         self.note(0);
@@ -207,20 +209,20 @@ impl<'a> Walk<'a> {
                 },
                 Step::Choice(options) => {
                     let chosen = self.note(values.word());
-                    self.steps(&options[chosen as usize], values, broods);
+                    self.steps(&options[chosen as usize], values, children);
                 }
                 Step::Children { count, record, element } => {
                     let count = count.unwrap_or_else(|| self.note(values.word()));
-                    broods.push(Brood { record, count, values: *values });
+                    children.push(ChildEvents { record, count, values: *values });
                     (0..count).for_each(|_| _ = values.skip(element));
                 }
                 Step::Repeat { count, element, .. } => {
                     let count = count.unwrap_or_else(|| self.twice(values.word()));
-                    (0..count).for_each(|_| self.steps(element, values, broods));
+                    (0..count).for_each(|_| self.steps(element, values, children));
                 }
                 Step::Tagged(options) => {
                     let chosen = self.twice(values.word());
-                    self.steps(&options[chosen as usize], values, broods);
+                    self.steps(&options[chosen as usize], values, children);
                 }
             }
         }
@@ -308,7 +310,7 @@ impl<'a> Walk<'a> {
     }
 
     fn end_event(&mut self) {
-        let class = self.lowerer.classes.get(&self.lowerer.layout, self.class, self.shape);
+        let class = self.lowerer.layouts.number(&self.lowerer.layout);
         self.lowerer.out.commit(Head { class, ..self.head });
     }
 

@@ -1,30 +1,36 @@
 //! Turns a lowered trace back into the original one, run by run.
+//!
+//! In a sound file each run's events follow those of the run before, so runs are raised on the pool.
+//! Salvage has to search for them, and goes through the runs one after another.
 
 mod align;
 mod carrier;
 mod reorder;
+mod run;
 mod stored;
 mod values;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-pub(super) use self::carrier::Carrier;
+pub(super) use self::carrier::{Carrier, Next};
 use self::{
-    align::{Span, align},
+    align::Span,
     reorder::Reorder,
-    stored::StoredEvents,
+    run::{Job, RunRaiser},
 };
 use super::{
-    facts::{EventFacts, Facts, Run, Varints},
+    facts::Run,
     mismatch,
     record::{Additions, Closing, Lowered, from_json},
     segment::Kind,
-    shape::Shapes,
-    time::TimeMap,
 };
 use crate::{
-    data::{Batch, Head},
+    data::Batch,
     diagnostics::{Error, Result, codes},
+    exec::Workers,
     format::{Order, Polled, Upstream, Window},
     model::{Mark, MarkKind, Schema},
 };
@@ -34,185 +40,202 @@ const SEARCH_AHEAD: usize = 8192;
 
 pub(super) struct Raising {
     carrier: Carrier,
+    /// The schema of the entries that were passed on, and that of the runs that were read.
     schema: Arc<Schema>,
-    stored: StoredEvents,
-    shapes: Shapes,
-    times: TimeMap,
-    has_ends: bool,
+    schema_ahead: Arc<Schema>,
+    workers: Workers<Job, (Job, Result<Option<Error>>)>,
+    jobs_out: usize,
+    /// The run that waits for its stored events, and how many it lacks.
+    gathering: Option<(Job, usize)>,
+    spare: Vec<Job>,
+    /// Present under salvage.
+    salvager: Option<RunRaiser>,
     reorder: Reorder,
-    /// The original position of each entry of the run.
-    positions: Vec<u64>,
-    record_ended: bool,
+    /// How the record ended. That is acted on when the runs before it have been passed on.
+    ending: Option<Result<Option<Closing>>>,
+    is_closed: bool,
+    /// Present if a window reads only some sections: how many stored events are still to come.
+    events_left: Option<u64>,
 }
 
 impl Raising {
     pub(super) fn new(carrier: Carrier, schema: Arc<Schema>, lowered: &Lowered) -> Self {
+        let context = &carrier.context;
+        let new_raiser = RunRaiser::maker(lowered, context);
+        let salvager = context.report.is_salvaging().then(&new_raiser);
+        let workers = Workers::new(context.threads, move || {
+            let mut raiser = new_raiser();
+            move |mut job: Job| {
+                let damage = raiser.raise_job(&mut job);
+                (job, damage)
+            }
+        });
         Self {
-            reorder: Reorder::new(carrier.context.temp_dir.clone()),
+            reorder: Reorder::new(context),
             carrier,
+            schema_ahead: Arc::clone(&schema),
             schema,
-            stored: StoredEvents::default(),
-            shapes: Shapes::new(lowered.nested, lowered.variants),
-            times: TimeMap::new(&lowered.clock),
-            has_ends: lowered.ends,
-            positions: Vec::new(),
-            record_ended: false,
+            workers,
+            jobs_out: 0,
+            gathering: None,
+            spare: Vec::new(),
+            salvager,
+            ending: None,
+            is_closed: false,
+            events_left: None,
         }
     }
 
-    fn fill(&mut self, batch: &mut Batch) -> Result<()> {
-        while batch.is_empty() && !self.record_ended {
-            match self.carrier.segment()? {
-                Some((Kind::Run, payload)) => self.raise_run(&Run::read(&payload)?, batch)?,
-                Some((Kind::Closing, payload)) => {
-                    self.close(Some(from_json(&payload, &self.carrier.context.limits)?))?
-                }
-                Some((Kind::Opening, _)) => self.carrier.damage(mismatch("the origin record starts over"))?,
-                None => {
-                    self.close(None)?;
-                    batch.push_mark(Mark::new(MarkKind::Gap, None));
+    fn fill(&mut self, batch: &mut Batch, patience: Duration) -> Result<Polled> {
+        let start = Instant::now();
+        while batch.is_empty() && !self.is_closed {
+            while self.ending.is_none() && !self.workers.is_busy() && batch.is_empty() {
+                // Waiting for input must not hold back the runs that are ready.
+                let patience =
+                    if self.jobs_out > 0 { Duration::ZERO } else { patience.saturating_sub(start.elapsed()) };
+                match self.read_on(batch, patience) {
+                    Ok(true) => {}
+                    Ok(false) => break,
+                    Err(error) if self.jobs_out == 0 => return Err(error),
+                    Err(error) => self.ending = Some(Err(error)),
                 }
             }
+            if let Some((job, damage)) = self.workers.next_result() {
+                self.deliver(job, damage, batch)?;
+            } else if let Some(ending) = self.ending.take() {
+                self.close(ending?, batch)?;
+            } else if batch.is_empty() {
+                return Ok(Polled::Idle { watermark: None });
+            }
         }
-        if self.record_ended && batch.is_empty() { self.reorder.give(batch) } else { Ok(()) }
+        if batch.is_empty() {
+            self.reorder.give(batch)?;
+        }
+        Ok(Polled::of_read(!batch.is_empty()))
     }
 
-    fn close(&mut self, closing: Option<Closing>) -> Result<()> {
-        self.record_ended = true;
-        let mut surplus = Batch::default();
-        while self.carrier.read(&mut surplus) {}
-        let Some(closing) = closing else { return Ok(()) };
-        self.carrier.close(&closing)?;
-        self.extend_schema(closing.schema)
+    /// Takes one step through the record. Returns false if the input is idle.
+    fn read_on(&mut self, batch: &mut Batch, patience: Duration) -> Result<bool> {
+        if let Some((mut job, mut lacking)) = self.gathering.take() {
+            if !self.carrier.gather(&mut job.stored, &mut lacking, patience) {
+                self.gathering = Some((job, lacking));
+                return Ok(false);
+            }
+            job.has_source_failed = self.carrier.has_failed();
+            self.workers.submit(job);
+            self.jobs_out += 1;
+            return Ok(true);
+        }
+        match self.carrier.segment(patience)? {
+            Next::Idle => return Ok(false),
+            Next::Segment(Kind::Run, payload) => self.start_run(payload, batch)?,
+            Next::Segment(Kind::Closing, payload) => {
+                self.ending = Some(from_json(&payload, &self.carrier.context.limits).map(Some));
+            }
+            // The first section starts with the opening.
+            Next::Segment(Kind::Opening, _) if self.events_left.is_some() => {}
+            Next::Segment(Kind::Opening, _) => {
+                self.carrier.damage(mismatch("the origin record starts over"))?
+            }
+            Next::Missing => self.ending = Some(Ok(None)),
+        }
+        Ok(true)
     }
 
-    fn extend_schema(&mut self, additions: Additions) -> Result<()> {
-        additions
-            .apply(&mut self.schema, &self.carrier.context.limits)
-            .or_else(|error| self.pass_misfit(error))
-    }
-
-    /// Salvage can step over what does not fit, and over nothing else.
-    fn pass_misfit(&mut self, error: Error) -> Result<()> {
-        if error.finding().code == codes::ORIGIN_MISMATCH { self.carrier.damage(error) } else { Err(error) }
-    }
-
-    fn raise_run(&mut self, run: &Run<'_>, batch: &mut Batch) -> Result<()> {
-        if !run.additions.is_empty() {
-            self.extend_schema(from_json(run.additions, &self.carrier.context.limits)?)?;
+    fn start_run(&mut self, payload: Vec<u8>, batch: &mut Batch) -> Result<()> {
+        let run = Run::read(&payload)?;
+        match &mut self.events_left {
+            Some(left) => *left = left.wrapping_sub(run.stored_events as u64),
+            None if run.additions.is_empty() => {}
+            None => self.extend_schema(from_json(run.additions, &self.carrier.context.limits)?)?,
         }
-        self.times.follow(&self.schema);
-        let mut spans = self.find_events(run, 0);
-        let is_whole = run.stored_events == 0 || spans == [Span { expected: 0..run.stored_events, found: 0 }];
-        if !is_whole && self.carrier.context.report.is_salvaging() {
-            spans = self.find_events(run, SEARCH_AHEAD);
-        } else if !is_whole {
-            spans.retain(|span| span.expected.start == 0 && span.found == 0);
+        if self.salvager.is_some() {
+            return self.salvage_run(&run, batch);
         }
-        let lost = self.raise_entries(run, &spans, batch)?;
-        self.stored.consume(spans.last().map_or(0, Span::found_end));
-        self.reorder.take(batch, &self.positions)?;
-        if lost > 0 || !is_whole {
-            let cause = format!(
-                "the file was cut or changed: {lost} events near entry {} are not as stored",
-                run.position
-            );
-            self.carrier.damage(mismatch(cause).skipping(0, lost))?;
-        }
+        let lacking = run.stored_events;
+        let mut job = self.spare.pop().unwrap_or_default();
+        job.payload = payload;
+        job.raised.clear();
+        job.raised.set_schema(&self.schema_ahead);
+        self.gathering = Some((job, lacking));
         Ok(())
     }
 
-    fn find_events(&mut self, run: &Run<'_>, ahead: usize) -> Vec<Span> {
-        self.stored.fill(run.stored_events + ahead, &mut self.carrier);
-        align(&run.checks, run.stored_events, &self.stored.found())
-    }
-
-    /// Returns how many events could not be raised.
-    fn raise_entries(&mut self, run: &Run<'_>, mut spans: &[Span], batch: &mut Batch) -> Result<u64> {
-        let (mut entries, mut position, mut expected) = (Varints(run.entries), run.position, 0usize);
-        let (mut lost, mut in_gap) = (0, false);
-        self.positions.clear();
-        while !entries.0.is_empty() {
-            let facts = Facts::read(&mut entries)?;
-            let (Facts::Event(EventFacts { jump, .. }) | Facts::Mark { jump, .. }) = facts;
-            position = position.wrapping_add(jump).wrapping_add(1);
-            let raised = match facts {
-                Facts::Mark { json, .. } => self.raise_mark(json, batch),
-                Facts::Event(event) => {
-                    let wanted = expected..expected.saturating_add(event.stored_events as usize);
-                    expected = wanted.end;
-                    while let [span, later @ ..] = spans
-                        && span.expected.end < wanted.end
-                    {
-                        spans = later;
-                    }
-                    match spans.first().filter(|span| span.expected.start <= wanted.start) {
-                        Some(span) => {
-                            self.raise_event(&event, span.found + wanted.start - span.expected.start, batch)?
-                        }
-                        None => false,
-                    }
-                }
-            };
-            if !raised {
-                lost += 1;
-                if !self.carrier.context.report.is_salvaging() {
-                    return Ok(run.stored_events.saturating_sub(batch.len()).max(1) as u64);
-                } else if in_gap {
-                    continue;
-                }
-                batch.push_mark(Mark::gap(None, self.stored.take_skipped()));
-            }
-            in_gap = !raised;
-            self.positions.push(position.wrapping_sub(1));
+    fn deliver(&mut self, mut job: Job, damage: Result<Option<Error>>, batch: &mut Batch) -> Result<()> {
+        self.jobs_out -= 1;
+        self.schema = Arc::clone(job.raised.schema());
+        std::mem::swap(batch, &mut job.raised);
+        job.stored.drain(..).for_each(|(stored, _)| self.carrier.recycle(stored));
+        self.reorder.take(batch, &job.positions)?;
+        match damage? {
+            Some(damage) if job.has_source_failed => self.carrier.damage(damage)?,
+            Some(damage) => self.carrier.own_damage(damage)?,
+            None => {}
         }
-        Ok(lost)
+        self.spare.push(job);
+        Ok(())
     }
 
-    fn raise_mark(&self, json: &[u8], batch: &mut Batch) -> bool {
-        let mark = from_json(json, &self.carrier.context.limits).ok();
-        mark.filter(|mark| self.schema.check_mark(mark).is_ok()).map(|mark| batch.push_mark(mark)).is_some()
-    }
-
-    /// Raises the event whose first stored event is `first`. Returns false if they do not fit.
-    #[inline]
-    fn raise_event(&mut self, facts: &EventFacts<'_>, first: usize, batch: &mut Batch) -> Result<bool> {
-        if facts.class.index() >= self.schema.classes().len()
-            || facts.stream.index() >= self.schema.streams().len()
-        {
-            return Ok(false);
+    fn salvage_run(&mut self, run: &Run<'_>, batch: &mut Batch) -> Result<()> {
+        let raiser = self.salvager.as_mut().expect("only salvage comes here");
+        self.schema = Arc::clone(&self.schema_ahead);
+        raiser.stored.fill(run.stored_events, &mut self.carrier);
+        let mut spans = raiser.find(run);
+        let is_whole = run::is_whole(run, &spans);
+        if !is_whole {
+            raiser.stored.fill(run.stored_events + SEARCH_AHEAD, &mut self.carrier);
+            spans = raiser.find(run);
         }
-        let (shape, limits) = (self.shapes.get(facts.class, &self.schema), &self.carrier.context.limits);
-        let has_duration = facts.has_end && !self.has_ends;
-        let duration = match values::raise(
-            facts,
-            shape,
-            (&self.stored, first),
-            has_duration,
-            limits,
-            batch.values_mut(),
-        ) {
-            Ok(duration) => duration,
-            Err(error) => {
-                batch.rollback();
-                return if error.kind() == crate::diagnostics::ErrorKind::Limit {
-                    Err(error)
-                } else {
-                    Ok(false)
-                };
+        let mut positions = Vec::new();
+        batch.set_schema(&self.schema);
+        let lost = raiser.raise_entries(run, &spans, batch, &mut positions)?;
+        raiser.stored.consume(spans.last().map_or(0, Span::found_end));
+        self.reorder.take(batch, &positions)?;
+        run::damage(run, lost, is_whole).map_or(Ok(()), |damage| self.carrier.damage(damage))
+    }
+
+    fn close(&mut self, closing: Option<Closing>, batch: &mut Batch) -> Result<()> {
+        self.is_closed = true;
+        match (self.events_left, closing) {
+            (Some(0), _) => self.carrier.pass_on_failure()?,
+            (Some(_), _) => {
+                self.carrier.damage(mismatch("the file was changed: it no longer fits its index"))?
             }
-        };
-        let stored = self.stored.get(first).head;
-        let back = |stored: Option<u64>, error| {
-            self.times.back(facts.stream, stored.unwrap_or(0)).wrapping_add(error)
-        };
-        let time = facts.has_time.then(|| back(stored.time, facts.time_error));
-        let end = match duration {
-            Some(duration) => Some(time.unwrap_or(0).wrapping_add(duration)),
-            None => facts.has_end.then(|| back(stored.end.or(stored.time), facts.end_error)),
-        };
-        batch.commit(Head::new(facts.class, facts.stream, time).until(end));
-        Ok(true)
+            (None, Some(closing)) => {
+                self.carrier.read_to_end();
+                self.carrier.close(&closing)?;
+                self.extend_schema(closing.schema)?;
+            }
+            (None, None) => {
+                self.carrier.damage_of_missing_end()?;
+                self.carrier.read_to_end();
+                batch.push_mark(Mark::new(MarkKind::Gap, None));
+            }
+        }
+        self.schema = Arc::clone(&self.schema_ahead);
+        Ok(())
+    }
+
+    /// Salvage can step over additions that do not fit, and over no other error.
+    fn extend_schema(&mut self, additions: Additions) -> Result<()> {
+        match additions.apply(&mut self.schema_ahead, &self.carrier.context.limits) {
+            Err(error) if error.finding().code == codes::ORIGIN_MISMATCH => self.carrier.damage(error),
+            outcome => outcome,
+        }
+    }
+
+    /// Goes by the index from here on, if the record has one and the carrier can seek.
+    fn use_index(&mut self, window: &Window) -> Option<()> {
+        let index = self.carrier.find_closing()?.index?;
+        let (sections, stored_events) = index.sections_for(window)?;
+        let mut schema = Arc::clone(&self.schema);
+        index.schema.apply(&mut schema, &self.carrier.context.limits).ok()?;
+        self.carrier.read_only(&sections).then(|| {
+            self.schema_ahead = Arc::clone(&schema);
+            self.schema = schema;
+            self.events_left = Some(stored_events);
+            self.reorder.is_needless = index.in_order;
+        })
     }
 }
 
@@ -221,18 +244,22 @@ impl Upstream for Raising {
         &self.schema
     }
 
-    fn poll(&mut self, batch: &mut Batch, _patience: Duration) -> Result<Polled> {
+    fn poll(&mut self, batch: &mut Batch, patience: Duration) -> Result<Polled> {
         batch.clear();
-        let outcome = self.fill(batch);
+        let outcome = self.fill(batch, patience);
         batch.set_schema(&self.schema);
-        outcome.map(|()| Polled::of_read(!batch.is_empty()))
+        outcome
     }
 
     /// The record holds one order only.
     fn set_order(&mut self, _order: Order) {}
 
-    /// Runs do not know their times, so all are raised.
-    fn narrow(&mut self, _window: &Window) {}
+    /// Salvage trusts no index.
+    fn narrow(&mut self, window: &Window) {
+        if self.salvager.is_none() && self.events_left.is_none() {
+            self.use_index(window);
+        }
+    }
 
     fn is_thinned(&self) -> bool {
         self.carrier.is_thinned

@@ -1,9 +1,11 @@
 //! The stored events that have been read and not yet raised.
 
+use std::ops::Range;
+
 use super::{Carrier, align::Found};
 use crate::{
     data::{
-        Batch, Entry, Event,
+        Batch, Event,
         values::{Cursor, WORD},
     },
     model::{Class, MarkKind, Role, Schema},
@@ -44,6 +46,19 @@ impl StoredEvents {
         std::mem::take(&mut self.skipped)
     }
 
+    /// Forgets all events.
+    pub(super) fn clear(&mut self) {
+        self.events.clear();
+        self.first = 0;
+        self.fingerprints.clear();
+        self.gaps.clear();
+    }
+
+    /// Notes that the source has no more events.
+    pub(super) fn end(&mut self) {
+        self.gaps.push(self.len());
+    }
+
     /// Forgets the first `count` events.
     pub(super) fn consume(&mut self, count: usize) {
         self.first += count;
@@ -63,35 +78,33 @@ impl StoredEvents {
             .for_each(|event| self.spare.push(event.head, event.values));
         std::mem::swap(&mut self.events, &mut self.spare);
         self.first = 0;
+        let mut incoming = std::mem::take(&mut self.incoming);
         while self.len() < count {
-            if !carrier.read(&mut self.incoming) {
-                return self.gaps.push(self.len());
+            if !carrier.read(&mut incoming) {
+                return self.end();
             }
-            self.take_in();
+            for (before, gap) in incoming.marks().iter().filter(|(_, mark)| mark.kind == MarkKind::Gap) {
+                self.gaps.push(self.events.len() + before);
+                self.skipped += gap.count.unwrap_or(0);
+            }
+            self.take_events(&incoming, 0..incoming.len());
         }
+        self.incoming = incoming;
     }
 
-    fn take_in(&mut self) {
-        let schema: &Schema = self.incoming.schema();
+    /// Adds the events of `batch` at `indices`.
+    pub(super) fn take_events(&mut self, batch: &Batch, indices: Range<usize>) {
+        let schema: &Schema = batch.schema();
         self.framing
             .extend(schema.classes().iter().skip(self.framing.len()).map(|class| fixed_framing(class)));
-        for entry in self.incoming.entries() {
-            match entry {
-                Entry::Event(event) => {
-                    let mut values = event.cursor();
-                    match self.framing[event.head.class.index()] {
-                        Some(size) => _ = values.take(size),
-                        None => skip_framing(&schema[event.head.class], &mut values),
-                    }
-                    self.fingerprints.push(fingerprint(event.head.time.unwrap_or(0), values.rest()));
-                    self.events.push(event.head, values.rest());
-                }
-                Entry::Mark(mark) if mark.kind == MarkKind::Gap => {
-                    self.gaps.push(self.events.len());
-                    self.skipped += mark.count.unwrap_or(0);
-                }
-                Entry::Mark(_) => {}
+        for event in batch.events_in(indices) {
+            let mut values = event.cursor();
+            match self.framing[event.head.class.index()] {
+                Some(size) => _ = values.take(size),
+                None => skip_framing(&schema[event.head.class], &mut values),
             }
+            self.fingerprints.push(fingerprint(event.head.time.unwrap_or(0), values.rest()));
+            self.events.push(event.head, values.rest());
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tracebridge_core::{
-    Batch, Head, Limit, Result, Seal, Source,
+    Batch, Head, Limit, Result, Seal, Section, Source,
     model::{Class, ClassId, ClockId, Field, Mark, Schema, Stream, StreamId, Trace},
     values::{self, PutValues},
 };
@@ -219,6 +219,8 @@ pub struct EventSource {
     has_origin: bool,
     /// The bytes of the origin record that have been met and not yet asked for.
     origin: Vec<u8>,
+    /// False if the last section is not read, from which the footer's piece of the record goes on.
+    reads_to_end: bool,
     seal: Seal,
 }
 
@@ -234,6 +236,7 @@ impl EventSource {
             streams: FxHashMap::default(),
             has_origin: config.has_origin,
             origin: Vec::new(),
+            reads_to_end: true,
             seal: Seal::default(),
         }
     }
@@ -249,7 +252,9 @@ impl EventSource {
                 }
                 Step::Gap(bytes) => batch.push_mark(Mark::gap(None, bytes)),
                 Step::Footer(_, payload) => {
-                    self.take_origin(&payload);
+                    if self.reads_to_end {
+                        self.take_origin(&payload);
+                    }
                     continue;
                 }
                 Step::End => return Ok(false),
@@ -287,11 +292,16 @@ impl EventSource {
 
     /// Keeps the piece of the origin record that a block's frame or the footer holds.
     fn take_origin(&mut self, record: &[u8]) {
-        let record = Record::parse(record).filter(|_| self.has_origin);
-        let piece = record.as_ref().and_then(|record| Reader::new(record.get(ORIGIN)?).token());
-        if let Some(Token::Blob(piece)) = piece {
-            self.origin.extend_from_slice(piece);
+        if self.has_origin {
+            self.origin.extend(piece_of_origin(record).unwrap_or_default());
         }
+    }
+}
+
+fn piece_of_origin(record: &[u8]) -> Option<Vec<u8>> {
+    match Reader::new(Record::parse(record)?.get(ORIGIN)?).token()? {
+        Token::Blob(piece) => Some(piece.to_vec()),
+        _ => None,
     }
 }
 
@@ -318,6 +328,20 @@ impl Source for EventSource {
     fn read_origin(&mut self, record: &mut Vec<u8>) -> Result<()> {
         record.append(&mut self.origin);
         Ok(())
+    }
+
+    fn origin_end(&mut self, _size: usize) -> Option<Vec<u8>> {
+        piece_of_origin(&self.walk.read_footer()?)
+    }
+
+    fn read_only(&mut self, sections: &[Section]) -> bool {
+        let is_wanted = |number| Section::any_has(sections, number);
+        if !self.walk.read_only(is_wanted) {
+            return false;
+        }
+        self.origin.clear();
+        self.reads_to_end = is_wanted(u64::MAX - 1);
+        true
     }
 
     fn seal(&self) -> Seal {

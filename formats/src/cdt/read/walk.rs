@@ -126,6 +126,20 @@ impl<C: Content> Walk<C> {
         }
     }
 
+    /// Starts again, with only the TICK chunks whose numbers are wanted. That takes the footer's index.
+    pub fn read_only(&mut self, is_wanted: impl Fn(u64) -> bool) -> bool {
+        let Some(index) = self.read_index().filter(|index| !index.is_empty()) else { return false };
+        while self.workers.next_result().is_some() {}
+        self.ahead = Some(index[0].file_offset);
+        self.bytes_ahead = 0;
+        self.seen = None;
+        self.stage = Stage::Chunks;
+        self.needless =
+            (0..).zip(index).filter(|&(number, _)| !is_wanted(number)).map(|(_, entry)| entry).collect();
+        self.needless.reverse();
+        true
+    }
+
     pub fn next(&mut self) -> Result<Step<C>> {
         if let Some(bytes) = self.gap.take() {
             return Ok(Step::Gap(bytes));
@@ -196,12 +210,17 @@ impl<C: Content> Walk<C> {
     }
 
     fn read_index(&mut self) -> Option<Vec<IndexEntry>> {
+        Some(Footer::parse(&self.read_footer()?)?.tick_blocks)
+    }
+
+    /// The payload of the footer that the trailer points at.
+    pub fn read_footer(&mut self) -> Option<Vec<u8>> {
         let (mut trailer, mut chunk) = (Vec::new(), Chunk::default());
         let trailer_offset = self.file.size().checked_sub(TRAILER_SIZE as u64)?;
         self.file.read_at(trailer_offset, TRAILER_SIZE, &mut trailer).ok()?;
         self.file.load(u64::from_le_bytes(*trailer.last_chunk()?), &mut chunk).ok()?;
         Unpacker::default().unpack(&mut chunk).ok()?;
-        Some(Footer::parse(&chunk.payload)?.tick_blocks)
+        Some(chunk.payload)
     }
 
     fn skip_damage(&mut self, offset: u64, error: Error) -> Result<Step<C>> {

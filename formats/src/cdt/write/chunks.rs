@@ -96,6 +96,8 @@ pub struct Blocks<W> {
     pub open: Tally,
     /// The rows of the closed blocks.
     pub closed: Tally,
+    /// How many blocks are closed.
+    pub count: u64,
     out: W,
     workers: Workers<Job, Result<(Job, Header)>>,
     spare: Vec<Job>,
@@ -120,6 +122,7 @@ impl<W: Write> Blocks<W> {
             rows: vec![],
             open: Tally::default(),
             closed: Tally::default(),
+            count: 0,
             report: context.report.clone(),
             out,
             workers,
@@ -146,6 +149,7 @@ impl<W: Write> Blocks<W> {
             &self.report,
         );
         self.closed.add(tally);
+        self.count += 1;
         while (self.workers.is_busy() || self.bytes_ahead >= BYTES_AHEAD) && self.write_chunk()? {}
         let mut job = self.spare.pop().unwrap_or_default();
         job.payload.clear();

@@ -6,8 +6,8 @@ use rmp::Marker;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::json;
 use tracebridge_core::{
-    Batch, Error, Event, Result, Seal, Sink, WriteContext,
-    model::{Class, Field, Schema},
+    Batch, Error, Event, Head, Result, Seal, Sink, WriteContext,
+    model::{Class, Field, Mark, Schema},
     values,
 };
 
@@ -21,6 +21,7 @@ use crate::cdt::{
     meta::Meta,
     msgpack::{self, Put, Token},
 };
+use crate::shared::encoding::{Container, Encoder, Encoding};
 
 /// A row is closed at this many events, or once they take this many bytes.
 const ROW_EVENTS: u16 = 1024;
@@ -137,13 +138,24 @@ const ROW_KEYS: u32 = 6;
 pub struct EventSink {
     meta: Meta,
     packer: Packer,
-    blocks: Blocks<Box<dyn Write + Send>>,
+    encoder: Arc<EventEncoder>,
+    encoding: Encoding<EventEncoder, Rows>,
     /// The offset of the first TICK chunk.
     start: u64,
+}
+
+#[derive(Clone, Default)]
+struct EventEncoder {
+    plans: Vec<Arc<Plan>>,
+    /// By stream: from the key `stream` to the key `fields`.
+    streams: Vec<Arc<[u8]>>,
+}
+
+/// Gathers encoded events into rows, and those into blocks.
+struct Rows {
+    blocks: Blocks<Box<dyn Write + Send>>,
     block_rows: u64,
     neutral_entries: Vec<u8>,
-    plans: Vec<Plan>,
-    streams: Vec<Vec<u8>>,
     /// The events of the open row, and their number.
     events: Vec<u8>,
     event_count: u16,
@@ -162,32 +174,46 @@ impl EventSink {
         let clock = schema.clocks().first().map(|clock| (**clock).clone());
         let meta = Config::new(clock, context.has_origin).meta();
         let mut packer = Packer::new(settings.level);
-        Ok(Self {
-            start: packer.start_file(&mut out, meta.version, meta.payload())?,
-            meta,
-            packer,
+        let start = packer.start_file(&mut out, meta.version, meta.payload())?;
+        let rows = Rows {
             blocks: Blocks::new(out, settings.level, context),
             block_rows: settings.chunk_rows.unwrap_or(USUAL_CHUNK_ROWS),
             neutral_entries: neutral_entries(),
-            plans: Vec::new(),
-            streams: Vec::new(),
             events: Vec::new(),
             event_count: 0,
             origin: Vec::new(),
             seal: Seal::default(),
+        };
+        Ok(Self {
+            meta,
+            packer,
+            encoder: Arc::default(),
+            encoding: Encoding::new(rows, context.threads),
+            start,
         })
     }
 
     fn learn(&mut self, schema: &Schema) -> Result<()> {
-        for class in schema.classes().iter().skip(self.plans.len()) {
-            self.plans.push(Plan::new(class)?);
+        for class in schema.classes().iter().skip(self.encoder.plans.len()) {
+            Arc::make_mut(&mut self.encoder).plans.push(Arc::new(Plan::new(class)?));
         }
-        for stream in schema.streams().iter().skip(self.streams.len()) {
-            self.streams.push([STREAM_KEY, &spell_text(&stream.name), FIELDS_KEY].concat());
+        for stream in schema.streams().iter().skip(self.encoder.streams.len()) {
+            let spelled = [STREAM_KEY, &spell_text(&stream.name), FIELDS_KEY].concat();
+            Arc::make_mut(&mut self.encoder).streams.push(spelled.into());
         }
         Ok(())
     }
+}
 
+impl Encoder for EventEncoder {
+    #[inline]
+    fn encode(&self, event: Event<'_>, out: &mut Vec<u8>) -> Result<()> {
+        self.plans[event.head.class.index()].write(event, &self.streams[event.head.stream.index()], out);
+        Ok(())
+    }
+}
+
+impl Rows {
     fn close_row(&mut self) -> Result<()> {
         let tick = i32::try_from(self.blocks.closed.rows + self.blocks.open.rows)
             .map_err(|_| Error::unsupported("the trace needs more rows than CDT can number"))?;
@@ -221,24 +247,32 @@ impl EventSink {
     }
 }
 
-impl Sink for EventSink {
-    fn write(&mut self, batch: &mut Batch) -> Result<()> {
-        self.learn(batch.schema())?;
-        for event in batch.events() {
-            let stream = &self.streams[event.head.stream.index()];
-            self.plans[event.head.class.index()].write(event, stream, &mut self.events);
-            self.event_count += 1;
-            if self.event_count == ROW_EVENTS || self.events.len() >= ROW_BYTES {
-                self.close_row()?;
-                if self.blocks.open.rows >= self.block_rows || self.blocks.rows.len() >= BLOCK_BYTES {
-                    self.close_block()?;
-                }
+impl Container for Rows {
+    #[inline]
+    fn put_event(&mut self, _head: Head, bytes: &[u8]) -> Result<()> {
+        self.events.extend_from_slice(bytes);
+        self.event_count += 1;
+        if self.event_count == ROW_EVENTS || self.events.len() >= ROW_BYTES {
+            self.close_row()?;
+            if self.blocks.open.rows >= self.block_rows || self.blocks.rows.len() >= BLOCK_BYTES {
+                self.close_block()?;
             }
         }
         Ok(())
     }
 
-    fn write_origin(&mut self, mut record: &[u8]) -> Result<()> {
+    /// A lowered trace has none.
+    fn put_mark(&mut self, _mark: &Mark) -> Result<()> {
+        Ok(())
+    }
+
+    /// The place is the number of a TICK chunk.
+    fn bookmark(&mut self) -> Result<Option<u64>> {
+        self.close_all()?;
+        Ok(self.origin.is_empty().then_some(self.blocks.count))
+    }
+
+    fn put_origin(&mut self, mut record: &[u8]) -> Result<()> {
         while let Some((piece, rest)) = record.split_at_checked(BLOCK_BYTES - self.origin.len()) {
             self.origin.extend_from_slice(piece);
             self.close_row()?;
@@ -248,15 +282,37 @@ impl Sink for EventSink {
         self.origin.extend_from_slice(record);
         Ok(())
     }
+}
 
-    fn seal(&mut self, _schema: &Arc<Schema>) -> Result<Seal> {
-        self.close_all()?;
-        Ok(self.seal)
+impl Sink for EventSink {
+    fn write(&mut self, batch: &mut Batch) -> Result<()> {
+        self.learn(batch.schema())?;
+        self.encoding.write(batch, &self.encoder)
     }
 
-    fn finish(mut self: Box<Self>, _schema: &Arc<Schema>) -> Result<()> {
-        self.close_all()?;
-        let Self { meta, mut packer, blocks, start, origin, .. } = *self;
+    fn write_origin(&mut self, record: &[u8]) -> Result<()> {
+        self.encoding.write_origin(record)
+    }
+
+    fn bookmark(&mut self) -> Result<()> {
+        self.encoding.bookmark();
+        Ok(())
+    }
+
+    fn bookmarks(&self) -> Vec<Option<u64>> {
+        self.encoding.bookmarks.clone()
+    }
+
+    fn seal(&mut self, _schema: &Arc<Schema>) -> Result<Seal> {
+        self.encoding.drain()?;
+        self.encoding.container.close_all()?;
+        Ok(self.encoding.container.seal)
+    }
+
+    fn finish(mut self: Box<Self>, schema: &Arc<Schema>) -> Result<()> {
+        self.seal(schema)?;
+        let Self { meta, mut packer, encoding, start, .. } = *self;
+        let Rows { blocks, origin, .. } = encoding.container;
         let (mut out, footer, offset) = blocks.finish(start)?;
         let mut payload = footer.usual_payload(&meta);
         if !origin.is_empty() {

@@ -5,7 +5,7 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use tracebridge_core::{Batch, Error, Lane, ReadContext, Result, Seal, Window, Workers, codes};
+use tracebridge_core::{Batch, Error, Lane, ReadContext, Result, Seal, Section, Window, Workers, codes};
 
 use super::{
     fields::Counter,
@@ -109,6 +109,14 @@ impl Lanes {
             let window = Arc::new(window.clone());
             self.lanes.iter_mut().for_each(|lane| lane.walk.windows.push(Arc::clone(&window)));
         }
+    }
+
+    /// Skips the packets outside `sections`, if there is just one stream.
+    pub(super) fn read_only(&mut self, sections: &[Section]) -> bool {
+        let ([lane], None) = (&mut self.lanes[..], self.period) else { return false };
+        lane.walk.sections = Some(sections.into());
+        self.rules.seals = false;
+        true
     }
 
     /// Shares out the memory among the `at_once` lanes that are read in turns, of `bytes` in all.

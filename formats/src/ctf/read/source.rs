@@ -1,9 +1,9 @@
 //! The source: puts the streams of an input together, by time or as they come.
 
-use std::{collections::VecDeque, path::PathBuf, sync::Arc};
+use std::{collections::VecDeque, ops::Range, path::PathBuf, sync::Arc};
 
 use tracebridge_core::{
-    Batch, Error, Input, Lane, Merger, Order, ReadContext, Result, Seal, Source, Window, codes,
+    Batch, Error, Input, Lane, Merger, Order, ReadContext, Result, Seal, Section, Source, Window, codes,
     model::{Mark, Schema},
 };
 
@@ -20,7 +20,7 @@ use super::{
 /// How many streams take turns when they need not be merged.
 const STREAMS_IN_TURNS: usize = 8;
 /// How much of the origin record is handed over at a time.
-const ORIGIN_PIECE: usize = 256 << 10;
+const ORIGIN_PIECE: u64 = 256 << 10;
 
 /// Opens the traces of any dialects in `input`.
 pub(crate) fn open(input: &Input, context: &ReadContext) -> Result<Box<dyn Source>> {
@@ -52,7 +52,11 @@ pub(crate) fn open(input: &Input, context: &ReadContext) -> Result<Box<dyn Sourc
         order: Order::Trace,
         mixer: None,
         intersection,
-        origin: origin.map(|file| Origin { file, offset: 0, buffer: Buffer::default() }),
+        origin: origin.map(|file| Origin {
+            unread: std::iter::once(0..file.size).collect(),
+            file,
+            buffer: Buffer::default(),
+        }),
     }))
 }
 
@@ -93,7 +97,7 @@ enum Mixer {
 
 struct Origin {
     file: Arc<DataFile>,
-    offset: u64,
+    unread: VecDeque<Range<u64>>,
     buffer: Buffer,
 }
 
@@ -188,14 +192,29 @@ impl Source for CtfSource {
     }
 
     fn read_origin(&mut self, record: &mut Vec<u8>) -> Result<()> {
-        if let Some(Origin { file, offset, buffer }) =
-            self.origin.as_mut().filter(|origin| origin.offset < origin.file.size)
-        {
-            let piece = buffer.get(file, *offset, ORIGIN_PIECE)?;
+        let Some(Origin { file, unread, buffer }) = &mut self.origin else { return Ok(()) };
+        while unread.pop_front_if(|part| part.is_empty()).is_some() {}
+        if let Some(part) = unread.front_mut() {
+            let piece = buffer.get(file, part.start, (part.end - part.start).min(ORIGIN_PIECE) as usize)?;
             record.extend_from_slice(piece);
-            *offset += piece.len() as u64;
+            part.start += piece.len() as u64;
         }
         Ok(())
+    }
+
+    fn origin_end(&mut self, size: usize) -> Option<Vec<u8>> {
+        let Origin { file, buffer, .. } = self.origin.as_mut()?;
+        Some(buffer.get(file, file.size.saturating_sub(size as u64), size).ok()?.to_vec())
+    }
+
+    fn read_only(&mut self, sections: &[Section]) -> bool {
+        let Some(origin) = self.origin.as_mut().filter(|_| self.mixer.is_none()) else { return false };
+        if !self.lanes.read_only(sections) {
+            return false;
+        }
+        let present = |section: &Section| section.record.start..section.record.end.min(origin.file.size);
+        origin.unread = sections.iter().map(present).collect();
+        true
     }
 
     fn seal(&self) -> Seal {

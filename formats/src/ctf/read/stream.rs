@@ -7,7 +7,7 @@ use std::{
 };
 
 use tracebridge_core::{
-    Error, Result, Window, codes,
+    Error, Result, Section, Window, codes,
     model::{ClockId, StreamId},
 };
 
@@ -82,6 +82,8 @@ pub(super) struct StreamWalk {
     pub(super) clock: Option<ClockId>,
     /// Packets are not decoded if they lie outside one of these.
     pub(super) windows: Vec<Arc<Window>>,
+    /// If there are any, nor are those whose numbers lie outside these.
+    pub(super) sections: Option<Arc<[Section]>>,
     thorough: bool,
     files: Vec<Peeked>,
     /// The files that have another packet, by its place.
@@ -101,7 +103,7 @@ impl StreamWalk {
         let queue =
             places.filter_map(|(index, file)| Some(Reverse((place(file.packet.as_ref()?), index)))).collect();
         let (program, previous) = (Arc::clone(program), Previous::default());
-        Self { program, id, clock, windows: Vec::new(), thorough, files, queue, previous }
+        Self { program, id, clock, windows: Vec::new(), sections: None, thorough, files, queue, previous }
     }
 
     /// Appends the next packet with the notes around it, and returns its size. None at the end.
@@ -179,6 +181,9 @@ impl StreamWalk {
     }
 
     fn is_wanted(&self, packet: &Packet) -> bool {
+        if let Some(sections) = &self.sections {
+            return Section::any_has(sections, packet.number);
+        }
         let (Some(clock), Some((first, last))) = (self.clock, time_range(packet, self.upcoming())) else {
             return true;
         };

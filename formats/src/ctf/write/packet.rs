@@ -85,6 +85,11 @@ impl PacketWriter {
         self.files.len()
     }
 
+    /// The packets that its present file holds in full.
+    pub(super) fn packets(&self) -> u64 {
+        self.files[self.place.0].packets
+    }
+
     /// The time of the last event or packet, as a reader has it.
     #[inline]
     pub(super) fn clock(&self) -> u64 {

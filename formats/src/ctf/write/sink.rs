@@ -41,6 +41,7 @@ pub(super) struct CtfSink {
     /// The sum of the streams' footprints.
     held: usize,
     origin: Option<BufWriter<File>>,
+    bookmarks: Vec<Option<u64>>,
     /// The seal, once the events have ended.
     seal: Option<Seal>,
 }
@@ -59,8 +60,17 @@ impl CtfSink {
             fs::create_dir_all(folder.join(origin::FOLDER))?;
             record = Some(BufWriter::new(File::create_new(folder.join(origin::FOLDER).join(origin::FILE))?));
         }
-        let (heads, plans, streams) = Default::default();
-        Ok(Self { folder, layout, heads, plans, streams, held: 0, origin: record, seal: None })
+        Ok(Self {
+            folder,
+            layout,
+            heads: FxHashMap::default(),
+            plans: Vec::new(),
+            streams: Vec::new(),
+            held: 0,
+            origin: record,
+            bookmarks: Vec::new(),
+            seal: None,
+        })
     }
 
     /// Catches up with the streams and classes that `schema` has added.
@@ -201,6 +211,21 @@ impl Sink for CtfSink {
     fn write_origin(&mut self, record: &[u8]) -> Result<()> {
         let file = self.origin.as_mut().ok_or_else(|| Error::usage("no origin record was announced"))?;
         Ok(file.write_all(record)?)
+    }
+
+    /// The place is the number of a packet of the one stream that a lowered trace has.
+    fn bookmark(&mut self) -> Result<()> {
+        let mut place = None;
+        if let [stream] = &mut self.streams[..] {
+            place = stream.bookmark()?;
+            self.held = stream.writer.footprint();
+        }
+        self.bookmarks.push(place);
+        Ok(())
+    }
+
+    fn bookmarks(&self) -> Vec<Option<u64>> {
+        self.bookmarks.clone()
     }
 
     fn seal(&mut self, schema: &Arc<Schema>) -> Result<Seal> {

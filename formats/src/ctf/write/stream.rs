@@ -137,6 +137,15 @@ impl Stream {
         self.advance(rest)
     }
 
+    /// Ends the open packet, and gives the number of the next. Packets of a fixed size are left alone.
+    pub(super) fn bookmark(&mut self) -> Result<Option<u64>> {
+        if self.state != State::Open || self.cutting.pads {
+            return Ok(None);
+        }
+        self.split()?;
+        Ok(Some(self.writer.packets()))
+    }
+
     fn open(&mut self, first_time: Option<u64>) -> Result<()> {
         self.packet.begin = self.packet.begin.or(first_time).or(Some(self.writer.clock()));
         let most_bits = self.writer.begin(&self.packet)?;

@@ -49,6 +49,8 @@ pub struct Blocks {
     /// The part of the file that is still to be read.
     rest: Range<u64>,
     number: u64,
+    /// If only some blocks are wanted: the numbers of those to come, the next ones last.
+    wanted: Option<Vec<Range<u64>>>,
     /// Tries out the blocks that may not be any.
     decoder: Decoder,
     /// How many more bytes it may try in vain, so that a file full of false headers cannot stall us.
@@ -64,15 +66,31 @@ impl Blocks {
         decoder: Decoder,
     ) -> Self {
         let patience = storage.size().saturating_mul(16).max(1 << 30);
-        Self { storage, window: None, limits, index, rest: place, number: 0, decoder, patience }
+        Self { storage, window: None, limits, index, rest: place, number: 0, wanted: None, decoder, patience }
+    }
+
+    /// Starts again, with only the blocks of these numbers. That takes an index.
+    pub fn read_only(&mut self, numbers: impl DoubleEndedIterator<Item = Range<u64>>) -> bool {
+        let Some(count) = self.index.as_ref().map(|index| index.blocks.len() as u64) else { return false };
+        let present = numbers.map(|numbers| numbers.start..numbers.end.min(count));
+        self.wanted = Some(present.filter(|numbers| !numbers.is_empty()).rev().collect());
+        true
     }
 
     pub fn is_done(&self) -> bool {
-        self.index.as_ref().map_or(self.rest.is_empty(), |index| self.number == index.blocks.len() as u64)
+        match (&self.wanted, &self.index) {
+            (Some(wanted), _) => wanted.is_empty(),
+            (None, Some(index)) => self.number == index.blocks.len() as u64,
+            (None, None) => self.rest.is_empty(),
+        }
     }
 
     /// Finds the next block, and appends its data to `stored`.
     pub fn next(&mut self, stored: &mut Vec<u8>) -> Result<Block> {
+        if let Some(wanted) = &mut self.wanted {
+            self.number = wanted.last_mut().and_then(Iterator::next).unwrap_or_default();
+            wanted.pop_if(|numbers| numbers.is_empty());
+        }
         let mut block = match self.index.as_ref().map(|index| index.blocks[self.number as usize]) {
             Some((offset, listed)) => {
                 let header = block_header(&self.storage, offset)?.unwrap_or(listed);

@@ -9,7 +9,7 @@ mod file;
 use std::{ops::Range, path::PathBuf, sync::Arc};
 
 use tracebridge_core::{
-    Batch, Error, Input, ReadContext, Result, Seal, Source, Window, Workers, codes,
+    Batch, Error, Input, ReadContext, Result, Seal, Section, Source, Window, Workers, codes,
     model::{Mark, Schema},
 };
 
@@ -86,17 +86,15 @@ impl Reader {
             let mut decoder = Decoder::new(settings.clone());
             move |job| decoder.run(job)
         });
-        let (name, context) = (input.name.clone(), context.clone());
-        let (weight_under_way, spare, done) = (0, None, 0);
         Ok(Self {
-            name,
-            context,
+            name: input.name.clone(),
+            context: context.clone(),
             catalog,
             blocks,
             workers,
-            weight_under_way,
-            spare,
-            done,
+            weight_under_way: 0,
+            spare: None,
+            done: 0,
             ending,
             facts,
             has_origin,
@@ -225,6 +223,27 @@ impl Source for Reader {
             }
         }
         Ok(())
+    }
+
+    fn origin_end(&mut self, size: usize) -> Option<Vec<u8>> {
+        let digits = &self.origin.as_ref()?.digits;
+        let length = (digits.end - digits.start).min(2 * size as u64);
+        hex::decode(self.blocks.storage.load(digits.end - length, length).ok()?).ok()
+    }
+
+    fn read_only(&mut self, sections: &[Section]) -> bool {
+        let Some(origin) = self.origin.as_mut().filter(|origin| origin.has_tails) else { return false };
+        if !self.blocks.read_only(sections.iter().map(|section| section.places.clone())) {
+            return false;
+        }
+        while self.workers.next_result().is_some() {}
+        self.weight_under_way = 0;
+        origin.tails.clear();
+        // The digits go on from the last event of all.
+        if sections.last().is_none_or(|last| last.places.end != u64::MAX) {
+            origin.digits.start = origin.digits.end;
+        }
+        true
     }
 
     fn seal(&self) -> Seal {

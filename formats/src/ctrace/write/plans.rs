@@ -1,18 +1,24 @@
 //! Turns the model's classes and streams into formats and units, and encodes events by them.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use tracebridge_core::{
-    Event, Result,
+    Error, Event, Result,
     model::{Base, Bytes, Class, Role, Schema, Stream, Type},
 };
 
 use crate::ctrace::{
     NAME,
-    layout::{ArgType, Record, cannot_hold, encode_arguments},
+    layout::{ArgType, MOST_ARGUMENT_BYTES, Record, cannot_hold, encode_arguments},
     mapping::{self, ClassHint},
     tables::{FormatEntry, ORIGIN_CATEGORY, Tables, Unit},
 };
 
+use crate::shared::encoding::Encoder;
+
+/// An event's size and its record.
+pub const BEFORE_ARGUMENTS: usize = 2 + Record::SIZE;
 /// The unit that the streams of a foreign trace share once every other id is taken.
 const LAST_UNIT: u16 = u16::MAX;
 /// Chronon's category bit for trace events. Those of the four levels follow it.
@@ -21,12 +27,19 @@ const TRACE_CATEGORY: u32 = 1 << 1;
 pub struct Plans {
     pub tables: Tables,
     is_native: bool,
-    /// By class.
-    plans: Vec<Plan>,
-    /// By stream.
-    units: Vec<u16>,
+    pub encoder: Arc<EventEncoder>,
     /// The position of the first format with each id.
     formats: FxHashMap<u32, usize>,
+}
+
+#[derive(Clone, Default)]
+pub struct EventEncoder {
+    /// Version 1.0 has no size before an event.
+    pub is_unsized: bool,
+    /// By class.
+    plans: Vec<Arc<Plan>>,
+    /// By stream.
+    units: Vec<u16>,
 }
 
 enum Plan {
@@ -59,22 +72,21 @@ impl Plans {
                 }
             }
         }
-        let mut plans =
-            Self { tables, is_native, plans: Vec::new(), units: Vec::new(), formats: FxHashMap::default() };
+        let mut plans = Self { tables, is_native, encoder: Arc::default(), formats: FxHashMap::default() };
         plans.catch_up(schema).map(|()| plans)
     }
 
     /// Takes in what the schema has gained.
     pub fn catch_up(&mut self, schema: &Schema) -> Result<()> {
-        for class in schema.classes().iter().skip(self.plans.len()) {
+        for class in schema.classes().iter().skip(self.encoder.plans.len()) {
             match if self.is_native { self.native_plan(class) } else { self.foreign_plan(class) } {
-                Some(plan) => self.plans.push(plan),
+                Some(plan) => Arc::make_mut(&mut self.encoder).plans.push(Arc::new(plan)),
                 None => return cannot_hold(&format!("the event class `{}`", class.name)),
             }
         }
-        for stream in schema.streams().iter().skip(self.units.len()) {
+        for stream in schema.streams().iter().skip(self.encoder.units.len()) {
             match if self.is_native { self.native_unit(stream) } else { Some(self.foreign_unit(stream)) } {
-                Some(unit) => self.units.push(unit),
+                Some(unit) => Arc::make_mut(&mut self.encoder).units.push(unit),
                 None => return cannot_hold(&format!("the stream `{}`", stream.name)),
             }
         }
@@ -83,45 +95,7 @@ impl Plans {
 
     /// How many streams lost their name to the unit that they share.
     pub fn nameless_streams(&self) -> usize {
-        if self.is_native { 0 } else { self.units.len().saturating_sub(usize::from(LAST_UNIT) - 1) }
-    }
-
-    /// Appends an event's record and arguments. Returns whether a reader can tell where they end.
-    #[inline]
-    pub fn encode(&self, event: Event<'_>, cycle: u64, out: &mut Vec<u8>) -> Result<bool> {
-        let (unit, mut values) = (self.units[event.head.stream.index()], event.cursor());
-        let (is_exact, is_delimited) = match &self.plans[event.head.class.index()] {
-            &Plan::Typed { format, category, arg_count, ref types } => {
-                let category = category.map_or_else(|| values.word(), u64::from);
-                Record { cycle, format, category: category as u32, unit, arg_count }.put(out);
-                let has_more = usize::from(arg_count) > types.len();
-                let more = if has_more { values.bytes() } else { &[] };
-                let is_exact = encode_arguments(types, &mut values, out);
-                if has_more {
-                    out.extend_from_slice(more);
-                }
-                (is_exact && category >> 32 == 0, !has_more)
-            }
-            Plan::Undecoded => {
-                let [category, format, count] = [(); 3].map(|()| values.word());
-                Record {
-                    cycle,
-                    format: format as u32,
-                    category: category as u32,
-                    unit,
-                    arg_count: count as u8,
-                }
-                .put(out);
-                out.extend_from_slice(values.bytes());
-                ((category | format) >> 32 == 0 && count >> 8 == 0, false)
-            }
-            Plan::Shadowed => return cannot_hold("events of two formats with one id"),
-        };
-        if is_exact {
-            Ok(is_delimited)
-        } else {
-            cannot_hold("a number beyond its type, or a text with a NUL")
-        }
+        if self.is_native { 0 } else { self.encoder.units.len().saturating_sub(usize::from(LAST_UNIT) - 1) }
     }
 
     fn native_plan(&mut self, class: &Class) -> Option<Plan> {
@@ -159,11 +133,83 @@ impl Plans {
     }
 
     fn foreign_unit(&mut self, stream: &Stream) -> u16 {
-        let Ok(id) = u16::try_from(self.units.len() + 1) else { return LAST_UNIT };
+        let Ok(id) = u16::try_from(self.encoder.units.len() + 1) else { return LAST_UNIT };
         let name = if id == LAST_UNIT { "(other streams)".into() } else { shown(&stream.name)[..].into() };
         self.tables.units.push(Unit { id, name, ..Unit::default() });
         id
     }
+}
+
+impl EventEncoder {
+    /// Appends an event's record and arguments. Returns whether a reader can tell where they end.
+    #[inline]
+    fn put_record(&self, event: Event<'_>, cycle: u64, out: &mut Vec<u8>) -> Result<bool> {
+        let (unit, mut values) = (self.units[event.head.stream.index()], event.cursor());
+        let (is_exact, is_delimited) = match &*self.plans[event.head.class.index()] {
+            &Plan::Typed { format, category, arg_count, ref types } => {
+                let category = category.map_or_else(|| values.word(), u64::from);
+                Record { cycle, format, category: category as u32, unit, arg_count }.put(out);
+                let has_more = usize::from(arg_count) > types.len();
+                let more = if has_more { values.bytes() } else { &[] };
+                let is_exact = encode_arguments(types, &mut values, out);
+                if has_more {
+                    out.extend_from_slice(more);
+                }
+                (is_exact && category >> 32 == 0, !has_more)
+            }
+            Plan::Undecoded => {
+                let [category, format, count] = [(); 3].map(|()| values.word());
+                Record {
+                    cycle,
+                    format: format as u32,
+                    category: category as u32,
+                    unit,
+                    arg_count: count as u8,
+                }
+                .put(out);
+                out.extend_from_slice(values.bytes());
+                ((category | format) >> 32 == 0 && count >> 8 == 0, false)
+            }
+            Plan::Shadowed => return cannot_hold("events of two formats with one id"),
+        };
+        if is_exact {
+            Ok(is_delimited)
+        } else {
+            cannot_hold("a number beyond its type, or a text with a NUL")
+        }
+    }
+}
+
+impl Encoder for EventEncoder {
+    #[inline]
+    fn encode(&self, event: Event<'_>, out: &mut Vec<u8>) -> Result<()> {
+        let (Some(cycle), None) = (event.head.time, event.head.end) else {
+            return cannot_hold("an event with an end, or without a time");
+        };
+        if self.is_unsized {
+            if self.put_record(event, cycle, out)? {
+                return Ok(());
+            }
+            let cause =
+                format!("version 1.0 cannot hold the event at cycle {cycle}, whose types are unknown");
+            return Err(Error::unsupported(cause).remedy("leave out -O version=1.0"));
+        }
+        let start = out.len();
+        out.extend_from_slice(&[0; 2]);
+        self.put_record(event, cycle, out)?;
+        fill_in_size(&mut out[start..])
+    }
+}
+
+/// Writes the size of an event's arguments before its record.
+#[inline]
+pub fn fill_in_size(event: &mut [u8]) -> Result<()> {
+    let size = event.len() - BEFORE_ARGUMENTS;
+    if size > MOST_ARGUMENT_BYTES {
+        return cannot_hold(&format!("arguments of {size} bytes"));
+    }
+    event[..2].copy_from_slice(&(size as u16).to_le_bytes());
+    Ok(())
 }
 
 fn typed_plan(format: &FormatEntry, arg_count: Option<u8>, category: Option<u32>) -> Plan {

@@ -65,7 +65,7 @@ pub struct Block {
 /// Compresses blocks on several threads, and collects them with their index.
 pub struct Spool {
     workers: Workers<Block, io::Result<Block>>,
-    submitted: u64,
+    pub submitted: u64,
     report: Report,
     pub blocks: Queue,
     /// Its offsets count from the first block.

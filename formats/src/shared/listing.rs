@@ -119,32 +119,6 @@ impl Fragment {
     }
 }
 
-/// Something for each class or stream, made when it is first needed.
-#[derive(Clone, Debug)]
-pub(crate) struct Lazy<T>(Vec<Option<Box<T>>>);
-
-impl<T> Default for Lazy<T> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
-
-impl<T> Lazy<T> {
-    #[inline(always)]
-    pub(crate) fn get(&mut self, index: usize, make: impl FnOnce() -> T) -> &T {
-        if index >= self.0.len() {
-            self.0.resize_with(index + 1, || None);
-        }
-        self.0[index].get_or_insert_with(|| make_boxed(make))
-    }
-}
-
-#[cold]
-#[inline(never)]
-fn make_boxed<T>(make: impl FnOnce() -> T) -> Box<T> {
-    Box::new(make())
-}
-
 /// Runs a sink in memory.
 #[cfg(test)]
 pub(crate) mod testing {

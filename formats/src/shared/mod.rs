@@ -1,0 +1,14 @@
+//! What several formats use. Nothing here knows one of them.
+
+#[cfg(any(feature = "cdt", feature = "ctrace", feature = "heph"))]
+pub(crate) mod encoding;
+#[cfg(any(feature = "jsonl", feature = "log", feature = "text"))]
+pub(crate) mod listing;
+#[cfg(any(feature = "chrome", feature = "jsonl", feature = "log", feature = "text"))]
+pub(crate) mod terminal;
+#[cfg(any(feature = "chrome", feature = "perfetto"))]
+#[cfg_attr(
+    not(all(feature = "chrome", feature = "perfetto")),
+    allow(dead_code, reason = "each format needs only some of what it is told")
+)]
+pub(crate) mod timeline;
