@@ -9,6 +9,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use super::behind::{Append, Appender};
+
 const INDEX_FOLDER: &str = "index";
 const INDEX_MAGIC: u32 = 0xC1F1_DCC1;
 /// Writes of fewer bytes wait for more.
@@ -22,11 +24,12 @@ pub(super) struct LazyFile {
     path: PathBuf,
     stored: u64,
     waiting: Vec<u8>,
+    appender: Appender,
 }
 
 impl LazyFile {
-    fn new(path: PathBuf) -> Self {
-        Self { path, stored: 0, waiting: Vec::new() }
+    fn new(path: PathBuf, appender: &Appender) -> Self {
+        Self { path, stored: 0, waiting: Vec::new(), appender: appender.clone() }
     }
 
     pub(super) fn len(&self) -> u64 {
@@ -41,14 +44,19 @@ impl LazyFile {
             self.waiting.resize(length as usize, 0);
             return Ok(());
         }
-        let mut file = self.open()?;
-        file.write_all(bytes)?;
-        self.stored = self.stored.saturating_add(bytes.len() as u64).saturating_add(zeros);
-        if zeros > 0 { file.set_len(self.stored) } else { Ok(()) }
+        self.waiting.extend_from_slice(bytes);
+        let is_new = self.stored == 0;
+        self.stored = self.stored.saturating_add(length);
+        let bytes = std::mem::take(&mut self.waiting);
+        let padded_length = (zeros > 0).then_some(self.stored);
+        self.waiting =
+            self.appender.start(Append { path: self.path.clone(), is_new, bytes, padded_length })?;
+        Ok(())
     }
 
     /// Stores what is waiting, and opens the file at its end.
     fn open(&mut self) -> io::Result<File> {
+        self.appender.wait()?;
         let mut file =
             File::options().read(true).write(true).create_new(self.stored == 0).open(&self.path)?;
         file.seek(SeekFrom::End(0))?;
@@ -108,11 +116,11 @@ pub(super) struct PacketFile {
 }
 
 impl PacketFile {
-    pub(super) fn new(folder: &Path, name: &Path, indexed: bool) -> Self {
+    pub(super) fn new(folder: &Path, name: &Path, indexed: bool, appender: &Appender) -> Self {
         let index = || folder.join(INDEX_FOLDER).join(name).with_added_extension("idx");
         Self {
-            data: LazyFile::new(folder.join(name)),
-            index: indexed.then(index).map(LazyFile::new),
+            data: LazyFile::new(folder.join(name), appender),
+            index: indexed.then(index).map(|path| LazyFile::new(path, appender)),
             packets: 0,
         }
     }
@@ -149,7 +157,7 @@ mod tests {
     #[test]
     fn bytes_are_taken_back_from_memory_and_from_disk() {
         let folder = tempfile::tempdir().unwrap();
-        let mut file = LazyFile::new(folder.path().join("stream"));
+        let mut file = LazyFile::new(folder.path().join("stream"), &Appender::new(2));
         file.append(b"abcd", 0).unwrap();
         file.release().unwrap();
         file.append(b"ef", 0).unwrap();

@@ -1,10 +1,11 @@
-//! Writes CTF 1.8 and CTF 2. Specified in `spec/ctf-writing.md`.
+//! Writes CTF 1.8, CTF 2 and the proposal of 2010. Specified in `spec/ctf-writing.md`.
 //!
 //! [`layout`] settles on a type tree: the one in the trace's hints ([`hinted`]), that tree changed
-//! ([`retype`]), or a new one ([`lowered`]). From there all three go the same way: [`program`]
-//! compiles the tree, the [`sink`] hands events to each [`stream`], [`packet`] frames them, and
-//! [`print`] writes the metadata.
+//! ([`retype`]), a new one ([`lowered`]), or one for a fixture ([`made_up`]). From there all four go the
+//! same way: [`program`] compiles the tree, the [`sink`] hands events to each [`stream`], [`packet`]
+//! frames them, and [`print`] writes the metadata.
 
+mod behind;
 mod draft;
 mod encode;
 mod file;

@@ -15,6 +15,7 @@ use tracebridge_core::{
 };
 
 use super::{
+    behind::Appender,
     draft::Envelope,
     encode::Misfit,
     file::PacketFile,
@@ -38,6 +39,7 @@ pub(super) struct CtfSink {
     /// By class, each compiled for its first event.
     plans: Vec<Option<EventPlan>>,
     streams: Vec<Stream>,
+    appender: Appender,
     /// The sum of the streams' footprints.
     held: usize,
     origin: Option<BufWriter<File>>,
@@ -66,6 +68,7 @@ impl CtfSink {
             heads: FxHashMap::default(),
             plans: Vec::new(),
             streams: Vec::new(),
+            appender: Appender::new(context.threads),
             held: 0,
             origin: record,
             bookmarks: Vec::new(),
@@ -82,7 +85,12 @@ impl CtfSink {
             let pieces = &self.layout.traces[trace.index()].hint.pieces;
             let files = hint.files.iter().map(|file| {
                 let folder = self.folder.join(paths::folder(&pieces[file.piece].folder)?);
-                Ok(PacketFile::new(&folder, &paths::file_name(&file.name)?, self.layout.settings.index))
+                Ok(PacketFile::new(
+                    &folder,
+                    &paths::file_name(&file.name)?,
+                    self.layout.settings.index,
+                    &self.appender,
+                ))
             });
             let files = files.collect::<Result<_>>()?;
             let (head, instance) = (self.head(trace, hint.class)?, hint.instance.unwrap_or(0));
@@ -175,6 +183,7 @@ impl CtfSink {
             stream.finish().map_err(|error| about(error, "a packet", schema, id))?;
             seal += stream.writer.seal.unwrap_or_default();
         }
+        self.appender.wait()?;
         self.layout.describe_classes()?;
         for Described { tree, hint } in &self.layout.traces {
             let envelope = Envelope::of(tree, &self.layout.settings);
