@@ -48,12 +48,8 @@ pub fn drain(source: &mut dyn Source, batches: usize) {
     let mut batch = Batch::default();
     for _ in 0..batches {
         let outcome = source.read(&mut batch);
-        for event in batch.views() {
-            let mut values = event.event().cursor();
-            event.class().fields().for_each(|(_, field)| _ = values.skip(&field.ty));
-            assert!(values.rest().is_empty());
-            _ = (event.stream(), event.nanos());
-        }
+        batch.validate().unwrap();
+        batch.views().for_each(|event| _ = event.nanos());
         if outcome != Ok(true) {
             break;
         }

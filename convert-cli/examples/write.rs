@@ -1,6 +1,6 @@
 //! Writes a trace of three events: `cargo run --example write -- reads.ctf`
 
-use tracebridge::{Batch, Head, Target, Writer, model::*, values::PutValues};
+use tracebridge::{Batch, Head, Target, Writer, model::*};
 
 fn main() -> tracebridge::Result<()> {
     let mut schema = Schema::default();
@@ -12,9 +12,8 @@ fn main() -> tracebridge::Result<()> {
     let mut batch = Batch::default();
     batch.set_schema(&schema.into());
     for time in [10, 20, 30] {
-        batch.values_mut().put_bytes(b"/etc/hosts");
-        batch.values_mut().put_word(time * 100);
-        batch.commit(Head::new(class, stream, Some(time)));
+        let head = Head::new(class, stream, Some(time));
+        batch.build(head).set("path", "/etc/hosts").set("bytes", time * 100).commit()?;
     }
     let target =
         Target::new(&tracebridge::registry(), std::env::args().nth(1).expect("give an output"), None)?;

@@ -20,9 +20,11 @@ mod origin;
 mod stages;
 
 pub use compare::{Census, Comparison, DiffReport, Difference, Digest, Digester, StreamCensus};
-pub use data::{Batch, Entry, Event, EventView, Head, Value, values};
+pub use data::{
+    Batch, Content, Datum, Elements, Entry, Event, EventBuilder, EventView, Head, Members, Value, values,
+};
 #[doc(hidden)]
-pub use data::{ByClass, LabelIndex, RangeIndex};
+pub use data::{ByClass, Folding, Interner, LabelIndex, RangeIndex, ShapeCap};
 #[doc(hidden)]
 pub use data::{digits, dynamic};
 pub use diagnostics::{Error, ErrorKind, Finding, Position, Report, Result, Severity};
@@ -30,14 +32,16 @@ pub use diagnostics::{Error, ErrorKind, Finding, Position, Report, Result, Sever
 pub use diagnostics::{codes, printable};
 pub use exec::{Lane, Merger, Workers};
 pub use format::{
-    Access, Capacity, Confidence, Fit, Flow, Format, FormatInfo, Limit, Limits, OptionInfo, Options, Order,
-    Output, Part, Patience, Polled, Probe, Purpose, ReadContext, Registry, Seal, Section, Sink, Source,
-    Stage, Storage, Window, WriteContext,
+    Access, Capacity, Confidence, Effects, Fit, Flow, Format, FormatInfo, Limit, Limits, OptionInfo, Options,
+    Order, Output, Part, Patience, Polled, Probe, Purpose, ReadContext, Registry, Seal, Section, Sink,
+    Source, Stage, Storage, Window, WriteContext,
 };
 #[doc(hidden)]
 pub use format::{did_you_mean, parse_size};
-pub use graph::{Align, Graph, Plan, Reader, Recording, Retiming, Split, Target, Writer, Written};
+pub use graph::{
+    Align, Events, Graph, OwnedEvent, Plan, Reader, Recording, Retiming, Split, Target, Writer, Written,
+};
 pub use io::{ByteWindow, Input, ReadAt};
 #[doc(hidden)]
 pub use io::{Scratch, Staged, Unpacked, files_below, remove_scratch_folders, to_utf8};
-pub use stages::{Condition, Filter, Moment, parse_duration};
+pub use stages::{Condition, Decision, Edit, Filter, Moment, Place, Rewrite, parse_duration};

@@ -1,16 +1,31 @@
 //! Events in memory: batches, the flat bytes of their values, and views of those.
 
 mod batch;
+mod builder;
 mod by_class;
+mod datum;
 pub mod digits;
 pub mod dynamic;
+mod folded;
+mod intern;
 mod ranges;
 mod refill;
+#[cfg(test)]
+mod tests;
+mod validate;
+mod value;
 pub mod values;
 mod view;
 
 pub use batch::{Batch, Entry, Event, Head};
+pub use builder::EventBuilder;
 pub use by_class::ByClass;
+pub use datum::Datum;
+pub(crate) use datum::in_field;
+pub use folded::Folding;
+pub(crate) use folded::options_of;
+pub use intern::{Interner, ShapeCap};
 pub use ranges::{LabelIndex, RangeIndex};
 pub(crate) use refill::Progress;
-pub use view::{EventView, Value};
+pub use value::{Content, Elements, Members, Value};
+pub use view::EventView;

@@ -1,14 +1,8 @@
 //! Typed access to an event's fields, by name, without copying.
 
-use std::fmt;
-
 use crate::{
-    data::{Batch, Event, values::Cursor},
-    diagnostics::Result,
-    format::Source,
-    graph::Reader,
-    json::{self, Style},
-    model::{Class, Meaning, Role, Schema, Stream, Type},
+    data::{Batch, Event, Value},
+    model::{Class, Role, Schema, Stream},
 };
 
 /// An event together with the schema that explains it.
@@ -25,21 +19,11 @@ impl Batch {
     }
 }
 
-impl Reader {
-    /// Calls `visit` with each event, up to the end or the first error.
-    pub fn for_each(&mut self, mut visit: impl FnMut(EventView<'_>)) -> Result<()> {
-        let mut batch = Batch::default();
-        loop {
-            let outcome = self.read(&mut batch);
-            batch.views().for_each(&mut visit);
-            if !outcome? {
-                return Ok(());
-            }
-        }
-    }
-}
-
 impl<'a> EventView<'a> {
+    pub(crate) fn new(event: Event<'a>, schema: &'a Schema) -> Self {
+        Self { event, schema }
+    }
+
     /// The event as it lies in its batch, with its raw times.
     pub fn event(&self) -> Event<'a> {
         self.event
@@ -80,104 +64,6 @@ impl<'a> EventView<'a> {
     }
 }
 
-/// The value of a field. It prints as JSON.
-///
-/// Its methods look through variants and optionals, and give `None` for a value of another kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Value<'a> {
-    ty: &'a Type,
-    bytes: &'a [u8],
-}
-
-impl<'a> Value<'a> {
-    fn next(ty: &'a Type, values: &mut Cursor<'a>) -> Self {
-        Self { ty, bytes: values.skip(ty) }
-    }
-
-    /// Its type.
-    pub fn ty(self) -> &'a Type {
-        self.ty
-    }
-
-    /// A bool.
-    pub fn as_bool(self) -> Option<bool> {
-        let (Type::Bool, mut values) = self.inner()? else { return None };
-        Some(values.word() != 0)
-    }
-
-    /// An integer that `T` can hold.
-    pub fn as_integer<T: TryFrom<i128>>(self) -> Option<T> {
-        let (Type::Integer(integer), mut values) = self.inner()? else { return None };
-        integer.value(values.word()).try_into().ok()
-    }
-
-    /// A float, or the float nearest to an integer.
-    pub fn as_f64(self) -> Option<f64> {
-        let (Type::Float(_), mut values) = self.inner()? else {
-            return self.as_integer().map(|it: i128| it as f64);
-        };
-        Some(f64::from_bits(values.word()))
-    }
-
-    /// The bytes of a text or a blob.
-    pub fn as_bytes(self) -> Option<&'a [u8]> {
-        let (Type::Text | Type::Blob, mut values) = self.inner()? else { return None };
-        Some(values.bytes())
-    }
-
-    /// A text that is UTF-8, or the first label of an enumeration's value.
-    pub fn as_str(self) -> Option<&'a str> {
-        match self.inner()? {
-            (Type::Text, mut values) => str::from_utf8(values.bytes()).ok(),
-            (Type::Integer(integer), mut values) => {
-                let (Meaning::Enumeration(labels), value) = (&integer.meaning, integer.value(values.word()))
-                else {
-                    return None;
-                };
-                labels.iter().find(|label| label.covers(value)).map(|label| &*label.name)
-            }
-            _ => None,
-        }
-    }
-
-    /// The member `name` of a struct.
-    pub fn get(self, name: &str) -> Option<Self> {
-        let (Type::Struct(fields), mut values) = self.inner()? else { return None };
-        fields
-            .iter()
-            .find_map(|field| Some(Self::next(&field.ty, &mut values)).filter(|_| field.name == name))
-    }
-
-    /// The elements of an array or a list.
-    pub fn elements(self) -> Option<impl Iterator<Item = Self>> {
-        let (element, count, mut values) = match self.inner()? {
-            (Type::Array(element, count), values) => (element, *count, values),
-            (Type::List(element), mut values) => (element, values.word(), values),
-            _ => return None,
-        };
-        Some((0..count).map(move |_| Self::next(element, &mut values)))
-    }
-
-    fn inner(self) -> Option<(&'a Type, Cursor<'a>)> {
-        let (mut ty, mut values) = (self.ty, Cursor::new(self.bytes));
-        loop {
-            ty = match ty {
-                Type::Variant(options) => &options.get(values.word() as usize)?.ty,
-                Type::Optional(inner) => (values.word() == 1).then_some(inner)?,
-                _ => return Some((ty, values)),
-            };
-        }
-    }
-}
-
-impl fmt::Display for Value<'_> {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut text = Vec::new();
-        json::put_value(&mut text, self.ty, &mut Cursor::new(self.bytes), Style::Readable);
-        out.write_str(&String::from_utf8_lossy(&text))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;
@@ -185,7 +71,7 @@ mod tests {
     use super::*;
     use crate::{
         data::{Head, values::PutValues},
-        model::{Field, Scope, StreamId},
+        model::{Field, Scope, StreamId, Type},
     };
 
     #[test]

@@ -9,6 +9,7 @@ mod part;
 mod patience;
 mod registry;
 mod seal;
+mod stage;
 mod traits;
 mod upstream;
 
@@ -20,7 +21,6 @@ pub use part::{Part, Purpose};
 pub use patience::Patience;
 pub use registry::Registry;
 pub use seal::Seal;
-pub use traits::{
-    Access, Confidence, Flow, Format, FormatInfo, Polled, Probe, Section, Sink, Source, Stage, Storage,
-};
+pub use stage::{Effects, Flow, Stage};
+pub use traits::{Access, Confidence, Format, FormatInfo, Polled, Probe, Section, Sink, Source, Storage};
 pub(crate) use upstream::{Upstream, upstream};

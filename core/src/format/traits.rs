@@ -1,4 +1,4 @@
-//! What a format or a stage implements to join the graph.
+//! What a format implements to join the graph.
 
 use std::{
     ops::Range,
@@ -322,39 +322,4 @@ pub trait Sink: Send {
 
     /// Writes whatever remains, and flushes. `schema` is the final one.
     fn finish(self: Box<Self>, schema: &Arc<Schema>) -> Result<()>;
-}
-
-/// Whether a [`Stage`] wants more input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Flow {
-    /// Go on.
-    Continue,
-    /// This batch was the last one that matters.
-    Stop,
-}
-
-/// Changes a trace on its way from the sources to the sinks.
-pub trait Stage: Send {
-    /// What it does, in a line, for `--explain`.
-    fn describe(&self) -> String;
-
-    /// The schema that it passes on for `schema`. Called before the first batch and whenever the
-    /// schema has grown; the results must only grow, too.
-    fn adapt(&mut self, schema: &Arc<Schema>) -> Result<Arc<Schema>> {
-        Ok(Arc::clone(schema))
-    }
-
-    /// Whether its result depends on how the streams are mixed, as with a limit on the count.
-    fn needs_trace_order(&self) -> bool {
-        true
-    }
-
-    /// Changes a batch, which still has the schema from before this stage.
-    fn process(&mut self, batch: &mut Batch) -> Result<Flow>;
-
-    /// Called once after the last batch.
-    fn finish(&mut self) -> Result<()> {
-        Ok(())
-    }
 }

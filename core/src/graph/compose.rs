@@ -14,7 +14,7 @@ use crate::{
     diagnostics::{Error, Report, Result, codes},
     format::{Order, Source, Upstream},
     model::Clock,
-    stages::{CountLimit, DropFields, Filter, Select},
+    stages::{CountLimit, DropFields, Filter, Rewrite, Select},
 };
 
 /// How to line up traces that are merged.
@@ -94,7 +94,7 @@ impl Reader {
             self = self.then(select)?;
         }
         if !filter.dropped_fields.is_empty() {
-            self = self.then(DropFields::new(&filter.dropped_fields, report))?;
+            self = self.then(Rewrite::new(DropFields::new(&filter.dropped_fields, report)))?;
         }
         if let Some(left) = filter.limit {
             self = self.then(CountLimit { left })?;

@@ -2,6 +2,7 @@
 
 mod combine;
 mod compose;
+mod events;
 mod flow;
 mod folder;
 mod losses;
@@ -15,13 +16,14 @@ mod reader;
 mod recording;
 mod repeats;
 mod split;
-mod staging;
+mod stage_runner;
 mod target;
 mod verify;
 mod writer;
 
 pub use combine::Retiming;
 pub use compose::Align;
+pub use events::{Events, OwnedEvent};
 pub use plan::Plan;
 pub use pump::Graph;
 pub use reader::Reader;

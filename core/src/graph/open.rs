@@ -139,7 +139,7 @@ pub(super) fn open_as(format: Arc<dyn Format>, unpacked: Unpacked, context: &Rea
         format: format.info().name,
         name: Some(input.name.clone()),
         thinned: context.report.is_salvaging(),
-        report: Some(context.report.clone()),
+        context: Some(context.clone()),
         scratch: scratch.into_iter().collect(),
         has_raised_limits: context.limits != Limits::default(),
         ..About::default()

@@ -41,7 +41,7 @@ impl Graph {
     /// The steps that [`Graph::run`] would take.
     pub fn plan(&self) -> Result<Plan> {
         let (mut plan, fits) = (self.reader.about().plan.clone(), self.fits()?);
-        if self.order(&fits) == Order::PerStream {
+        if self.order(&fits) == Order::PerStream && !self.reader.is_always_merged() {
             plan.then("keep the streams apart: nothing needs them merged");
         }
         let trunk = plan.last();

@@ -7,11 +7,11 @@ use std::{
     time::Duration,
 };
 
-use super::{Plan, losses::losses, pieces::Piece, staging::Staging};
+use super::{Plan, losses::losses, pieces::Piece, stage_runner::StageRunner};
 use crate::{
     data::Batch,
-    diagnostics::{Error, Report, Result},
-    format::{Order, Polled, Source, Stage, Upstream, Window, upstream},
+    diagnostics::{Error, Result},
+    format::{Order, Polled, ReadContext, Source, Stage, Upstream, Window, upstream},
     io::{Inputs, Scratch, Streamed},
     model::Schema,
 };
@@ -45,8 +45,10 @@ pub(super) struct About {
     pub(super) size: u64,
     pub(super) streamed: Vec<Streamed>,
     pub(super) thinned: bool,
-    /// Where to warn of the tracer's losses.
-    pub(super) report: Option<Report>,
+    /// Whether a stage has the streams merged, whatever the outputs need.
+    pub(super) needs_trace_order: bool,
+    /// The settings that it was opened with, for stages and for warning of the tracer's losses.
+    pub(super) context: Option<ReadContext>,
     pub(super) reopen: Option<Reopen>,
     pub(super) scratch: Vec<Scratch>,
 }
@@ -55,7 +57,10 @@ impl About {
     /// Takes in what is known of one more input.
     pub(super) fn absorb(&mut self, other: About) {
         self.name = other.name.filter(|_| self.plan.last().is_none());
-        (self.format, self.facts, self.report) = (other.format, other.facts, other.report);
+        self.format = other.format;
+        self.facts = other.facts;
+        self.context = other.context;
+        self.needs_trace_order |= other.needs_trace_order;
         self.plan.append(other.plan);
         self.inputs.extend(other.inputs);
         self.has_raised_limits |= other.has_raised_limits;
@@ -79,10 +84,13 @@ impl Reader {
         let mut about = About::default();
         let source = self.into_member(&mut about);
         about.plan.then(stage.describe());
-        about.thinned = true;
+        let effects = stage.effects();
+        about.thinned |= effects.drops_events;
+        about.needs_trace_order |= effects.needs_trace_order;
         about.reopen = None;
         about.piece = None;
-        Ok(Self::assemble(Box::new(Staging::new(source, Box::new(stage))?), about))
+        let runner = StageRunner::new(source, Box::new(stage), &about.context.clone().unwrap_or_default())?;
+        Ok(Self::assemble(Box::new(runner), about))
     }
 
     /// The name of the format that it is stored in; empty if it is not one stored trace.
@@ -114,6 +122,11 @@ impl Reader {
 
     pub(super) fn about_mut(&mut self) -> &mut About {
         &mut self.about
+    }
+
+    /// Whether its streams come merged, whatever order is asked for.
+    pub(super) fn is_always_merged(&self) -> bool {
+        self.about.needs_trace_order || !self.peeked.is_empty()
     }
 
     pub(super) fn name(&self) -> &Path {
@@ -161,8 +174,8 @@ impl Source for Reader {
             }
             None => self.source.poll(batch, patience),
         };
-        if let Some(report) = &self.about.report {
-            losses(batch).for_each(|loss| report.warn(self.name_file(loss)));
+        if let Some(context) = &self.about.context {
+            losses(batch).for_each(|loss| context.report.warn(self.name_file(loss)));
         }
         outcome.map_err(|error| self.name_file(error))
     }

@@ -70,6 +70,18 @@ impl Schema {
         self[stream].clock.map_or_else(Timebase::default, |clock| self[clock].timebase())
     }
 
+    /// Adds the traces, clocks and streams that `other` has beyond those of this one.
+    pub(crate) fn follow_all_but_classes(&mut self, other: &Self) {
+        self.traces.extend_from_slice(&other.traces[self.traces.len()..]);
+        self.clocks.extend_from_slice(&other.clocks[self.clocks.len()..]);
+        self.streams.extend_from_slice(&other.streams[self.streams.len()..]);
+    }
+
+    /// Forgets the format that each trace was read from.
+    pub(crate) fn clear_formats(&mut self) {
+        self.traces.iter_mut().for_each(|trace| Arc::make_mut(trace).format.clear());
+    }
+
     /// Whether this is a single trace, as the source of `format` described it.
     pub fn is_native_to(&self, format: &str) -> bool {
         matches!(&self.traces[..], [trace] if trace.format == format)
@@ -81,8 +93,8 @@ impl Schema {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Trace {
-    /// The format that it was first read from. A stage that changes classes or clocks clears it,
-    /// because that format may no longer hold them.
+    /// The format that it was first read from. A stage that changes classes or clocks has it
+    /// cleared, because that format may no longer hold them.
     #[serde(skip_serializing_if = "is_default")]
     pub format: String,
     /// Its folder below the input, with `/` between the parts. Never the input's own name, so that

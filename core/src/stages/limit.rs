@@ -3,7 +3,7 @@
 use crate::{
     data::{Batch, Entry},
     diagnostics::Result,
-    format::{Flow, Stage},
+    format::{Effects, Flow, Stage},
 };
 
 pub(crate) struct CountLimit {
@@ -13,6 +13,10 @@ pub(crate) struct CountLimit {
 impl Stage for CountLimit {
     fn describe(&self) -> String {
         format!("stop after {} events", self.left)
+    }
+
+    fn effects(&self) -> Effects {
+        Effects { drops_events: true, needs_trace_order: true, needs_history: true, ..Effects::default() }
     }
 
     fn process(&mut self, batch: &mut Batch) -> Result<Flow> {

@@ -1,10 +1,11 @@
-//! The stages that cut a trace down: by time, name, stream, level, condition, field and count.
+//! The stages that cut a trace down (by time, name, stream, level, condition and count), and edit its fields.
 
 mod boundaries;
 mod condition;
 mod drop_fields;
 mod limit;
 mod names;
+mod rewrite;
 mod select;
 mod time;
 
@@ -13,6 +14,7 @@ use std::ops::RangeInclusive;
 pub(crate) use self::{boundaries::Boundaries, drop_fields::DropFields, limit::CountLimit, select::Select};
 pub use self::{
     condition::Condition,
+    rewrite::{Decision, Edit, Place, Rewrite},
     time::{Moment, parse_duration},
 };
 use crate::model::Level;

@@ -9,10 +9,10 @@ use super::{
 };
 use crate::{
     compare::Census,
-    data::{Batch, Entry, Event},
+    data::{Batch, Entry, Event, Folding},
     diagnostics::{Error, Report, Result, codes},
-    format::{Flow, Stage, Window},
-    model::{Mark, MarkKind, Schema, StreamId, Timebase},
+    format::{Effects, Flow, Stage, Window},
+    model::{Class, Mark, MarkKind, Schema, StreamId, Timebase},
 };
 
 /// Counts the whole trace once more, for when a window kept the source from reading it.
@@ -29,6 +29,7 @@ pub(crate) struct Select {
     schema: Arc<Schema>,
     /// By class: whether its name and level pass.
     classes: Vec<bool>,
+    has_folded_class: bool,
     /// By stream: the raw times to keep, or none if its name does not pass.
     streams: Vec<Option<RangeInclusive<u64>>>,
     boundaries: Boundaries,
@@ -62,6 +63,7 @@ impl Select {
             filter: filter.clone(),
             schema: Arc::default(),
             classes: Vec::new(),
+            has_folded_class: false,
             streams: Vec::new(),
             boundaries: Boundaries::default(),
             spare: Batch::default(),
@@ -89,12 +91,40 @@ impl Select {
         }
     }
 
+    /// Decides on one more class.
+    fn add_class(&mut self, class: &Class) {
+        self.tester.see(class);
+        let is_named = self.names.matches(&class.name) | self.names.is_empty();
+        let is_severe = self.filter.level.is_none_or(|least| class.level.is_some_and(|level| level <= least));
+        self.classes.push(is_named & is_severe & !self.excluded_names.matches(&class.name));
+    }
+
     #[inline]
-    fn keeps(&mut self, event: Event<'_>) -> bool {
+    fn keeps(&self, event: Event<'_>, schema: &Schema) -> bool {
         let Some(window) = &self.streams[event.head.stream.index()] else { return false };
         self.classes[event.head.class.index()]
             && event.head.time.map_or(!self.filter.has_window(), |time| window.contains(&time))
-            && self.tester.passes(event, &self.schema)
+            && self.tester.passes(event, schema)
+    }
+
+    /// Copies what passes to `self.spare`. `tested` has the events of `batch` in the form to be tested.
+    fn choose(&mut self, batch: &Batch, tested: &Batch) {
+        self.spare.clear();
+        let mut tested_events = tested.events();
+        for entry in batch.entries() {
+            match entry {
+                Entry::Event(event) => {
+                    if tested_events.next().is_some_and(|event| self.keeps(event, tested.schema())) {
+                        self.boundaries.release(event.head.stream, &mut self.spare);
+                        self.spare.push(event.head, event.values);
+                    }
+                }
+                // A packet of which nothing is kept goes too, just as when its source skips it.
+                Entry::Mark(mark) if mark.kind == MarkKind::Boundary => self.boundaries.hold(mark),
+                Entry::Mark(mark) if self.keeps_mark(mark) => self.spare.push_mark(mark.clone()),
+                Entry::Mark(_) => {}
+            }
+        }
     }
 
     fn keeps_mark(&self, mark: &Mark) -> bool {
@@ -146,10 +176,14 @@ impl Stage for Select {
 
     fn adapt(&mut self, schema: &Arc<Schema>) -> Result<Arc<Schema>> {
         for class in schema.classes().iter().skip(self.classes.len()) {
-            let is_named = self.names.matches(&class.name) | self.names.is_empty();
-            let is_severe =
-                self.filter.level.is_none_or(|least| class.level.is_some_and(|level| level <= least));
-            self.classes.push(is_named & is_severe & !self.excluded_names.matches(&class.name));
+            match Folding::of(class) {
+                None => self.add_class(class),
+                // Its events are tested unfolded. Its own names must not count as matches.
+                Some(_) => {
+                    self.classes.push(self.names.is_empty() && self.filter.level.is_none());
+                    self.has_folded_class = true;
+                }
+            }
         }
         for stream in (self.streams.len()..schema.streams().len()).map(|index| StreamId(index as u32)) {
             let is_named = self.stream_names.matches(&schema[stream].name) | self.stream_names.is_empty();
@@ -159,22 +193,18 @@ impl Stage for Select {
         Ok(Arc::clone(schema))
     }
 
-    fn needs_trace_order(&self) -> bool {
-        false
+    fn effects(&self) -> Effects {
+        Effects { drops_events: true, ..Effects::default() }
     }
 
     fn process(&mut self, batch: &mut Batch) -> Result<Flow> {
-        self.spare.clear();
-        for entry in batch.entries() {
-            match entry {
-                Entry::Event(event) if self.keeps(event) => {
-                    self.boundaries.release(event.head.stream, &mut self.spare);
-                    self.spare.push(event.head, event.values);
-                }
-                // A packet of which nothing is kept goes too, just as when its source skips it.
-                Entry::Mark(mark) if mark.kind == MarkKind::Boundary => self.boundaries.hold(mark),
-                Entry::Mark(mark) if self.keeps_mark(mark) => self.spare.push_mark(mark.clone()),
-                _ => {}
+        match self.has_folded_class.then(|| batch.unfolded()).flatten() {
+            None => self.choose(batch, batch),
+            Some(unfolded) => {
+                let lasting = self.classes.len();
+                unfolded.schema().classes()[lasting..].iter().for_each(|class| self.add_class(class));
+                self.choose(batch, &unfolded);
+                self.classes.truncate(lasting);
             }
         }
         match &mut self.census {
@@ -199,11 +229,8 @@ impl Stage for Select {
             self.stream_names.unmatched("stream", self.schema.streams().iter().map(|it| it.name.as_str())),
         );
         let fields: Vec<_> = fields.collect();
-        warnings.extend(
-            self.tester
-                .unknown_fields(&self.schema)
-                .map(|name| no_match("field", name, fields.iter().copied())),
-        );
+        warnings
+            .extend(self.tester.unknown_fields().map(|name| no_match("field", name, fields.iter().copied())));
         if let Some(seen) = self.census.take().filter(|_| warnings.is_empty()) {
             warnings.push(self.explain_emptiness(seen));
         }

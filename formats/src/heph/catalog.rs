@@ -1,11 +1,15 @@
 //! Builds the schema that a Heph file lacks: a class for each shape of event, a stream for each
 //! stream id and a clock for each epoch.
 
-use std::{collections::HashMap, hash::BuildHasher, sync::Arc};
+use std::{
+    collections::HashMap,
+    hash::{BuildHasher, RandomState},
+    sync::Arc,
+};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tracebridge_core::{
-    Limit, Limits, Result,
+    Interner, Limit, Limits, Result, ShapeCap,
     model::{Class, ClassId, ClockId, Schema, Stream, StreamId, Trace},
 };
 
@@ -18,7 +22,11 @@ use super::{
 
 /// Descriptions can hold ids, so the number of shapes can grow with the trace. Memory must not.
 pub const MOST_SHAPES: usize = 1 << 16;
-const MOST_SHAPE_BYTES: usize = 48 << 20;
+const CAP: ShapeCap = ShapeCap { shapes: MOST_SHAPES, bytes: 48 << 20 };
+/// The key of the self-describing class. Any other has a type after this byte.
+const FOLDED_KEY: &[u8] = &[END];
+/// No UTF-8 holds this byte, so it keeps the names in a key apart.
+const END: u8 = 0xff;
 /// About what a field costs in the schema and in a shape, beyond its name.
 const FIELD_BYTES: usize = 128;
 const GUESSES: usize = 1024;
@@ -30,12 +38,11 @@ pub struct Catalog {
     raising: bool,
     /// By class. The self-describing class has none.
     shapes: Vec<Option<Shape>>,
-    shape_bytes: usize,
-    classes: HashMap<Box<[u8]>, ClassId>,
+    /// With a seeded hash, because there may be many keys, and the file chooses them.
+    classes: Interner<Box<[u8]>, RandomState>,
     /// The latest class for each hash of a description, which spares most events the look-up.
     guesses: Vec<ClassId>,
     key: Vec<u8>,
-    self_describing: Option<ClassId>,
     clocks: HashMap<u64, ClockId>,
     clock: ClockId,
     streams: FxHashMap<(ClockId, u32), StreamId>,
@@ -51,11 +58,9 @@ impl Catalog {
             limits,
             raising,
             shapes: Vec::new(),
-            shape_bytes: 0,
-            classes: HashMap::new(),
+            classes: Interner::default(),
             guesses: vec![ClassId(0); GUESSES],
             key: Vec::new(),
-            self_describing: None,
             clocks: first_epoch.map(|epoch| (epoch, clock)).into_iter().collect(),
             clock,
             streams: FxHashMap::default(),
@@ -114,20 +119,18 @@ impl Catalog {
 
     /// Whether a new shape would get no class of its own.
     pub fn is_full(&self) -> bool {
-        self.shapes.len() >= MOST_SHAPES || self.shape_bytes >= MOST_SHAPE_BYTES
+        !self.classes.has_room(CAP, 1)
     }
 
     /// The class of an event's body.
     pub fn look_up(&mut self, body: &[u8]) -> Result<ClassId> {
-        // No UTF-8 holds this byte, so it keeps the names apart.
-        const END: u8 = 0xff;
         self.key.clear();
         let description = layout::walk_event(body, |attribute| {
             self.key.extend_from_slice(attribute.name.as_bytes());
             self.key.extend_from_slice(&[END, attribute.kind.tag()]);
         })?;
         self.key.extend_from_slice(description.as_bytes());
-        if let Some(&class) = self.classes.get(&self.key[..]) {
+        if let Some(class) = self.classes.get(&self.key[..]) {
             return Ok(class);
         }
         let is_full = self.is_full();
@@ -141,31 +144,30 @@ impl Catalog {
         }
         attributes.iter_mut().for_each(|(name, _)| *name = "");
         self.key = attributes.iter().flat_map(|(_, kind)| [END, kind.tag()]).collect();
-        self.classes.get(&self.key[..]).copied().map_or_else(|| self.add_shape("", &attributes), Ok)
+        self.classes.get(&self.key[..]).map_or_else(|| self.add_shape("", &attributes), Ok)
     }
 
     fn add_shape(&mut self, description: &str, attributes: &[(&str, Kind)]) -> Result<ClassId> {
         let fields = (attributes.len() * FIELD_BYTES) as u64;
         self.limits.check(Limit::MetadataSize, fields, "the memory for one event's attributes")?;
         let shape = Shape::new(description, attributes)?;
-        let class = self.add_class(mapping::class(description, attributes), Some(shape))?;
         // The names lie in the key, the shape and the class.
-        self.shape_bytes += 3 * self.key.len() + fields as usize;
-        self.classes.insert(self.key[..].into(), class);
-        Ok(class)
+        let bytes = 3 * self.key.len() + fields as usize;
+        self.add_class(bytes, mapping::class(description, attributes), Some(shape))
     }
 
     fn self_describing_class(&mut self) -> Result<ClassId> {
-        if let Some(class) = self.self_describing {
+        if let Some(class) = self.classes.get(FOLDED_KEY) {
             return Ok(class);
         }
-        let class = self.add_class(mapping::self_describing_class(), None)?;
-        Ok(*self.self_describing.insert(class))
+        self.key = FOLDED_KEY.to_vec();
+        self.add_class(0, mapping::self_describing_class(), None)
     }
 
-    fn add_class(&mut self, class: Class, shape: Option<Shape>) -> Result<ClassId> {
-        self.limits.check(Limit::Classes, self.shapes.len() as u64 + 1, "the number of event shapes")?;
+    /// Adds a class under the present key.
+    fn add_class(&mut self, bytes: usize, class: Class, shape: Option<Shape>) -> Result<ClassId> {
+        let class = self.classes.add(self.key[..].into(), bytes, class, &mut self.schema, &self.limits)?;
         self.shapes.push(shape);
-        Ok(Arc::make_mut(&mut self.schema).add_class(class))
+        Ok(class)
     }
 }

@@ -1,6 +1,7 @@
 //! How Heph's events, epochs and options look in the model.
 
 use serde::{Deserialize, Serialize};
+use tracebridge_core::Folding;
 use tracebridge_core::model::{Bytes, Class, Clock, Field, Hints, Mark, MarkKind, Role, Scope, Type};
 
 use super::{
@@ -10,23 +11,20 @@ use super::{
 
 /// The class of the events with this description and these attributes.
 pub fn class(description: &str, attributes: &[(&str, Kind)]) -> Class {
-    framed(description, attributes.iter().map(|&(name, kind)| Field::new(name, type_of(kind))).collect())
+    let fields = attributes.iter().map(|&(name, kind)| Field::new(name, type_of(kind)));
+    framed(Class::new(description, fields.collect()))
 }
 
 /// The class of every event whose shape came too late to get a class of its own.
 pub fn self_describing_class() -> Class {
     let names = ["u64", "i64", "f64", "text", "u64s", "i64s", "f64s", "texts"];
     let options = names.into_iter().zip(Kind::ALL).map(|(name, kind)| Field::new(name, type_of(kind)));
-    let attribute =
-        vec![Field::new("name", Type::Text), Field::new("value", Type::Variant(options.collect()))];
-    let attributes = Field::new("attributes", Type::list(Type::Struct(attribute)));
-    framed("event", vec![Field::new("description", Type::Text), attributes])
+    framed(Folding::pairs(options.collect()))
 }
 
-fn framed(name: &str, payload: Vec<Field>) -> Class {
+fn framed(mut class: Class) -> Class {
     let framing =
         vec![Field::new("counter", Type::unsigned(32)), Field::new("substream", Type::unsigned(64))];
-    let mut class = Class::new(name, payload);
     class.scopes.insert(0, Scope::new(Role::Stream, framing));
     class
 }

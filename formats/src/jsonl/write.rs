@@ -167,6 +167,7 @@ struct TracePrinter(EventPrinter);
 
 impl Printer for TracePrinter {
     type Carry = Declared;
+    const UNFOLDS: bool = false;
 
     fn print(&mut self, out: &mut Vec<u8>, entry: Entry<'_>, schema: &Arc<Schema>, declared: &mut Declared) {
         let needed = declared.with(entry, schema);

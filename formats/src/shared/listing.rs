@@ -3,7 +3,7 @@
 
 use std::{io::Write, sync::Arc};
 
-use tracebridge_core::{Batch, Entry, Result, Workers, model::Schema};
+use tracebridge_core::{Batch, Entry, Folding, Result, Workers, model::Schema};
 
 /// A worker stops after this much text, because a small batch can make any amount of it.
 const MOST_TEXT: usize = 8 << 20;
@@ -12,6 +12,9 @@ const MOST_TEXT: usize = 8 << 20;
 pub(crate) trait Printer: Clone + Send + 'static {
     /// What a line depends on from the lines before it.
     type Carry: Copy + Send + 'static;
+
+    /// Whether it shows folded events [unfolded](Batch::unfolded), as is right for people and scripts.
+    const UNFOLDS: bool = true;
 
     /// Appends the lines of `entry`.
     fn print(&mut self, out: &mut Vec<u8>, entry: Entry<'_>, schema: &Arc<Schema>, carry: &mut Self::Carry);
@@ -24,12 +27,25 @@ struct Job<C> {
     batch: Batch,
     /// How many of its entries are printed.
     done: usize,
+    may_be_folded: bool,
     carry: C,
     text: Vec<u8>,
 }
 
 impl<C> Job<C> {
-    fn print_some(&mut self, printer: &mut impl Printer<Carry = C>) {
+    /// `pattern` is a printer that has seen no class. Those of an unfolded batch hold for it alone.
+    fn print_some<P: Printer<Carry = C>>(&mut self, printer: &mut P, pattern: &P) {
+        match (P::UNFOLDS && self.may_be_folded).then(|| self.batch.unfolded()).flatten() {
+            Some(unfolded) => {
+                let folded = std::mem::replace(&mut self.batch, unfolded);
+                self.print_with(&mut pattern.clone());
+                self.batch = folded;
+            }
+            None => self.print_with(printer),
+        }
+    }
+
+    fn print_with(&mut self, printer: &mut impl Printer<Carry = C>) {
         self.text.clear();
         for entry in self.batch.entries().skip(self.done) {
             printer.print(&mut self.text, entry, self.batch.schema(), &mut self.carry);
@@ -45,7 +61,11 @@ impl<C> Job<C> {
 pub(crate) struct Listing<P: Printer, W> {
     out: W,
     printer: P,
+    pattern: P,
     carry: P::Carry,
+    /// How many classes have been looked at, and whether one was folded.
+    classes_seen: usize,
+    has_folded_class: bool,
     workers: Workers<Job<P::Carry>, Job<P::Carry>>,
 }
 
@@ -53,20 +73,27 @@ impl<P: Printer, W: Write> Listing<P, W> {
     pub(crate) fn new(out: W, printer: P, carry: P::Carry, threads: usize) -> Self {
         let pattern = printer.clone();
         let workers = Workers::new(threads, move || {
+            let pattern = pattern.clone();
             let mut printer = pattern.clone();
             move |mut job: Job<P::Carry>| {
-                job.print_some(&mut printer);
+                job.print_some(&mut printer, &pattern);
                 job
             }
         });
-        Self { out, printer, carry, workers }
+        let pattern = printer.clone();
+        Self { out, printer, pattern, carry, classes_seen: 0, has_folded_class: false, workers }
     }
 
     /// Takes `batch`, and leaves a spare one in its place.
     pub(crate) fn write(&mut self, batch: &mut Batch) -> Result<()> {
         let spare = if self.workers.is_busy() { self.write_oldest()? } else { None };
         let (spare_batch, text) = spare.map(|job| (job.batch, job.text)).unwrap_or_default();
-        let job = Job { batch: std::mem::replace(batch, spare_batch), done: 0, carry: self.carry, text };
+        let batch = std::mem::replace(batch, spare_batch);
+        for class in batch.schema().classes().iter().skip(self.classes_seen) {
+            self.has_folded_class |= Folding::of(class).is_some();
+            self.classes_seen += 1;
+        }
+        let job = Job { batch, done: 0, may_be_folded: self.has_folded_class, carry: self.carry, text };
         self.printer.pass_over(&job.batch, &mut self.carry);
         self.workers.submit(job);
         Ok(())
@@ -88,7 +115,7 @@ impl<P: Printer, W: Write> Listing<P, W> {
         let Some(mut job) = self.workers.next_result() else { return Ok(None) };
         self.out.write_all(&job.text)?;
         while job.text.len() >= MOST_TEXT {
-            job.print_some(&mut self.printer);
+            job.print_some(&mut self.printer, &self.pattern);
             self.out.write_all(&job.text)?;
         }
         Ok(Some(job))

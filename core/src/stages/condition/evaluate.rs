@@ -33,31 +33,36 @@ const DEEPEST: u32 = 500;
 
 type Test<'t> = &'t mut dyn FnMut(Scalar<'_>) -> bool;
 
-pub(in crate::stages) struct Tester(Expression);
+pub(in crate::stages) struct Tester {
+    expression: Expression,
+    /// The paths that no class has had so far.
+    unknown: Vec<String>,
+}
 
 impl Tester {
     pub(in crate::stages) fn new(conditions: &[Condition]) -> Self {
-        Self(Expression::All(conditions.iter().map(|condition| condition.expression.clone()).collect()))
+        let expression =
+            Expression::All(conditions.iter().map(|condition| condition.expression.clone()).collect());
+        let mut paths = Vec::new();
+        collect_paths(&expression, &mut paths);
+        let unknown = paths.into_iter().map(str::to_owned).collect();
+        Self { expression, unknown }
     }
 
     #[inline]
     pub(in crate::stages) fn passes(&self, event: Event<'_>, schema: &Schema) -> bool {
-        matches!(&self.0, Expression::All(none) if none.is_empty()) || holds(&self.0, event, schema)
+        matches!(&self.expression, Expression::All(none) if none.is_empty())
+            || holds(&self.expression, event, schema)
+    }
+
+    /// Takes note of the fields of `class`.
+    pub(in crate::stages) fn see(&mut self, class: &Class) {
+        self.unknown.retain(|path| !locate(class, path).is_some_and(|(_, ty, rest)| can_have(ty, rest)));
     }
 
     /// The paths that no class has, which are likely mistyped.
-    pub(in crate::stages) fn unknown_fields<'a>(
-        &'a self,
-        schema: &'a Schema,
-    ) -> impl Iterator<Item = &'a str> {
-        let mut paths = Vec::new();
-        collect_paths(&self.0, &mut paths);
-        paths.into_iter().filter(|path| {
-            !schema
-                .classes()
-                .iter()
-                .any(|class| locate(class, path).is_some_and(|(_, ty, rest)| can_have(ty, rest)))
-        })
+    pub(in crate::stages) fn unknown_fields(&self) -> impl Iterator<Item = &str> {
+        self.unknown.iter().map(String::as_str)
     }
 }
 

@@ -6,9 +6,8 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use tracebridge_core::{
-    Limit, Limits, Result,
+    Interner, Limit, Limits, Result,
     model::{Class, ClassId, Field, Hints, Schema, Type},
 };
 
@@ -32,8 +31,7 @@ pub struct Classes {
     limits: Limits,
     /// The family of the previous row comes first.
     families: Vec<Family>,
-    ids: FxHashMap<Type, ClassId>,
-    weight: u64,
+    ids: Interner<Type>,
     is_chunk_start: bool,
     has_looked_ahead: bool,
 }
@@ -44,8 +42,7 @@ impl Classes {
             schema: Arc::new(schema),
             limits,
             families: Vec::new(),
-            ids: FxHashMap::default(),
-            weight: 0,
+            ids: Interner::default(),
             is_chunk_start: true,
             has_looked_ahead: false,
         }
@@ -126,13 +123,14 @@ impl Classes {
     fn add_class(&mut self) -> Result<ClassId> {
         let family = &mut self.families[0];
         let ty = family.shape.to_type();
-        if !self.ids.contains_key(&ty) {
-            self.weight += family.shape.weight();
-            self.limits.check(Limit::Classes, self.ids.len() as u64 + 1, "the number of row shapes")?;
-            self.limits.check(Limit::MetadataSize, self.weight, "the size of the rows' types")?;
+        if let Some(class) = self.ids.get(&ty) {
+            return Ok(*family.class.insert(class));
         }
-        let add = |ty: &Type| Arc::make_mut(&mut self.schema).add_class(class_of(ty));
-        Ok(*family.class.insert(*self.ids.entry(ty).or_insert_with_key(add)))
+        let weight = family.shape.weight() as usize;
+        let total = (self.ids.bytes() + weight) as u64;
+        self.limits.check(Limit::MetadataSize, total, "the size of the rows' types")?;
+        let class = class_of(&ty);
+        Ok(*family.class.insert(self.ids.add(ty, weight, class, &mut self.schema, &self.limits)?))
     }
 }
 

@@ -11,9 +11,9 @@ use std::{
 
 use rustc_hash::FxHashMap;
 use tracebridge_core::{
-    Head, Limit, Limits, Options, ReadContext, Result,
+    Folding, Head, Interner, Limit, Limits, Options, ReadContext, Result, ShapeCap,
     json::{self, Reader},
-    model::{Class, ClassId, ClockId, Field, Role, Schema, Scope, Stream, StreamId, Type},
+    model::{Class, ClassId, ClockId, Role, Schema, Scope, Stream, StreamId},
     values::{PutValues, WORD},
 };
 
@@ -27,7 +27,8 @@ use super::lines::Lines;
 
 /// Up to this many classes have typed fields. As many again have a name and dynamic fields.
 pub(super) const MOST_SHAPES: usize = 4096;
-const MOST_SHAPE_BYTES: usize = 4 << 20;
+const TYPED: ShapeCap = ShapeCap { shapes: MOST_SHAPES, bytes: 4 << 20 };
+const NAMED: ShapeCap = ShapeCap { shapes: 2 * TYPED.shapes, bytes: 2 * TYPED.bytes };
 
 /// How much of a file decides its clock.
 const SAMPLE_LINES: u64 = 1000;
@@ -43,9 +44,7 @@ pub(super) struct Inference {
     clocks: Clocks,
     streams: FxHashMap<Option<ClockId>, FxHashMap<Vec<u8>, StreamId>>,
     /// By name and shape.
-    classes: FxHashMap<Vec<u8>, ClassId>,
-    /// The size of those keys.
-    class_bytes: usize,
+    classes: Interner<Box<[u8]>>,
     shape: Shape,
 }
 
@@ -55,8 +54,7 @@ impl Inference {
             keys: KeyChoice::new(options),
             clocks: Clocks::new(options)?,
             streams: FxHashMap::default(),
-            classes: FxHashMap::default(),
-            class_bytes: 0,
+            classes: Interner::default(),
             shape: Shape::default(),
         })
     }
@@ -129,24 +127,19 @@ impl Inference {
         self.shape.start(name);
         self.shape.add_members(&parts.context, values, limits)?;
         self.shape.add_members(&parts.fields, values, limits)?;
-        if let Some(class) = self.intern(1, schema, limits)? {
+        if let Some(class) = self.intern(Some(TYPED), schema, limits)? {
             return Ok(class);
         }
         // There are too many shapes, as when keys are data. If names are data too, they become so.
         values.truncate(start);
-        let dynamic = [Field::new("", Type::Dynamic)];
-        self.shape.start(name);
-        self.shape.add_fields(&dynamic);
-        self.shape.add_fields(&dynamic);
-        let class = match self.intern(2, schema, limits)? {
+        self.shape.set_to(name, &Folding::maps(""));
+        let class = match self.intern(Some(NAMED), schema, limits)? {
             Some(class) => class,
             None => {
                 values.put_bytes(name);
-                self.shape.start(NAMELESS);
-                self.shape
-                    .add_fields(&[Field::new("name", Type::Text), Field::new("context", Type::Dynamic)]);
-                self.shape.add_fields(&dynamic);
-                self.add_class(schema, limits)?
+                let folded = Folding::named_maps();
+                self.shape.set_to(folded.name.as_bytes(), &folded);
+                self.intern(None, schema, limits)?.unwrap_or_default()
             }
         };
         put_map(&parts.context, values)?;
@@ -154,36 +147,24 @@ impl Inference {
         Ok(class)
     }
 
-    /// The class of the current shape, unless it is new and this many allowances are used up.
+    /// The class of the current shape, unless it is new and over `cap`.
     fn intern(
         &mut self,
-        allowances: usize,
+        cap: Option<ShapeCap>,
         schema: &mut Arc<Schema>,
         limits: &Limits,
     ) -> Result<Option<ClassId>> {
-        let has_room = self.classes.len() < allowances * MOST_SHAPES
-            && self.class_bytes + self.shape.key().len() <= allowances * MOST_SHAPE_BYTES;
-        match has_room {
-            true => self.add_class(schema, limits).map(Some),
-            false => Ok(self.classes.get(self.shape.key()).copied()),
+        let key = self.shape.key();
+        let known = self.classes.get(key);
+        if known.is_some() || cap.is_some_and(|cap| !self.classes.has_room(cap, key.len())) {
+            return Ok(known);
         }
-    }
-
-    /// The class of the current shape, which is added if it is new.
-    fn add_class(&mut self, schema: &mut Arc<Schema>, limits: &Limits) -> Result<ClassId> {
-        if let Some(&class) = self.classes.get(self.shape.key()) {
-            return Ok(class);
-        }
-        limits.check(Limit::Classes, schema.classes().len() as u64 + 1, "the number of classes")?;
         let (name, [context, payload]) = self.shape.describe();
         let mut class = Class::new(name, payload);
         if !context.is_empty() {
             class.scopes.insert(0, Scope::new(Role::Class, context));
         }
-        let class = Arc::make_mut(schema).add_class(class);
-        self.class_bytes += self.shape.key().len();
-        self.classes.insert(self.shape.key().to_vec(), class);
-        Ok(class)
+        self.classes.add(key.into(), key.len(), class, schema, limits).map(Some)
     }
 }
 

@@ -6,7 +6,7 @@
 use tracebridge_core::{
     Limit, Limits, Result,
     json::{Reader, Style},
-    model::{Field, Type},
+    model::{Class, Field, Type},
     values::{Cursor, PutValues, WORD},
 };
 
@@ -62,13 +62,16 @@ impl Shape {
         Ok(())
     }
 
-    /// Adds a scope of fields that have no parts.
-    pub fn add_fields(&mut self, fields: &[Field]) {
-        for field in fields {
-            self.add_key(field.name.as_bytes());
-            self.0.extend(scalars().iter().position(|ty| *ty == field.ty).map(|code| code as u8));
+    /// Becomes the shape of `class` under `name`. It has two scopes, and its fields have no parts.
+    pub fn set_to(&mut self, name: &[u8], class: &Class) {
+        self.start(name);
+        for scope in &class.scopes {
+            for field in &scope.fields {
+                self.add_key(field.name.as_bytes());
+                self.0.extend(scalars().iter().position(|ty| *ty == field.ty).map(|code| code as u8));
+            }
+            self.0.push(END);
         }
-        self.0.push(END);
     }
 
     fn add_key(&mut self, key: &[u8]) {
