@@ -11,6 +11,7 @@ mod data;
 mod diagnostics;
 mod exec;
 mod format;
+#[cfg(feature = "generate")]
 pub mod generate;
 mod graph;
 mod io;
@@ -24,7 +25,7 @@ pub use data::{
     Batch, Content, Datum, Elements, Entry, Event, EventBuilder, EventView, Head, Members, Value, values,
 };
 #[doc(hidden)]
-pub use data::{ByClass, Folding, Interner, LabelIndex, RangeIndex, ShapeCap};
+pub use data::{ByClass, Folding, Interner, LabelIndex, RangeIndex, ShapeCap, UniqueNames};
 #[doc(hidden)]
 pub use data::{digits, dynamic};
 pub use diagnostics::{Error, ErrorKind, Finding, Position, Report, Result, Severity};

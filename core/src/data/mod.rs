@@ -8,6 +8,7 @@ pub mod digits;
 pub mod dynamic;
 mod folded;
 mod intern;
+mod names;
 mod ranges;
 mod refill;
 #[cfg(test)]
@@ -25,6 +26,7 @@ pub(crate) use datum::in_field;
 pub use folded::Folding;
 pub(crate) use folded::options_of;
 pub use intern::{Interner, ShapeCap};
+pub use names::UniqueNames;
 pub use ranges::{LabelIndex, RangeIndex};
 pub(crate) use refill::Progress;
 pub use value::{Content, Elements, Members, Value};

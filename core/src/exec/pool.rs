@@ -52,6 +52,7 @@ struct State {
     idle: usize,
     /// How many threads sleep in [`Pool::wait_for`].
     waiting: usize,
+    has_long_jobs: bool,
     is_closed: bool,
 }
 
@@ -86,6 +87,15 @@ impl Pool {
             }
         }
         self.shared.wake_waiters(state);
+    }
+
+    /// Notes that some tasks take as long as many batches do.
+    pub(crate) fn expect_long_jobs(&self) {
+        self.shared.lock().has_long_jobs = true;
+    }
+
+    pub(crate) fn has_long_jobs(&self) -> bool {
+        self.shared.lock().has_long_jobs
     }
 
     /// Drops the tasks of `owner` that have not started.

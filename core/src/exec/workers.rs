@@ -56,6 +56,18 @@ impl<J: Send + 'static, R: Send + 'static> Workers<J, R> {
         }
     }
 
+    /// Says that a job takes as long as many batches do, so that a thread is kept free for them.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_long_jobs(mut self) -> Self {
+        if let Some(pool) = &self.pool {
+            pool.expect_long_jobs();
+            // Such jobs are large too, and one in waiting keeps the threads at work.
+            self.enough_jobs -= 1;
+        }
+        self
+    }
+
     /// Whether enough jobs are waiting to keep every thread at work.
     pub fn is_busy(&self) -> bool {
         self.jobs.len() + self.results.len() >= self.enough_jobs

@@ -2,10 +2,11 @@
 
 use std::{
     collections::HashSet,
-    fmt::{self, Display, Formatter, Write},
+    fmt::{self, Display, Formatter},
 };
 
 use toml::{Spanned, de::DeValue};
+use toml_writer::{TomlKeyBuilder, TomlStringBuilder, TomlWrite};
 
 use super::spec::{Data, Spec};
 use crate::{
@@ -139,9 +140,8 @@ struct Key<'a>(&'a Spec);
 
 impl Display for Key<'_> {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let is_bare = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);
         match self.0.text() {
-            Ok(name) if !name.is_empty() && name.chars().all(is_bare) => out.write_str(name),
+            Ok(name) if TomlKeyBuilder::new(name).as_unquoted().is_some() => out.write_str(name),
             _ => self.0.fmt(out),
         }
     }
@@ -158,7 +158,7 @@ impl Display for Spec {
                 out.write_str(if number.is_sign_negative() { "-nan" } else { "nan" })
             }
             Data::Float(number) => write!(out, "{number:?}"),
-            Data::Text(text) => print_text(text, out),
+            Data::Text(text) => out.value(TomlStringBuilder::new(text).as_basic()),
             Data::List(items) => write!(out, "[{}]", join(items.iter().map(Spec::to_string).collect())),
             Data::Table(pairs) if pairs.is_empty() => out.write_str("{}"),
             Data::Table(pairs) if names_repeat(pairs) => {
@@ -174,16 +174,4 @@ impl Display for Spec {
             }
         }
     }
-}
-
-fn print_text(text: &str, out: &mut Formatter<'_>) -> fmt::Result {
-    out.write_char('"')?;
-    for letter in text.chars() {
-        match letter {
-            '"' | '\\' => write!(out, "\\{letter}")?,
-            _ if letter.is_control() => write!(out, "\\u{:04x}", u32::from(letter))?,
-            _ => out.write_char(letter)?,
-        }
-    }
-    out.write_char('"')
 }

@@ -29,16 +29,17 @@ pub(super) enum Delivery<B> {
 
 /// Gives `write` all that `reader` has. The outer error is a writer's, the inner one the reader's.
 ///
-/// With more than one of `threads`, the reader gets one to itself.
+/// With more than one of `threads`, the reader gets one to itself. The exception is two threads and
+/// long jobs: whichever side took such a job would keep the other waiting, so one thread does both.
 pub(super) fn run(
     reader: &mut Reader,
     threads: usize,
     mut write: impl FnMut(Delivery<&mut Batch>) -> Result<()>,
 ) -> Result<Result<()>> {
-    if threads <= 1 {
+    let pool = (threads > 1).then(|| Pool::join(threads));
+    let Some(pool) = pool.filter(|pool| threads > 2 || !pool.has_long_jobs()) else {
         return read_all(reader, write, || true);
-    }
-    let pool = Pool::join(threads);
+    };
     let full = Handoff::new(&pool, READ_AHEAD);
     let (send_spare, spare) = mpsc::channel();
     thread::scope(|scope| {

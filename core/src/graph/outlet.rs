@@ -3,7 +3,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Seek, Write},
+    io::Write,
     path::PathBuf,
 };
 
@@ -11,7 +11,7 @@ use super::Target;
 use crate::{
     diagnostics::Result,
     format::{Output, Storage},
-    io::{Archive, Packer, Packing, Scratch, Staged, WriteBehind, create, real_place},
+    io::{Archive, Packer, Packing, Scratch, Staged, WriteBehind, real_place},
 };
 
 /// Where one output goes.
@@ -81,17 +81,8 @@ impl Outlet {
         // A top folder that is hidden would not be stepped into.
         let top = name.file_name().filter(|name| !name.as_encoded_bytes().starts_with(b"."));
         let top = top.unwrap_or("trace".as_ref()).as_ref();
-        let mut stream = self.stream(target)?;
-        match archive {
-            Archive::Tar => create::write_tar(&folder, top, stream.clone())?,
-            Archive::Zip => {
-                // Its sizes are filled in afterwards, which a stream does not allow.
-                let mut file = tempfile::tempfile_in(scratch.path())?;
-                create::write_zip(&folder, top, file.try_clone()?)?;
-                file.rewind()?;
-                io::copy(&mut file, &mut stream)?;
-            }
-        }
+        let stream = self.stream(target)?;
+        archive.create(&folder, top, stream.clone())?;
         Ok(stream.finish()?)
     }
 

@@ -63,12 +63,14 @@ impl Member for zstd::Decoder<'static, ByteWindow> {
     }
 }
 
+#[cfg(feature = "archives")]
 impl Member for liblzma::bufread::XzDecoder<ByteWindow> {
     fn into_rest(self: Box<Self>) -> ByteWindow {
         self.into_inner()
     }
 }
 
+#[cfg(feature = "archives")]
 impl Member for bzip2::bufread::BzDecoder<ByteWindow> {
     fn into_rest(self: Box<Self>) -> ByteWindow {
         self.into_inner()
@@ -100,7 +102,13 @@ impl Decompressor {
         self.member_bytes = 0;
         self.member = Some(match self.compression {
             Compression::Gzip => Box::new(flate2::bufread::GzDecoder::new(input)),
+            #[cfg(feature = "archives")]
             Compression::Xz => Box::new(liblzma::bufread::XzDecoder::new(input)),
+            #[cfg(not(feature = "archives"))]
+            Compression::Xz | Compression::Bzip2 => {
+                return Err(io::Error::other(super::left_out(self.compression.name())));
+            }
+            #[cfg(feature = "archives")]
             Compression::Bzip2 => Box::new(bzip2::bufread::BzDecoder::new(input)),
             Compression::Zstd => {
                 let allowed = self.limits.get(Limit::BlockSize).max(USUAL_ZSTD_WINDOW);

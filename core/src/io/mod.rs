@@ -19,7 +19,7 @@ mod text;
 mod unpack;
 mod window;
 
-pub(crate) use archive::{Archive, create};
+pub(crate) use archive::Archive;
 pub(crate) use behind::WriteBehind;
 pub(crate) use guard::{Inputs, check_apart, check_replaceable, real_place};
 pub(crate) use incoming::{Incoming, Stored, name_of};
@@ -63,4 +63,11 @@ pub fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
     }
     files.sort();
     Ok(files)
+}
+
+/// The error for a file that is packed as `kind`, in a build without the feature `archives`.
+#[cfg(not(feature = "archives"))]
+fn left_out(kind: &str) -> crate::diagnostics::Error {
+    crate::diagnostics::Error::unsupported(format!("this build of tracebridge knows no {kind}"))
+        .remedy("turn on its feature `archives`")
 }

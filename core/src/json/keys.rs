@@ -2,31 +2,20 @@
 
 use std::borrow::Cow;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use crate::model::Field;
+use crate::{data::UniqueNames, model::Field};
 
 /// Up to this many names, comparing all pairs beats hashing.
 const FEW: usize = 24;
 
 /// A key for each name. A repeated name gets the first of `_2`, `_3`, ... that no name has.
 pub fn unique_keys<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Vec<Cow<'a, str>> {
-    let given: FxHashSet<_> = names.clone().collect();
-    let mut last_suffix = FxHashMap::<_, u64>::default();
-    let key = |name| {
-        let suffix = last_suffix.entry(name).or_default();
-        loop {
-            *suffix += 1;
-            if *suffix == 1 {
-                return Cow::Borrowed(name);
-            }
-            let key = format!("{name}_{suffix}");
-            if !given.contains(key.as_str()) {
-                return Cow::Owned(key);
-            }
-        }
-    };
-    names.map(key).collect()
+    let mut others = UniqueNames::without(names.clone());
+    let mut seen = FxHashSet::default();
+    names
+        .map(|name| if seen.insert(name) { Cow::Borrowed(name) } else { others.claim(name).into() })
+        .collect()
 }
 
 /// Whether two of `items` have the same `name`.

@@ -1,4 +1,7 @@
 //! What a trace is, whatever its format. Specified in `spec/model.md`.
+//!
+//! The serde form of these types is stored: in origin records, in JSON Lines, and in every digest.
+//! Never rename, reorder or remove a field, and leave a new one out while it has its default.
 
 mod bytes;
 mod check;

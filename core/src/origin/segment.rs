@@ -1,11 +1,18 @@
 //! Frames the origin record as a series of versioned, checksummed, compressed segments.
 
+use std::cell::RefCell;
+
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::{
     diagnostics::{Error, Result},
     format::{Limit, Limits},
 };
+
+thread_local! {
+    /// Making one for each segment would cost half as much as using it.
+    static DECOMPRESSOR: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default();
+}
 
 const MAGIC: &[u8; 4] = b"TBOR";
 const VERSION: u8 = 1;
@@ -86,7 +93,7 @@ pub(super) fn parse(record: &[u8], limits: &Limits) -> Result<(Parsed, usize)> {
     if header[HEADER - 8..] != xxh3_64_with_seed(stored, 0).to_le_bytes() {
         return damaged();
     }
-    match zstd::bulk::decompress(stored, plain_size as usize) {
+    match DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(stored, plain_size as usize)) {
         Ok(payload) => Ok((Parsed::Segment(kind, payload), HEADER + stored.len())),
         Err(_) => damaged(),
     }

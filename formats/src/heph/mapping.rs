@@ -1,8 +1,10 @@
 //! How Heph's events, epochs and options look in the model.
 
 use serde::{Deserialize, Serialize};
-use tracebridge_core::Folding;
-use tracebridge_core::model::{Bytes, Class, Clock, Field, Hints, Mark, MarkKind, Role, Scope, Type};
+use tracebridge_core::{
+    Folding,
+    model::{Bytes, Class, Clock, Field, Hints, Mark, MarkKind, Role, Scope, Type},
+};
 
 use super::{
     NAME,

@@ -113,7 +113,7 @@ impl Tables {
             sizes,
             properties,
             report: context.report.clone(),
-            workers: Workers::new(context.threads.min(MOST_THREADS), new_work),
+            workers: Workers::new(context.threads.min(MOST_THREADS), new_work).with_long_jobs(),
             spill: Spill::new(context.temp_dir.clone()),
             names: Names::default(),
             tables: Vec::new(),

@@ -1,6 +1,6 @@
 //! Spells a timeline as Perfetto's trace packets, all on one sequence.
 
-use tracebridge_core::values::Cursor;
+use tracebridge_core::{ByClass, values::Cursor};
 
 use super::{
     arguments::Members,
@@ -20,7 +20,7 @@ pub(super) struct Packets {
     out: Vec<u8>,
     interner: Interner,
     /// By class.
-    plans: Vec<Option<Box<Plan>>>,
+    plans: ByClass<Plan>,
 }
 
 /// The encoded parts that the events of one class share.
@@ -34,17 +34,17 @@ struct Plan {
 
 impl Plan {
     #[cold]
-    fn new(look: &Look, interner: &mut Interner) -> Box<Self> {
+    fn new(look: &Look, interner: &mut Interner) -> Self {
         let category = look.category.as_ref().map(|category| interner.field(Use::Category, category));
         let mut notes = Vec::new();
         look.notes.iter().for_each(|(key, text)| put_note(&mut notes, interner, key, text));
-        Box::new(Self {
+        Self {
             notes: notes.into(),
             name: interner.field(Use::EventName, &look.name),
             begin_name: interner.field(Use::EventName, &look.begin_name),
             category: category.unwrap_or_default(),
             fields: Members::new(look.fields.iter().map(|(key, ty)| (key.as_deref(), ty)), interner),
-        })
+        }
     }
 }
 
@@ -63,12 +63,9 @@ impl Packets {
             Shape::Begin | Shape::Until(_) => event::BEGIN,
             Shape::End => event::END,
         };
-        let event = content.event.map(|(look, values)| {
-            if plans.len() <= look.class.index() {
-                plans.resize_with(look.class.index() + 1, || None);
-            }
-            (&**plans[look.class.index()].get_or_insert_with(|| Plan::new(look, interner)), values)
-        });
+        let event = content
+            .event
+            .map(|(look, values)| (&*plans.get(look.class.index(), || Plan::new(look, interner)), values));
         out.message(trace::PACKET, |out| {
             out.number(packet::TIMESTAMP, time);
             out.small_numbers([

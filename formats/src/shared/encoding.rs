@@ -7,6 +7,10 @@ use tracebridge_core::{Batch, Entry, Event, Head, Result, Workers, model::Mark};
 
 /// A worker stops after this many bytes, because a small batch can make any amount of them.
 const MOST_BYTES: usize = 8 << 20;
+/// Up to this many threads have enough other work, so the sink's own thread encodes. It takes steps of
+/// [`CACHED_BYTES`], which are still in the processor's cache when they are framed.
+const FEW_THREADS: usize = 2;
+const CACHED_BYTES: usize = 16 << 10;
 
 /// Spells an event, knowing nothing of the others.
 pub(crate) trait Encoder: Send + Sync + 'static {
@@ -49,13 +53,13 @@ struct Encoded {
 
 impl Encoded {
     /// Encodes the events from `first` on, as far as there is room and they fit the format.
-    fn fill(&mut self, encoder: &impl Encoder, batch: &Batch, first: usize) -> Result<()> {
+    fn fill(&mut self, encoder: &impl Encoder, batch: &Batch, first: usize, room: usize) -> Result<()> {
         self.bytes.clear();
         self.ends.clear();
         for event in batch.events_in(first..batch.len()) {
             encoder.encode(event, &mut self.bytes)?;
             self.ends.push(self.bytes.len());
-            if self.bytes.len() >= MOST_BYTES {
+            if self.bytes.len() >= room {
                 break;
             }
         }
@@ -70,13 +74,17 @@ pub(crate) struct Encoding<E, C> {
     pub(crate) bookmarks: Vec<Option<u64>>,
     workers: Workers<Job<E>, Result<Job<E>>>,
     since_last_batch: Vec<Between>,
+    /// The bytes that are encoded in one step.
+    room: usize,
 }
 
 impl<E: Encoder, C: Container> Encoding<E, C> {
     pub(crate) fn new(container: C, threads: usize) -> Self {
-        let encode = |mut job: Job<E>| job.encoded.fill(&*job.encoder, &job.batch, 0).map(|()| job);
+        let (threads, room) = if threads <= FEW_THREADS { (1, CACHED_BYTES) } else { (threads, MOST_BYTES) };
+        let encode =
+            move |mut job: Job<E>| job.encoded.fill(&*job.encoder, &job.batch, 0, room).map(|()| job);
         let workers = Workers::new(threads, move || encode);
-        Self { container, bookmarks: Vec::new(), workers, since_last_batch: Vec::new() }
+        Self { container, bookmarks: Vec::new(), workers, since_last_batch: Vec::new(), room }
     }
 
     /// Takes `batch`, whose classes and streams `encoder` has to know, and leaves a spare one in its place.
@@ -130,7 +138,7 @@ impl<E: Encoder, C: Container> Encoding<E, C> {
             if done == encoded.ends.len() {
                 first += std::mem::take(&mut done);
                 start = 0;
-                encoded.fill(&*encoder, &batch, first)?;
+                encoded.fill(&*encoder, &batch, first, self.room)?;
             }
             let end = encoded.ends[done];
             self.container.put_event(event.head, &encoded.bytes[start..end])?;

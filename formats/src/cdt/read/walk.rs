@@ -87,7 +87,8 @@ impl<C: Content> Walk<C> {
                 let parsed = loaded.and_then(|()| unpack(&mut unpacker, &mut block, &limits));
                 (block, parsed)
             }
-        });
+        })
+        .with_long_jobs();
         Self {
             is_compressed: file.header(offset).is_ok_and(|header| header.compressed),
             stage: if gap.is_some() && offset == file.size() { Stage::Done } else { Stage::Chunks },

@@ -117,7 +117,8 @@ impl<W: Write> Blocks<W> {
                 let header = packer.pack(Kind::Tick, job.bounds, &job.payload, &mut job.chunk)?;
                 Ok((job, header))
             }
-        });
+        })
+        .with_long_jobs();
         Self {
             rows: vec![],
             open: Tally::default(),

@@ -3,10 +3,9 @@
 use std::{io::Write, sync::Arc};
 
 use rmp::Marker;
-use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::json;
 use tracebridge_core::{
-    Batch, Error, Event, Head, Result, Seal, Sink, WriteContext,
+    Batch, Error, Event, Head, Result, Seal, Sink, UniqueNames, WriteContext,
     model::{Class, Field, Mark, Schema},
     values,
 };
@@ -85,25 +84,6 @@ fn narrowest_float(word: u64) -> Token<'static> {
 
 fn spell_text(text: &str) -> Vec<u8> {
     msgpack::spell(&[Token::Text(text.as_bytes())])
-}
-
-/// Numbers repeated names, because readers of a map keep only one value for each key.
-#[derive(Default)]
-struct UniqueNames {
-    taken: FxHashSet<String>,
-    last_numbers: FxHashMap<String, u64>,
-}
-
-impl UniqueNames {
-    fn claim(&mut self, name: &str) -> String {
-        let mut unique = name.to_owned();
-        while !self.taken.insert(unique.clone()) {
-            let number = self.last_numbers.entry(name.to_owned()).or_insert(1);
-            *number += 1;
-            unique = format!("{name}_{number}");
-        }
-        unique
-    }
 }
 
 /// What a row holds between its tick and its events: the least that the game's reader accepts.

@@ -10,11 +10,11 @@ use tracebridge_core::{
 
 use super::{
     draft::{self, Opened},
+    fast_path::{FastPath, Share},
     fields::{Counter, Decoder, Fault, Registers},
     file::{Buffer, DataFile},
     packet::Packet,
     program::Program,
-    sprint::{Share, Sprint},
     stray,
     stream::{Placed, Step},
     walk::Note,
@@ -267,7 +267,7 @@ impl Job {
         // Small events and bit fields take many times their size as values.
         let bytes = self.rules.batch_bytes as usize;
         let share = Share { stop, events: bytes / 16, values: bytes * 8 };
-        let sprint = Sprint::new(stream, self.stream, &packet.context, share);
+        let fast_path = FastPath::new(stream, self.stream, &packet.context, share);
         while events.start < stop {
             let clock = decoder.registers.clock;
             let fault =
@@ -278,8 +278,8 @@ impl Job {
                             out.sight(packet, events.start, time);
                         }
                         out.batch.commit(Head::new(class, self.stream, stream.clock.map(|_| time)));
-                        if let Some(sprint) = &sprint {
-                            sprint.run(&mut decoder, &mut out.batch);
+                        if let Some(fast_path) = &fast_path {
+                            fast_path.run(&mut decoder, &mut out.batch);
                         }
                         (out.last_time, events.start) = (decoder.registers.clock.value(), decoder.position);
                         if out.batch.len() >= share.events || out.batch.values_mut().len() >= share.values {

@@ -8,6 +8,7 @@
 
 mod catalog;
 mod draft;
+mod fast_path;
 mod fields;
 mod file;
 mod folders;
@@ -21,7 +22,6 @@ mod probe;
 mod program;
 mod settings;
 mod source;
-mod sprint;
 mod stray;
 mod stream;
 #[cfg(test)]

@@ -3,8 +3,9 @@
 //! They are LTTng's, which every reader knows. Each takes the place of an old scope, if there is
 //! one, and keeps that scope's fields that have values.
 
+use tracebridge_core::UniqueNames;
+
 use super::{
-    names::Namer,
     options::{Alignment, Header, Settings},
     walk::{bits_mut, change_all, has_any_role, has_role},
 };
@@ -109,7 +110,7 @@ impl Framer<'_> {
         ];
 
         let kept = values_of(&mut stream.event_header)?;
-        let mut namer = Namer::without(kept.iter().map(|member| member.name.as_str()));
+        let mut namer = UniqueNames::without(kept.iter().map(|member| member.name.as_str()));
         let mut members = selected_forms(id, forms, &mut namer);
         members.extend(kept);
         stream.event_header = Some(structure(members, 8));
@@ -123,7 +124,7 @@ impl Framer<'_> {
         fields: impl Iterator<Item = (Role, u8)>,
     ) -> Option<()> {
         let kept = values_of(old)?;
-        let mut namer = Namer::without(kept.iter().map(|member| member.name.as_str()));
+        let mut namer = UniqueNames::without(kept.iter().map(|member| member.name.as_str()));
         let mut members = Vec::new();
         for (role, size) in fields.filter(|(role, _)| !self.settings.omitted.contains(role)) {
             let class = match role {
@@ -152,7 +153,11 @@ pub(super) fn structure(members: Vec<Member>, min_alignment: u64) -> FieldClass 
 }
 
 /// An id, and a variant of the `forms` that it selects.
-fn selected_forms(id: Bits, forms: [(&str, (i128, i128), Vec<Member>); 2], namer: &mut Namer) -> Vec<Member> {
+fn selected_forms(
+    id: Bits,
+    forms: [(&str, (i128, i128), Vec<Member>); 2],
+    namer: &mut UniqueNames,
+) -> Vec<Member> {
     let (mut integer, mut options) = (Integer::new(id, false), Vec::new());
     for (name, range, members) in forms {
         integer.mappings.push(Mapping { name: name.to_owned(), ranges: vec![range] });

@@ -2,14 +2,14 @@
 
 use rustc_hash::FxHashMap;
 use tracebridge_core::{
-    Capacity, Error, Result,
+    Capacity, Error, Result, UniqueNames,
     model::{self, Base, Class, Clock, Field, Label, Meaning, Role, Schema, Type},
 };
 
 use super::{
     framing::{Framer, structure},
     mend,
-    names::{Namer, one_line, word},
+    names::{one_line, word},
     uuid,
 };
 use crate::ctf::metadata::tree::{
@@ -57,7 +57,7 @@ pub(super) fn tree(schema: &Schema, dialect: Dialect, framer: &Framer<'_>) -> Re
 }
 
 fn environment(entries: &[(String, model::EnvValue)]) -> Vec<(String, EnvValue)> {
-    let mut namer = Namer::default();
+    let mut namer = UniqueNames::default();
     let entry = |(name, value): &(String, model::EnvValue)| {
         let (name, value) = match value {
             _ if SHOWN_TEXTS.contains(&name.as_str()) => {
@@ -153,7 +153,7 @@ struct Builder<'a> {
 
 impl Builder<'_> {
     fn structure(&mut self, fields: &[Field]) -> Option<FieldClass> {
-        let (mut namer, mut members) = (Namer::default(), Vec::<Member>::new());
+        let (mut namer, mut members) = (UniqueNames::default(), Vec::<Member>::new());
         for field in fields {
             let previous = members.last().filter(|member| matches!(member.class.kind, Kind::Integer(_)));
             let previous = previous.map(|member| {
@@ -196,7 +196,7 @@ impl Builder<'_> {
     }
 
     fn options(&mut self, options: &[Field]) -> Option<Vec<VariantOption>> {
-        let mut namer = Namer::default();
+        let mut namer = UniqueNames::default();
         let option = |(index, option): (i128, &Field)| {
             let (name, class) = (Some(namer.claim(word(&option.name))), self.field_class(&option.ty, None)?);
             Some(VariantOption { name, ranges: vec![(index, index)], class, attributes: Default::default() })

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use tracebridge_core::UniqueNames;
+
 use super::{
-    names::{Namer, identifier},
+    names::identifier,
     walk::{OptionLabels, bits_mut, change_all, descendants, find_mut},
 };
 use crate::ctf::metadata::tree::{
@@ -149,7 +151,7 @@ fn label_in(scopes: &mut [&mut Option<FieldClass>], first: usize) {
 }
 
 fn label(selector: &mut Integer, options: &[VariantOption]) {
-    let mut namer = Namer::without(selector.mappings.iter().map(|mapping| mapping.name.as_str()));
+    let mut namer = UniqueNames::without(selector.mappings.iter().map(|mapping| mapping.name.as_str()));
     let mut labels = OptionLabels::of(selector);
     let mut by_ranges = FxHashMap::default();
     for (index, mapping) in selector.mappings.iter().enumerate() {

@@ -1,7 +1,5 @@
 //! Turns any text into names that metadata can hold and a listing can show.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
 const KEYWORDS: [&str; 28] = [
     "align",
     "callsite",
@@ -70,32 +68,6 @@ pub(super) fn one_line(text: &str) -> String {
     line
 }
 
-/// Hands out names that differ from each other.
-#[derive(Default)]
-pub(super) struct Namer {
-    taken: FxHashSet<String>,
-    /// The last suffix tried for each wish, so that many equal wishes take linear time.
-    suffixes: FxHashMap<String, u64>,
-}
-
-impl Namer {
-    /// A namer that never gives one of `names`.
-    pub(super) fn without<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { taken: names.into_iter().map(str::to_owned).collect(), ..Self::default() }
-    }
-
-    /// `wish`, or else the first of `wish_2`, `wish_3` and so on that is free.
-    pub(super) fn claim(&mut self, wish: String) -> String {
-        let mut name = wish.clone();
-        while !self.taken.insert(name.clone()) {
-            let suffix = self.suffixes.entry(wish.clone()).or_insert(1);
-            *suffix += 1;
-            name = format!("{wish}_{suffix}");
-        }
-        name
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -114,12 +86,5 @@ mod tests {
         for (name, spelling) in cases {
             assert_eq!(spelled(&word(name)), spelling, "{name}");
         }
-    }
-
-    #[test]
-    fn repeated_names_get_the_first_free_suffix() {
-        let mut namer = Namer::without(["id"]);
-        let names = ["a", "a_2", "a", "id", "a"].map(|wish| namer.claim(wish.to_owned()));
-        assert_eq!(names, ["a", "a_2", "a_3", "id_2", "a_4"]);
     }
 }

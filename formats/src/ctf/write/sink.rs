@@ -135,7 +135,7 @@ impl CtfSink {
                 };
                 let taken = match plan.quick {
                     Some(_) => {
-                        stream.sprint(event.head.stream, &self.plans, batch.events_in(indices.clone()))
+                        stream.write_fast(event.head.stream, &self.plans, batch.events_in(indices.clone()))
                     }
                     None => 0,
                 };

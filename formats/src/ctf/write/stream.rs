@@ -184,7 +184,7 @@ impl Stream {
     /// Adds the first few of `events`, as far as they are of the stream `id`, go the quick way and fit the
     /// open packet. Returns their number. `plans` are by class.
     #[inline(never)]
-    pub(super) fn sprint<'a>(
+    pub(super) fn write_fast<'a>(
         &mut self,
         id: StreamId,
         plans: &'a [Option<EventPlan>],

@@ -1,7 +1,7 @@
 //! Works out once for each class how its events are shown.
 
 use tracebridge_core::{
-    Error, Options, Report, Result,
+    ByClass, Error, Options, Report, Result,
     model::{Class, ClassId, EnvValue, Schema},
 };
 
@@ -24,7 +24,7 @@ pub(super) struct Plan {
 
 /// The plans of the classes that have had an event, and the options that shape them.
 pub(super) struct Classes {
-    plans: Vec<Option<Box<Plan>>>,
+    plans: ByClass<Plan>,
     rules: Rules,
     counters: Counters,
     warnings: Vec<Error>,
@@ -33,24 +33,21 @@ pub(super) struct Classes {
 impl Classes {
     pub fn new(options: &Options) -> Result<Self> {
         let (rules, counters) = (Rules::new(options.text("pair"))?, Counters::new(options.text("counters"))?);
-        Ok(Self { plans: Vec::new(), rules, counters, warnings: Vec::new() })
+        Ok(Self { plans: ByClass::default(), rules, counters, warnings: Vec::new() })
     }
 
     /// The plan of a class, and the counters that its picker refers to.
     #[inline]
     pub fn plan(&mut self, schema: &Schema, id: ClassId) -> (&Plan, &Counters) {
-        if self.plans.len() <= id.index() {
-            self.plans.resize_with(id.index() + 1, || None);
-        }
         let Self { plans, rules, counters, warnings } = self;
-        let plan = plans[id.index()].get_or_insert_with(|| compile(schema, id, rules, counters, warnings));
+        let plan = plans.get(id.index(), || compile(schema, id, rules, counters, warnings));
         (plan, counters)
     }
 
     /// Decides on the counters, which makes the plans so far stale.
     pub fn settle_counters(&mut self, survey: &Survey) {
         self.counters.settle(&survey.tallies, survey.has_slices, survey.class_names.len() > 1);
-        self.plans.clear();
+        self.plans = ByClass::default();
         self.warnings.clear();
     }
 
@@ -67,7 +64,7 @@ fn compile(
     rules: &mut Rules,
     counters: &mut Counters,
     warnings: &mut Vec<Error>,
-) -> Box<Plan> {
+) -> Plan {
     let class = &schema[id];
     let domain = schema.traces().get(class.trace.index()).and_then(|trace| trace.env("domain"));
     let mut pairing =
@@ -88,7 +85,7 @@ fn compile(
         fields: arguments.into_iter().map(|argument| (argument.key, argument.ty)).collect(),
         notes: notes(class),
     };
-    Box::new(Plan { look, finder, pairing, picker })
+    Plan { look, finder, pairing, picker }
 }
 
 fn notes(class: &Class) -> Vec<(&'static str, String)> {

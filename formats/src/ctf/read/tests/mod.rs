@@ -1,9 +1,9 @@
 //! Tests of the source, on bytes that tracers recorded or that are laid out here by hand.
 
 mod damage;
+mod fast_path;
 mod plans;
 mod reference;
-mod sprint;
 mod streams;
 mod untidy;
 

@@ -2,13 +2,16 @@
 //!
 //! Each declaration is a paragraph, which becomes one entry of the `metadata` file.
 
-use tracebridge_core::model::{Class, Field, Integer, Meaning, Role, Schema, Type};
+use tracebridge_core::{
+    UniqueNames,
+    model::{Class, Field, Integer, Meaning, Role, Schema, Type},
+};
 
 use super::tsdl::quoted;
 use crate::ctf::{
     metadata::sizes::FLOATS,
     write::{
-        names::{Namer, is_identifier, one_line},
+        names::{is_identifier, one_line},
         options::{Alignment, Header, Settings},
     },
 };
@@ -79,7 +82,7 @@ impl Printer {
     }
 
     fn structure(&self, fields: &[&Field], depth: usize) -> Option<String> {
-        let (indent, mut namer) = ("  ".repeat(depth), Namer::default());
+        let (indent, mut namer) = ("  ".repeat(depth), UniqueNames::default());
         let (mut members, mut rest) = (String::new(), fields);
         while !rest.is_empty() {
             let (field, ty);

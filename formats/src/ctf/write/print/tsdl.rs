@@ -1,5 +1,7 @@
 //! Prints a type tree as the TSDL of CTF 1.8: the blocks. [`super::tsdl_fields`] prints the types.
 
+use tracebridge_core::UniqueNames;
+
 use super::tsdl_fields::declare_scope;
 use crate::ctf::{
     metadata::tree::{
@@ -7,7 +9,7 @@ use crate::ctf::{
     },
     model::uuid_text,
     write::{
-        names::{Namer, identifier},
+        names::identifier,
         uuid,
         walk::{Scopes, has_role},
     },
@@ -15,7 +17,7 @@ use crate::ctf::{
 
 /// The metadata text of `trace`, unless it has a type that TSDL lacks.
 pub(super) fn print(trace: &TraceClass) -> Option<String> {
-    let mut namer = Namer::default();
+    let mut namer = UniqueNames::default();
     let clock_names = trace
         .clocks
         .iter()
@@ -56,7 +58,7 @@ impl Printer<'_> {
         if self.trace.environment.is_empty() {
             return;
         }
-        let (mut block, mut namer) = (Block::new("env"), Namer::default());
+        let (mut block, mut namer) = (Block::new("env"), UniqueNames::default());
         for (name, value) in &self.trace.environment {
             let name = namer.claim(identifier(name));
             match value {

@@ -4,6 +4,8 @@
 //! role's name, any other field gets a name with no special meaning, and a variant's options are
 //! named after the labels of its selector.
 
+use tracebridge_core::UniqueNames;
+
 use super::tsdl::{order_name, quoted};
 use crate::ctf::{
     metadata::tree::{
@@ -11,7 +13,7 @@ use crate::ctf::{
         Variant,
     },
     write::{
-        names::{Namer, spelled, word},
+        names::{spelled, word},
         walk::{OptionLabels, Scopes},
     },
 };
@@ -213,8 +215,8 @@ fn descend<'a>(
 fn member_names(members: &[Member], scope: Scope, is_root: bool) -> Vec<String> {
     // Only the event header has special names below its root.
     let special = |role: &Role| role.tsdl_name(scope).filter(|_| is_root || scope == Scope::EventHeader);
-    let mut namer = Namer::without(Role::ALL.iter().filter_map(special));
-    let mut specials = Namer::default();
+    let mut namer = UniqueNames::without(Role::ALL.iter().filter_map(special));
+    let mut specials = UniqueNames::default();
     let name = |member: &Member| match member.class.roles.first().and_then(special) {
         Some(name) => specials.claim(name.to_owned()),
         None => spelled(&namer.claim(word(&member.name))),

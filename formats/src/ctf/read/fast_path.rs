@@ -24,7 +24,7 @@ pub(super) struct Share {
 }
 
 /// What the events of one packet have in common.
-pub(super) struct Sprint<'a> {
+pub(super) struct FastPath<'a> {
     program: &'a StreamProgram,
     header: &'a QuickHeader,
     stream: StreamId,
@@ -33,7 +33,7 @@ pub(super) struct Sprint<'a> {
     share: Share,
 }
 
-impl<'a> Sprint<'a> {
+impl<'a> FastPath<'a> {
     pub(super) fn new(
         program: &'a StreamProgram,
         stream: StreamId,

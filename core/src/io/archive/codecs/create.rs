@@ -17,7 +17,7 @@ fn members(folder: &Path, top: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
     Ok(files_below(folder)?.into_iter().map(|file| (name_of(&file), file)).collect())
 }
 
-pub(crate) fn write_tar(folder: &Path, top: &Path, out: impl Write) -> Result<()> {
+pub(super) fn write_tar(folder: &Path, top: &Path, out: impl Write) -> Result<()> {
     let mut archive = tar::Builder::new(BufWriter::with_capacity(1 << 18, out));
     // A record is its own length in two digits, a space, the key, `=`, the value and a line end.
     let record = format!(" comment={TOP_COMMENT}\n");
@@ -44,7 +44,7 @@ fn tar_header(mut header: tar::Header, size: u64) -> tar::Header {
     header
 }
 
-pub(crate) fn write_zip(folder: &Path, top: &Path, out: File) -> Result<()> {
+pub(super) fn write_zip(folder: &Path, top: &Path, out: File) -> Result<()> {
     /// From here on, a member may need sizes of 64 bits even after compression.
     const LARGE: u64 = 4_000_000_000;
     let mut archive = zip::ZipWriter::new(BufWriter::with_capacity(1 << 18, out));

@@ -121,7 +121,7 @@ impl Read for Watched<'_> {
 }
 
 /// Whether `block` is a tar header. Those from before POSIX have only their checksum to show it.
-pub(super) fn is_header(block: &[u8]) -> bool {
+pub(in crate::io::archive) fn is_header(block: &[u8]) -> bool {
     const CHECKSUM: std::ops::Range<usize> = 148..156;
     let has_right_sum = |block: &[u8]| {
         let byte_at = |at: usize| u32::from(if CHECKSUM.contains(&at) { b' ' } else { block[at] });
