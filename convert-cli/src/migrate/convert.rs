@@ -68,6 +68,8 @@ impl Converter<'_> {
             Err(error) => Err(error.clone()),
         };
 
+        let outcome = outcome.and_then(|()| refuse_repeated_members(&entry, &context.report));
+
         let root = unpacked.as_ref().map_or(&item.place, |unpacked| &unpacked.input.path);
         let record = |finding: &Finding| {
             let file = finding.file.as_deref().and_then(|file| item.source.join_below(file, root));
@@ -223,6 +225,17 @@ impl Converter<'_> {
 
     fn walker(&self) -> Walker<'_> {
         Walker::new(self.registry, self.namer.fresh(), None, 1)
+    }
+}
+
+/// A member that a later one hides has no fate, and would be lost with the original. So it is damage.
+fn refuse_repeated_members(entry: &Entry, report: &Report) -> Result<()> {
+    let repeat = report.findings().into_iter().find(|finding| finding.code == codes::REPEATED_MEMBER);
+    match repeat.filter(|_| entry.status > Fate::Copied) {
+        Some(repeat) => {
+            report.damage(Error::invalid(repeat.code, repeat.cause).remedy(repeat.remedy.unwrap_or_default()))
+        }
+        None => Ok(()),
     }
 }
 

@@ -186,6 +186,11 @@ impl Entry {
         }
     }
 
+    /// Whether the user asked to leave it out.
+    pub(super) fn is_excluded(&self) -> bool {
+        self.findings.last().is_some_and(|cause| cause.code == codes::EXCLUDED)
+    }
+
     pub(super) fn note_new_name(&mut self) {
         if self.findings.iter().all(|finding| finding.code != codes::NAME_COLLISION) {
             let cause = "its usual name in the destination is taken, so it gets another";
@@ -220,7 +225,9 @@ impl Entry {
         if self.members.is_empty() {
             return;
         }
-        let mut seen = HashSet::from([self.source.clone()]);
+        // An archive that is one trace has a member of its own name.
+        let mut seen = HashSet::new();
+        seen.extend((self.status != Fate::Unpacked).then(|| self.source.clone()));
         for member in &mut self.members {
             let is_own_file = || self.source_files.iter().any(|file| file.path == member.source);
             let is_earlier = seen.contains(&member.source) || (self.status == Fate::Failed && !is_own_file());

@@ -58,8 +58,7 @@ impl Originals {
         let mut problems = failures(entry, codes::NOT_MIGRATED);
         if matches!(entry.status, Fate::Skipped | Fate::Failed) {
             // A source that was not left out on request has come to be there since.
-            let is_excluded = entry.findings.last().is_some_and(|cause| cause.code == codes::EXCLUDED);
-            if entry.status == Fate::Skipped && !is_excluded && !item.files().is_empty() {
+            if entry.status == Fate::Skipped && !entry.is_excluded() && !item.files().is_empty() {
                 problems.push(Problem::new(
                     codes::NOT_MIGRATED,
                     &item.source,

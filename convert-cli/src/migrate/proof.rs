@@ -1,12 +1,15 @@
 //! Whether a new output holds all that an earlier one does. What cannot be read is not proven.
 
 use std::{
+    collections::HashSet,
     fs::File,
     io::{self, BufRead, BufReader},
     path::Path,
 };
 
-use tracebridge_core::{Comparison, Limits, ReadContext, Reader, Registry, Result};
+use tracebridge_core::{
+    Comparison, Error, Limits, ReadContext, Reader, Registry, Result, Source, model::EnvValue,
+};
 
 use super::{files::files_below, path::RelativePath};
 
@@ -19,20 +22,26 @@ pub fn open_output(registry: &Registry, path: &Path, resources: &ReadContext) ->
     Reader::open(registry, path, &context)
 }
 
-/// Whether the events of the trace at `new` begin with all those of the trace at `old`.
+/// Whether the events of the trace at `new` begin with all those of the trace at `old`, and its
+/// environment has all the entries of that.
 pub fn begins_with_events(registry: &Registry, new: &Path, old: &Path, context: &ReadContext) -> bool {
     let compare = || {
         let mut old = open_output(registry, old, context)?;
         let mut new = open_output(registry, new, context)?;
-        Comparison::default().run(&mut old, &mut new)
+        let report = Comparison::default().run(&mut old, &mut new)?;
+        Ok::<_, Error>((report, environment(&old).is_subset(&environment(&new))))
     };
-    compare().is_ok_and(|report| {
+    compare().is_ok_and(|(report, has_environment)| {
         // Each event that only the new trace has counts as a difference.
         let [in_old, in_new] = report.events;
         // Without events to go by, any file that opens would pass.
         let is_alike = in_old > 0 || !report.different_schemas;
-        is_alike && in_new.checked_sub(in_old) == Some(report.different_events)
+        is_alike && has_environment && in_new.checked_sub(in_old) == Some(report.different_events)
     })
+}
+
+fn environment(reader: &Reader) -> HashSet<&(String, EnvValue)> {
+    reader.schema().traces().iter().flat_map(|trace| &trace.environment).collect()
 }
 
 /// Whether each file at or below `old` is the start of its like at `new`, but for `most_wrong` bytes in all.

@@ -166,11 +166,16 @@ impl Run {
         };
         // An original that went bad and was then removed has nothing left to fail.
         let without_failure = |entry: &Entry| match entry.status {
+            _ if self.job.force && self.is_all_gone(entry) => forgotten(entry),
             Fate::Failed => Entry::holder(&entry.source, entry.all_as_kept()),
             _ => entry.clone(),
         };
         let entries = self.history.entries.values().map(|known| &known.entry);
         entries.filter(is_retired).map(without_failure).collect()
+    }
+
+    fn is_all_gone(&self, entry: &Entry) -> bool {
+        !entry.outputs().any(|(place, _)| place.is_present(&self.job.destination))
     }
 
     /// The item's entry, if it needs no work.
@@ -279,4 +284,10 @@ impl Run {
         let Job { registry, settings, .. } = &self.job;
         Converter { registry, context, settings, namer: &self.namer, action }
     }
+}
+
+/// The last word on a source of which nothing is left. The next run does not list it.
+fn forgotten(entry: &Entry) -> Entry {
+    let cause = Error::invalid(codes::OUTPUT_GONE, "it and its output are gone, and are no longer listed");
+    Entry::with_cause(&entry.source, Fate::Skipped, &cause)
 }

@@ -50,6 +50,8 @@ pub struct Verdict {
     pub traces: usize,
     /// How many sources they list as failed.
     pub failed: usize,
+    /// How many sources were left out on request. That is no problem, but they have no output.
+    pub excluded: usize,
     /// Sorted by path. With none, all is as listed.
     pub problems: Vec<Problem>,
 }
@@ -107,6 +109,7 @@ impl Verification {
             files: files.len(),
             traces: parts.iter().filter(|part| part.digest.is_some()).count(),
             failed: parts.iter().filter(|part| part.status == Fate::Failed).count(),
+            excluded: parts.iter().filter(|part| part.is_excluded()).count(),
             problems,
         })
     }

@@ -21,6 +21,7 @@ mod output_rules;
 mod packed;
 mod random;
 mod replacing;
+mod retiring;
 mod schemaless;
 mod stages;
 mod streams;

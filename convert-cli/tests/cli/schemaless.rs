@@ -65,3 +65,24 @@ fn filters_see_late_heph_events() {
     let seen: Vec<_> = events.iter().map(|event| json!([event["name"], event["fields"]])).collect();
     assert_eq!(seen, [json!(["req3", { "x": 3 }]), json!(["req65538", { "x": 65538 }])]);
 }
+
+#[test]
+fn diff_sees_the_names_and_fields_of_late_events() {
+    let sandbox = Sandbox::new();
+    many_names(&sandbox);
+    sandbox.write("renamed.jsonl", String::from_utf8(sandbox.read("t.jsonl")).unwrap().replace("n8299", "m"));
+    let report = sandbox.run(&["diff", "t.jsonl", "renamed.jsonl", "--ignore-field", "name", "--json"]);
+    let first = &report.expect(1).json()["first"];
+    assert_eq!(json!([first["name"], first["path"], first["b"]]), json!(["n8299", "name", "m"]));
+    sandbox.ok(&["convert", "t.jsonl", "--drop-field", "x", "-o", "less.jsonl"]);
+    sandbox.ok(&["diff", "t.jsonl", "less.jsonl", "--ignore-field", "x", "--ignore-metadata"]);
+    sandbox.run(&["convert", "t.jsonl", "--plain", "-o", "plain.ctf"]).says("names inside folded events");
+}
+
+#[test]
+fn a_field_called_like_a_scope_hides_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.jsonl", r#"{"context":{"tid":7},"fields":{"context":"c","fields":"f","x":1}}"#);
+    let condition = "context.tid == 7 && fields.x == 1";
+    assert_eq!(sandbox.run(&["cat", "t.jsonl", "--format", "jsonl", "--where", condition]).numbers("x"), [1]);
+}

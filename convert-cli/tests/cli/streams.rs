@@ -41,6 +41,15 @@ fn a_pipe_is_printed_while_it_is_open() {
 }
 
 #[test]
+fn a_converted_file_is_printed_while_its_pipe_is_open() {
+    let sandbox = Sandbox::new();
+    sandbox.preset("kernel", 5, "k.ctf");
+    sandbox.ok(&["convert", "k.ctf", "-o", "k.heph"]);
+    let printed = prints_while_open(&sandbox, &["cat", "-"], &sandbox.read("k.heph"), 5);
+    assert_eq!(printed, sandbox.ok(&["cat", "k.ctf"]));
+}
+
+#[test]
 fn a_pipe_is_merged_with_a_file_as_far_as_it_has_come() {
     let sandbox = Sandbox::new();
     sandbox.preset("actors", 5, "a.heph");

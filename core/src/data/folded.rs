@@ -74,6 +74,12 @@ impl Folding {
         }
     }
 
+    /// If `class` is folded: an ordinary class for `event` alone, and its values in that.
+    pub(crate) fn unfold_one(class: &Class, event: Event<'_>) -> Option<(Class, Vec<u8>)> {
+        let mut values = Vec::new();
+        Some((Self::of(class)?.unfold(class, event, &mut values)?, values))
+    }
+
     /// Appends the values of `event` as those of an ordinary class, and returns that class.
     fn unfold(self, folded: &Class, event: Event<'_>, out: &mut Vec<u8>) -> Option<Class> {
         let mut class = Class { scopes: Vec::new(), ..folded.clone() };

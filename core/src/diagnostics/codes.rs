@@ -63,6 +63,7 @@ codes! {
     OUTPUT_GONE = "output-gone",
     OUTPUT_IS_INPUT = "output-is-input",
     OVER_LIMIT = "over-limit",
+    REPEATED_MEMBER = "repeated-member",
     SHARED_UNIT = "shared-unit",
     SOURCE_CHANGED = "source-changed",
     SPECIAL_FILE = "special-file",

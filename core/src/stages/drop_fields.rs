@@ -1,6 +1,9 @@
 //! The edit that removes fields, by name or by dotted path, at any depth.
 
-use super::{Decision, Edit, Place, names::no_match};
+use super::{
+    Decision, Edit, Place,
+    names::{no_match, plain_classes},
+};
 use crate::{
     diagnostics::{Report, Result},
     model::Schema,
@@ -40,7 +43,7 @@ impl Edit for DropFields {
 
     fn finish(&mut self, schema: &Schema, _: &Report) -> Result<()> {
         for pattern in self.patterns.iter().filter(|pattern| !pattern.has_matched) {
-            let fields = schema.classes().iter().flat_map(|class| class.fields());
+            let fields = plain_classes(schema).flat_map(|class| class.fields());
             self.report.warn(no_match("field", &pattern.text, fields.map(|(_, field)| field.name.as_str())));
         }
         Ok(())

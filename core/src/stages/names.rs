@@ -2,7 +2,11 @@
 
 use globset::{GlobBuilder, GlobMatcher};
 
-use crate::diagnostics::{Error, codes};
+use crate::{
+    data::Folding,
+    diagnostics::{Error, codes},
+    model::{Class, Schema},
+};
 
 /// How many near names a warning shows.
 const NEAREST: usize = 5;
@@ -69,4 +73,9 @@ pub(super) fn no_match<'a>(what: &str, wanted: &str, known: impl Iterator<Item =
         format!("the nearest are {}", nearest.join(", "))
     };
     Error::invalid(codes::NO_MATCH, format!("no {what} matches `{wanted}`")).remedy(remedy)
+}
+
+/// The classes whose names a pattern can match: a folded one only carries those of its events.
+pub(super) fn plain_classes(schema: &Schema) -> impl Iterator<Item = &Class> + Clone {
+    schema.classes().iter().map(|class| &**class).filter(|class| Folding::of(class).is_none())
 }

@@ -5,7 +5,7 @@ use std::{ops::RangeInclusive, sync::Arc};
 use super::{
     Boundaries, Filter,
     condition::Tester,
-    names::{Globs, no_match},
+    names::{Globs, no_match, plain_classes},
 };
 use crate::{
     compare::Census,
@@ -216,11 +216,8 @@ impl Stage for Select {
     }
 
     fn finish(&mut self) -> Result<()> {
-        let classes = self.schema.classes().iter().map(|class| class.name.as_str());
-        let fields = self
-            .schema
-            .classes()
-            .iter()
+        let classes = plain_classes(&self.schema).map(|class| class.name.as_str());
+        let fields = plain_classes(&self.schema)
             .flat_map(|class| class.fields())
             .map(|(_, field)| field.name.as_str());
         let mut warnings = self.names.unmatched("event name", classes.clone());

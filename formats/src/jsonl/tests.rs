@@ -231,9 +231,7 @@ fn shapes_beyond_the_cap_are_dynamic() {
     assert_eq!(trace.schema().classes().len(), 2 * MOST_SHAPES + 1);
     let text = events(&trace);
     assert!(text.contains(r#""name":"n5000","context":{"c":1},"fields":{"k5000":[1.5]}}"#));
-    assert!(text.ends_with(
-        "\"event\",\"context\":{\"name\":\"n8193\",\"context\":{\"c\":1}},\"fields\":{\"k8193\":[1.5]}}\n"
-    ));
+    assert!(text.ends_with("\"n8193\",\"context\":{\"c\":1},\"fields\":{\"k8193\":[1.5]}}\n"));
 }
 
 #[test]

@@ -62,7 +62,8 @@ pub struct Migrate {
     /// Say what would be done, and write nothing
     #[arg(short = 'n', long)]
     dry_run: bool,
-    /// Let outputs take the names of files in DST that no migration made; those are kept beside them
+    /// Let outputs take the names of files in DST that no migration made; those are kept beside them.
+    /// Forget traces whose original and output are both gone
     #[arg(long)]
     force: bool,
     /// Print the totals and every entry as JSON
@@ -204,17 +205,17 @@ fn tell(part: &Entry, is_new: bool) {
         return;
     }
     let needs_attention = |finding: &&FindingRecord| {
-        let of_archive = part.status == Fate::Unpacked;
-        let codes = [codes::OUTPUT_GONE, codes::OVER_LIMIT, codes::TRUNCATED];
-        finding.is_warning()
-            && (of_archive || codes.contains(&&*finding.code))
-            && finding.code != codes::NAME_COLLISION
+        // A stray file of a folder has a fate of its own, and the tracer's losses are none of ours.
+        let is_accounted_for = finding.code == codes::STRAY_FILE && !part.members.is_empty();
+        let is_quiet =
+            [codes::NAME_COLLISION, codes::LOST_EVENTS, codes::LOST_PACKETS].contains(&&*finding.code);
+        finding.is_warning() && !is_quiet && (part.status == Fate::Unpacked || !is_accounted_for)
     };
     for warning in part.findings.iter().filter(|_| is_new).filter(needs_attention) {
         say(format_args!("warning: {}", printable(&with_remedy(warning))));
     }
     if let (Some(output), Some(_)) =
-        (&part.output, part.findings.iter().find(|it| it.code == codes::NAME_COLLISION))
+        (&part.output, part.findings.iter().find(|it| is_new && it.code == codes::NAME_COLLISION))
     {
         say(format_args!("renamed: {} becomes {output}, because its usual name would collide", part.source));
     }

@@ -71,5 +71,9 @@ fn listing(verdict: &Verdict) -> String {
             counted(verdict.failed as u64, "source")
         );
     }
+    if verdict.excluded > 0 {
+        let sources = counted(verdict.excluded as u64, "source");
+        text += &format!("the manifest lists {sources} left out by --include or --exclude, with no output\n");
+    }
     text
 }

@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::{Comparison, Difference, report::to_value};
 use crate::{
-    data::{Event, values::Cursor},
+    data::{Event, Folding, values::Cursor},
     json::{self, Style},
-    model::{ClassId, Field, Role, Schema, StreamId, Timebase, Type},
+    model::{Class, ClassId, Field, Role, Schema, StreamId, Timebase, Type},
 };
 
 pub(super) struct EventComparer<'a> {
@@ -33,14 +33,18 @@ impl<'a> EventComparer<'a> {
         events: [Option<Event<'_>>; 2],
         schemas: [&Schema; 2],
     ) -> Option<Difference> {
-        let name = |side: usize| events[side].map(|event| &schemas[side][event.head.class].name);
+        let name = |side: usize| {
+            let event = events[side]?;
+            let class = &schemas[side][event.head.class];
+            Some(Folding::unfold_one(class, event).map_or_else(|| class.name.clone(), |(own, _)| own.name))
+        };
         let difference = match events {
             [Some(a), Some(b)] => self.compare_both([a, b], schemas)?,
             _ => Difference::new("event", name(0), name(1)),
         };
         let side = usize::from(events[0].is_none());
         let stream = events[side].map(|event| schemas[side][event.head.stream].name.clone());
-        Some(Difference { stream, name: name(side).cloned(), ..difference })
+        Some(Difference { stream, name: name(side), ..difference })
     }
 
     fn compare_both(&mut self, events: [Event<'_>; 2], schemas: [&Schema; 2]) -> Option<Difference> {
@@ -67,8 +71,14 @@ impl<'a> EventComparer<'a> {
                     [0, 1].map(|side| schemas[side].timebase(heads[side].stream)),
                 )
             });
-        if !same_layout && classes[0].name != classes[1].name {
-            return Some(Difference::new("name", &classes[0].name, &classes[1].name));
+        let same_values = same_layout && events[0].values == events[1].values;
+        let stored = [0, 1].map(|side| (classes[side], events[side].values));
+        let unfold =
+            |side: usize| (!same_values).then(|| Folding::unfold_one(classes[side], events[side]))?;
+        let unfolded = [0, 1].map(unfold);
+        let shown = [0, 1].map(|side| unfolded[side].as_ref().map_or(stored[side], |it| (&it.0, &it.1[..])));
+        if !same_values && shown[0].0.name != shown[1].0.name {
+            return Some(Difference::new("name", &shown[0].0.name, &shown[1].0.name));
         }
         if !same_stream && !self.how.ignore_metadata {
             return Some(Difference::new("stream", &streams[0].name, &streams[1].name));
@@ -80,15 +90,18 @@ impl<'a> EventComparer<'a> {
                 return Some(difference);
             }
         }
-        if same_layout && events[0].values == events[1].values {
+        if same_values {
             return None;
         }
-        let [a, b] = [0, 1].map(|side| {
-            let mut values = events[side].cursor();
-            classes[side]
-                .fields()
-                .map(|(role, field)| (role, field, values.skip(&field.ty)))
-                .collect::<Vec<_>>()
+        // Unfolding can hide a difference, such as one in a name that is not UTF-8.
+        let is_exact = same_layout && self.how.ignore_fields.is_empty();
+        self.compare_fields(shown).or_else(|| is_exact.then(|| self.compare_fields(stored))?)
+    }
+
+    fn compare_fields(&self, events: [(&Class, &[u8]); 2]) -> Option<Difference> {
+        let [a, b] = events.map(|(class, values)| {
+            let mut values = Cursor::new(values);
+            class.fields().map(|(role, field)| (role, field, values.skip(&field.ty))).collect::<Vec<_>>()
         });
         [("context", false), ("fields", true)].into_iter().find_map(|(scope, is_payload)| {
             let [a, b] = [&a, &b].map(|all| {

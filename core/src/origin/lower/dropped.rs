@@ -1,6 +1,7 @@
 //! Counts what `--plain` drops: everything that the origin record would have held.
 
 use crate::{
+    data::Folding,
     model::{Class, Mark, MarkKind, Meaning, Role, Schema, Type},
     origin::{Stored, facts::EventFacts},
 };
@@ -33,6 +34,7 @@ pub(super) fn schema(schema: &Schema, is_nested: bool, stored: &mut Stored) {
     stored.drop_some("clocks beyond the first", schema.clocks().len().saturating_sub(1));
     stored.drop_some("traces beyond the first", schema.traces().len().saturating_sub(1));
     stored.drop_some("message templates", classes(|class| class.template.is_some()));
+    stored.drop_some("names inside folded events", classes(|class| Folding::of(class).is_some()));
     if !is_nested {
         let fields = || schema.classes().iter().flat_map(|class| class.fields());
         let is_labelled =

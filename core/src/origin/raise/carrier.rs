@@ -134,9 +134,16 @@ impl Carrier {
         Polled::wait(|patience| Ok(self.poll(batch, patience))) == Ok(true)
     }
 
-    pub(super) fn read_to_end(&mut self) {
+    /// Reads what follows the last run. Returns false if the input is idle before its end.
+    pub(super) fn read_to_end(&mut self, patience: Duration) -> bool {
         let mut surplus = Batch::default();
-        while self.read(&mut surplus) {}
+        loop {
+            match self.poll(&mut surplus, patience) {
+                Polled::Batch => {}
+                Polled::Idle { .. } => return false,
+                Polled::End => return true,
+            }
+        }
     }
 
     /// Adds the next events to `stored`, until none is `lacking` or they end. Returns false if the input is idle first.

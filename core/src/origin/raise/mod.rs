@@ -103,7 +103,17 @@ impl Raising {
             if let Some((job, damage)) = self.workers.next_result() {
                 self.deliver(job, damage, batch)?;
             } else if let Some(ending) = self.ending.take() {
-                self.close(ending?, batch)?;
+                let closing = ending?;
+                // A pipe may stay open after the record's end, and the events so far must not wait for it.
+                if closing.is_some() && self.events_left.is_none() && !self.carrier.read_to_end(patience) {
+                    self.ending = Some(Ok(closing));
+                    return Ok(if batch.is_empty() {
+                        Polled::Idle { watermark: None }
+                    } else {
+                        Polled::Batch
+                    });
+                }
+                self.close(closing, batch)?;
             } else if batch.is_empty() {
                 return Ok(Polled::Idle { watermark: None });
             }
@@ -202,13 +212,12 @@ impl Raising {
                 self.carrier.damage(mismatch("the file was changed: it no longer fits its index"))?
             }
             (None, Some(closing)) => {
-                self.carrier.read_to_end();
                 self.carrier.close(&closing)?;
                 self.extend_schema(closing.schema)?;
             }
             (None, None) => {
                 self.carrier.damage_of_missing_end()?;
-                self.carrier.read_to_end();
+                while !self.carrier.read_to_end(Duration::from_secs(1)) {}
                 batch.push_mark(Mark::new(MarkKind::Gap, None));
             }
         }

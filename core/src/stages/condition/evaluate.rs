@@ -57,7 +57,7 @@ impl Tester {
 
     /// Takes note of the fields of `class`.
     pub(in crate::stages) fn see(&mut self, class: &Class) {
-        self.unknown.retain(|path| !locate(class, path).is_some_and(|(_, ty, rest)| can_have(ty, rest)));
+        self.unknown.retain(|path| locate(class, path).is_none());
     }
 
     /// The paths that no class has, which are likely mistyped.
@@ -161,14 +161,16 @@ fn after<'p>(path: &'p str, name: &str) -> Option<&'p str> {
     if rest.is_empty() || rest.starts_with('[') { Some(rest) } else { rest.strip_prefix('.') }
 }
 
-/// The field of `class` that `path` starts with: its index and type, and the rest of the path.
+/// The field of `class` that `path` leads into: its index and type, and the rest of the path.
 fn locate<'a>(class: &'a Class, path: &'a str) -> Option<(usize, &'a Type, &'a str)> {
     let find = |path: &'a str, in_payload: bool| {
-        let candidates =
-            class.fields().enumerate().filter(|(_, (role, _))| (*role == Role::Payload) == in_payload);
-        candidates
-            .into_iter()
-            .find_map(|(index, (_, field))| Some((index, &field.ty, after(path, &field.name)?)))
+        let fields = class.fields().enumerate();
+        fields.filter(|(_, (role, _))| (*role == Role::Payload) == in_payload).find_map(
+            |(index, (_, field))| {
+                let rest = after(path, &field.name).filter(|rest| can_have(&field.ty, rest))?;
+                Some((index, &field.ty, rest))
+            },
+        )
     };
     (find(path, true).or_else(|| find(path, false)))
         .or_else(|| find(path.strip_prefix("fields.")?, true))

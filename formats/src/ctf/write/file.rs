@@ -157,7 +157,7 @@ mod tests {
     #[test]
     fn bytes_are_taken_back_from_memory_and_from_disk() {
         let folder = tempfile::tempdir().unwrap();
-        let mut file = LazyFile::new(folder.path().join("stream"), &Appender::new(2));
+        let mut file = LazyFile::new(folder.path().join("stream"), &Appender::new(3));
         file.append(b"abcd", 0).unwrap();
         file.release().unwrap();
         file.append(b"ef", 0).unwrap();

@@ -6,7 +6,7 @@
 use std::{
     collections::BTreeMap,
     fs::{self, File},
-    io::Read,
+    io::{BufReader, Read},
     path::{Component, Path, PathBuf},
 };
 
@@ -36,9 +36,18 @@ impl<'a, 'b> Tree<'a, 'b> {
 
     /// Adds a file that claims to have `size` bytes. Returns false if salvage kept only its start.
     pub(super) fn add_file(&mut self, name: &Path, size: u64, content: &mut dyn Read) -> Result<bool> {
-        let Some(path) = self.claim(name)? else { return Ok(true) };
+        let Some(path) = path_of_member(name)? else { return Ok(true) };
+        let place = self.make_room(&path)?;
+        let earlier = self.root.with_extension("earlier");
+        let is_repeat = place.is_file() && fs::rename(&place, &earlier).is_ok();
+        self.remove_earlier(&path);
         self.store.check_room(size)?;
-        self.store.copy(content, &self.make_room(&path)?)
+        let is_whole = self.store.copy(content, &place)?;
+        // `tar --update` adds a file again when it has grown, which loses nothing.
+        if is_repeat && !begins_with(&place, &earlier)? {
+            self.warn_of_repeat(&path);
+        }
+        Ok(is_whole)
     }
 
     pub(super) fn add_symbolic_link(&mut self, name: &Path, target: &Path) -> Result<()> {
@@ -87,26 +96,23 @@ impl<'a, 'b> Tree<'a, 'b> {
         self.store.context.report.warn(warning.in_file(self.store.name));
     }
 
-    /// The path of the new member `name`, unless it is a desktop's own bookkeeping.
+    /// The path for the new link `name`.
     fn claim(&mut self, name: &Path) -> Result<Option<PathBuf>> {
-        let path = tidy(name).filter(|path| !path.as_os_str().is_empty()).ok_or_else(|| {
-            Error::invalid(
-                codes::BAD_ARCHIVE,
-                format!("the member `{}` leads out of the archive", name.display()),
-            )
-            .remedy("pack the trace again with relative names")
-        })?;
-        let is_dot_file = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        if path.starts_with("__MACOSX") && is_dot_file {
-            return Ok(None);
+        Ok(path_of_member(name)?.inspect(|path| self.remove_earlier(path)))
+    }
+
+    fn remove_earlier(&mut self, path: &Path) {
+        if self.links.remove(path).is_some() || self.root.join(path).is_file() {
+            self.warn_of_repeat(path);
+            _ = fs::remove_file(self.root.join(path));
         }
-        if self.links.remove(&path).is_some() || self.root.join(&path).is_file() {
-            let cause =
-                format!("the archive has several members `{}`, and only the last is read", path.display());
-            self.warn(Error::invalid(codes::STRAY_FILE, cause));
-            _ = fs::remove_file(self.root.join(&path));
-        }
-        Ok(Some(path))
+    }
+
+    fn warn_of_repeat(&self, path: &Path) {
+        let cause =
+            format!("the archive has several members `{}`, and only the last is read", path.display());
+        let remedy = "unpack the others with `tar --occurrence=N`";
+        self.warn(Error::invalid(codes::REPEATED_MEMBER, cause).remedy(remedy));
     }
 
     fn make_room(&self, path: &Path) -> Result<PathBuf> {
@@ -153,4 +159,31 @@ fn tidy(name: &Path) -> Option<PathBuf> {
         Component::ParentDir => None,
         Component::RootDir | Component::Prefix(_) | Component::CurDir => Some(path),
     })
+}
+
+/// The path of the new member `name`, unless it is a desktop's own bookkeeping.
+fn path_of_member(name: &Path) -> Result<Option<PathBuf>> {
+    let path = tidy(name).filter(|path| !path.as_os_str().is_empty()).ok_or_else(|| {
+        Error::invalid(
+            codes::BAD_ARCHIVE,
+            format!("the member `{}` leads out of the archive", name.display()),
+        )
+        .remedy("pack the trace again with relative names")
+    })?;
+    let is_dot_file = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    if path.starts_with("__MACOSX") && is_dot_file {
+        return Ok(None);
+    }
+    Ok(Some(path))
+}
+
+/// Whether the file `whole` starts with all the bytes of the file `start`.
+fn begins_with(whole: &Path, start: &Path) -> Result<bool> {
+    let mut whole = BufReader::new(File::open(whole)?).bytes();
+    for byte in BufReader::new(File::open(start)?).bytes() {
+        if whole.next().transpose()? != Some(byte?) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
