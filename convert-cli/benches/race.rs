@@ -165,21 +165,23 @@ impl Bench {
             [("kernel", 4 * EVENTS, "ctf"), ("cpu-sim", 4 * EVENTS, "ctrace"), ("game", 30_000, "cdt")]
         {
             self.generate("in", preset, events, format);
-            let info = Command::new(OURS)
-                .args(["info", "--json"])
-                .arg(self.work.path().join("in"))
-                .output()
-                .unwrap();
-            let info: serde_json::Value = serde_json::from_slice(&info.stdout).unwrap();
-            let [first, last] = ["first", "last"].map(|end| info[end]["time"].as_u64().unwrap());
-            let window = format!(
-                "cat in --cycles {}-{}",
-                first.midpoint(last),
-                first.midpoint(last) + (last - first) / 100
-            );
-            let [part, whole] = self.medians(3, [(OURS, &window), (OURS, "cat in")]);
-            println!("{:<22} {:>5.1}% of a full read", format!("1% of {format}"), 100.0 * part.0 / whole.0);
+            self.window_of("in", format);
         }
+        self.generate("in", "kernel", 4 * EVENTS, "ctf");
+        for format in ["ctrace", "cdt", "heph"] {
+            self.convert("in", "converted", format);
+            self.window_of("converted", &format!("ctf as {format}"));
+        }
+    }
+
+    fn window_of(&self, input: &str, label: &str) {
+        let info = Command::new(OURS).args(["info", "--json", input]).current_dir(&self.work).output();
+        let info: serde_json::Value = serde_json::from_slice(&info.unwrap().stdout).unwrap();
+        let [first, last] = ["first", "last"].map(|end| info[end]["time"].as_u64().unwrap());
+        let middle = first.midpoint(last);
+        let window = format!("cat {input} --cycles {middle}-{}", middle + (last - first) / 100);
+        let [part, whole] = self.medians(3, [(OURS, &window), (OURS, &format!("cat {input}"))]);
+        println!("{:<22} {:>5.1}% of a full read", format!("1% of {label}"), 100.0 * part.0 / whole.0);
     }
 
     fn tiny(&self) {
