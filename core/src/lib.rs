@@ -38,11 +38,11 @@ pub use format::{
     Source, Stage, Storage, Window, WriteContext,
 };
 #[doc(hidden)]
-pub use format::{did_you_mean, parse_size};
+pub use format::{Editor, Need, Patcher, Room, Ties, TraceChange, did_you_mean, parse_size};
 pub use graph::{
     Align, Events, Graph, OwnedEvent, Plan, Reader, Recording, Retiming, Split, Target, Writer, Written,
 };
 pub use io::{ByteWindow, Input, ReadAt};
 #[doc(hidden)]
 pub use io::{Scratch, Staged, Unpacked, files_below, remove_scratch_folders, to_utf8};
-pub use stages::{Condition, Decision, Edit, Filter, Moment, Place, Rewrite, parse_duration};
+pub use stages::{Condition, Decision, Edit, EditSummary, Filter, Key, Moment, Place, parse_duration};

@@ -1,4 +1,4 @@
-//! The flags that choose events and fields.
+//! The flags that choose events.
 
 use std::ops::RangeInclusive;
 
@@ -40,9 +40,6 @@ pub struct FilterFlags {
     /// Keep events whose fields pass, as in 'prev_pid == 42 && comm ~ "ssh*"'
     #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
     conditions: Vec<Condition>,
-    /// Remove the field with this name or dotted path; may be repeated
-    #[arg(long, value_name = "FIELD")]
-    drop_field: Vec<String>,
     /// Stop after so many events; 0 is no limit
     #[arg(long, value_name = "N")]
     limit: Option<u64>,
@@ -67,8 +64,7 @@ impl FilterFlags {
             .collect();
         (filter.names, filter.excluded_names) = (self.name.clone(), self.exclude.clone());
         filter.conditions.clone_from(&self.conditions);
-        (filter.dropped_fields, filter.limit) =
-            (self.drop_field.clone(), self.limit.filter(|&limit| limit > 0));
+        filter.limit = self.limit.filter(|&limit| limit > 0);
         filter
     }
 }

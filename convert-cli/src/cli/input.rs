@@ -12,6 +12,7 @@ use tracebridge::{
 
 use crate::{
     clock_flags::ClockFlags,
+    edit_flags::EditFlags,
     filter_flags::FilterFlags,
     status::Status,
     terminal::{self, counted},
@@ -24,6 +25,8 @@ pub struct ReadFlags {
     pub source: SourceFlags,
     #[command(flatten)]
     filters: FilterFlags,
+    #[command(flatten)]
+    edits: EditFlags,
     #[command(flatten)]
     clocks: ClockFlags,
 }
@@ -102,7 +105,8 @@ impl Session {
     pub fn quiet(flags: &ReadFlags) -> Result<Self> {
         let registry = tracebridge::registry();
         let context = flags.source.context(&registry)?;
-        Ok(Self { registry, context, filter: flags.filters.filter(), clocks: flags.clocks.clone() })
+        let filter = flags.edits.add_to(flags.filters.filter())?;
+        Ok(Self { registry, context, filter, clocks: flags.clocks.clone() })
     }
 
     /// Opens `paths` as one trace, merged and filtered.

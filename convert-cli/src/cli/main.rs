@@ -3,6 +3,7 @@
 mod cli;
 mod clock_flags;
 mod commands;
+mod edit_flags;
 mod filter_flags;
 mod input;
 mod signals;

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use tracebridge::{
     Batch, Datum, Decision, Edit, Effects, Error, ErrorKind, Flow, Graph, Place, ReadContext, Reader, Report,
-    Result, Rewrite, Source, Stage, Target, Value, registry,
+    Result, Source, Stage, Target, Value, registry,
 };
 
 use crate::support::Sandbox;
@@ -107,12 +107,12 @@ fn an_edit_reaches_typed_and_dynamic_values_alike() {
     // The second list mixes types, so it is one dynamic value.
     let lines = "{\"x\":[{\"n\":1,\"secret\":2}]}\n{\"x\":[{\"secret\":2,\"m\":{\"n\":5}},7]}\n";
     let paths = Arc::default();
-    let bump = |step| Rewrite::new(Bump { step, paths: Arc::clone(&paths) });
-    let reader = open(lines, &ReadContext::default()).then(bump(1)).unwrap();
+    let bump = |step| Bump { step, paths: Arc::clone(&paths) };
+    let reader = open(lines, &ReadContext::default()).edit(bump(1)).unwrap();
     assert_eq!(xs(reader), [Ok(r#"[{"n":2}]"#.to_owned()), Ok(r#"[{"m":{"n":6}},7]"#.to_owned())]);
     assert_eq!(*paths.lock().unwrap(), ["fields.x.n", "fields.x.m.n"]);
 
-    let mut events = open(lines, &ReadContext::default()).then(bump(i64::MAX.into())).unwrap().events();
+    let mut events = open(lines, &ReadContext::default()).edit(bump(i64::MAX.into())).unwrap().events();
     let cause = "field `fields.x.n`: 9223372036854775808 does not fit 64 signed bits";
     assert_eq!(events.next().unwrap().unwrap_err().finding().cause, cause);
 }

@@ -29,5 +29,6 @@ pub use intern::{Interner, ShapeCap};
 pub use names::UniqueNames;
 pub use ranges::{LabelIndex, RangeIndex};
 pub(crate) use refill::Progress;
+pub(crate) use validate::check_values;
 pub use value::{Content, Elements, Members, Value};
 pub use view::EventView;

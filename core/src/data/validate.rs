@@ -44,7 +44,7 @@ impl Batch {
     }
 }
 
-fn check_values(class: &Class, mut values: Cursor<'_>) -> Result<()> {
+pub(crate) fn check_values(class: &Class, mut values: Cursor<'_>) -> Result<()> {
     for (_, field) in class.fields() {
         check(&field.ty, &mut values).map_err(in_field(&field.name))?;
     }

@@ -25,6 +25,12 @@ pub enum Fit {
     /// same bytes for the values of the `Class` and `Payload` scopes. Names are only for show: the
     /// sink may change them as its format requires.
     Lowered(Capacity),
+    /// Its traces are written apart, each group into a folder of its own with a fit of its own. Only the
+    /// graph decides this, where a format that is a folder would need several traces lowered to one.
+    Apart {
+        /// False if the user asked for other packet boundaries.
+        keeps_boundaries: bool,
+    },
 }
 
 /// The shape of the events that a sink takes from a foreign trace.
@@ -55,6 +61,12 @@ pub struct Capacity {
     /// The most bytes of an event that is not nested, counting its name, and for each field its
     /// name, 11 bytes and any text. At least 1,024.
     pub event_bytes: usize,
+    /// The names of the one or two words that the format's source gives each event as its `Stream` scope.
+    ///
+    /// If there are any, the classes that [`crate::Format::holds_class`] are not lowered. Their `Stream`
+    /// scope has some of these words. They keep their hints, as do streams and the first trace.
+    #[doc(hidden)]
+    pub own_context: &'static [&'static str],
 }
 
 impl Default for Capacity {
@@ -70,6 +82,7 @@ impl Default for Capacity {
             nul_in_text: false,
             fields: usize::MAX,
             event_bytes: usize::MAX,
+            own_context: &[],
         }
     }
 }

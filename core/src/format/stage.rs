@@ -76,4 +76,10 @@ pub trait Stage: Send {
     fn finish(&mut self) -> Result<()> {
         Ok(())
     }
+
+    /// What [`crate::Source::metadata_text`] gives after it.
+    #[doc(hidden)]
+    fn metadata_text(&self, before: Option<Vec<u8>>) -> Option<Vec<u8>> {
+        before
+    }
 }

@@ -10,9 +10,9 @@ use std::{
 use crate::{
     data::Batch,
     diagnostics::{Error, Result},
-    format::{Fit, OptionInfo, Order, Output, Part, ReadContext, Seal, Window, WriteContext},
+    format::{Fit, OptionInfo, Order, Output, Part, Patcher, ReadContext, Seal, Window, WriteContext},
     io::Input,
-    model::Schema,
+    model::{Class, Schema, Trace},
 };
 
 /// Whether a trace of some format is a file or a folder.
@@ -132,6 +132,23 @@ pub trait Format: Send + Sync {
     /// The order in which its sink needs events, given what [`Format::fit`] said.
     fn order(&self, _fit: &Fit) -> Order {
         Order::Trace
+    }
+
+    /// Whether its sink stores the events of `class` as they are, in a trace that is lowered to a
+    /// capacity with an [own context](crate::Capacity::own_context).
+    #[doc(hidden)]
+    fn holds_class(&self, _class: &Class) -> bool {
+        false
+    }
+
+    /// Warns of what its own tools will miss in a trace that is written as `fit` says.
+    #[doc(hidden)]
+    fn warn_of_misfit(&self, _schema: &Schema, _fit: &Fit, _context: &WriteContext) {}
+
+    /// What keeps its hints true of `trace` through an edit. With none, the trace becomes foreign.
+    #[doc(hidden)]
+    fn patcher(&self, _trace: &Trace) -> Option<Box<dyn Patcher>> {
+        None
     }
 
     /// Starts writing. With [`Fit::Lowered`], `schema` is the lowered one.
@@ -274,6 +291,11 @@ pub trait Source: Send {
         false
     }
 
+    /// What [`Sink::metadata_seal`] returned, worked out again as soon as the input is open.
+    fn metadata_seal(&self) -> Option<Seal> {
+        None
+    }
+
     /// After the last read of an input with an origin record: what [`Sink::seal`] returned,
     /// worked out again from the stored bytes.
     fn seal(&self) -> Seal {
@@ -318,6 +340,11 @@ pub trait Sink: Send {
     /// them, their names too. Only the end of the record and [`Sink::finish`] follow.
     fn seal(&mut self, _schema: &Arc<Schema>) -> Result<Seal> {
         Ok(Seal::default())
+    }
+
+    /// After [`Sink::seal`]: the sum of the metadata alone, if a source reads that before any event.
+    fn metadata_seal(&self) -> Option<Seal> {
+        None
     }
 
     /// Writes whatever remains, and flushes. `schema` is the final one.

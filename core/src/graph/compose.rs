@@ -1,4 +1,4 @@
-//! Builds one reader on others: retiming, merging and filtering.
+//! Builds one reader on others: retiming and merging.
 
 use std::sync::Arc;
 
@@ -9,12 +9,10 @@ use super::{
     reader::{About, Reopen},
 };
 use crate::{
-    compare::Census,
     data::Batch,
-    diagnostics::{Error, Report, Result, codes},
-    format::{Order, Source, Upstream},
+    diagnostics::{Error, Result, codes},
+    format::{Source, Upstream},
     model::Clock,
-    stages::{CountLimit, DropFields, Filter, Rewrite, Select},
 };
 
 /// How to line up traces that are merged.
@@ -77,33 +75,8 @@ impl Reader {
         Self::assemble(Box::new(combined), about)
     }
 
-    /// Keeps only what passes `filter`. Filters that match nothing are warned of in `report`.
-    pub fn filter(mut self, filter: &Filter, report: &Report) -> Result<Self> {
-        if filter.selects() {
-            let mut start = None;
-            let mut select = Select::new(filter, report, || match start {
-                Some(nanos) => Ok(nanos),
-                None => Ok(*start.insert(self.first_nanos(&Retiming::default())?.unwrap_or(0))),
-            })?;
-            // A source that cannot be opened again has to be read whole, to tell of its range.
-            if let (Some(window), Some(reopen)) = (select.window(self.schema()), self.about().reopen.clone())
-            {
-                self.narrow(&window);
-                select.survey = Some(Box::new(move || survey(&mut *reopen()?)));
-            }
-            self = self.then(select)?;
-        }
-        if !filter.dropped_fields.is_empty() {
-            self = self.then(Rewrite::new(DropFields::new(&filter.dropped_fields, report)))?;
-        }
-        if let Some(left) = filter.limit {
-            self = self.then(CountLimit { left })?;
-        }
-        Ok(self)
-    }
-
     /// When the first event that has a time happens, on clocks changed by `retiming`.
-    fn first_nanos(&mut self, retiming: &Retiming) -> Result<Option<i128>> {
+    pub(super) fn first_nanos(&mut self, retiming: &Retiming) -> Result<Option<i128>> {
         let first_in = |batch: &Batch| {
             let (head, raw) = batch.events().find_map(|event| Some((event.head, event.head.time?)))?;
             let clock = batch.schema()[head.stream].clock.map(|clock| retiming.apply(&batch.schema()[clock]));
@@ -186,13 +159,4 @@ fn reopen_all(members: Vec<(Reopen, Retiming)>) -> Reopen {
         };
         Ok(Box::new(Combined::new(members.iter().map(open).collect::<Result<_>>()?)))
     })
-}
-
-fn survey(source: &mut (dyn Upstream + 'static)) -> Result<(Census, Arc<crate::model::Schema>)> {
-    let (mut census, mut batch) = (Census::default(), Batch::default());
-    source.set_order(Order::PerStream);
-    while source.read(&mut batch)? {
-        census.add(&batch);
-    }
-    Ok((census, Arc::clone(source.schema())))
 }

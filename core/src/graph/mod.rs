@@ -3,6 +3,7 @@
 mod combine;
 mod compose;
 mod events;
+mod filtering;
 mod flow;
 mod folder;
 mod losses;

@@ -1,6 +1,10 @@
 //! Opens an input: unpacks it as far as its format needs, recognises it, and raises it.
 
-use std::{io::Read, path::Path, sync::Arc};
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use super::{
     Reader,
@@ -10,7 +14,7 @@ use super::{
 };
 use crate::{
     diagnostics::{Error, Result, codes},
-    format::{Access, Confidence, Format, Limits, ReadContext, Registry, Source, Upstream, upstream},
+    format::{Access, Confidence, Format, Limits, ReadContext, Registry, Upstream, upstream},
     io::{Incoming, Input, Stored, Streamed, Unpacked, name_of, size_of_tree},
     origin,
 };
@@ -78,7 +82,7 @@ impl<'a> Opener<'a> {
         };
         let layers = incoming.layers.clone();
         let input = Input::streamed(name, Streamed::new(incoming, self.context.limits));
-        open_as(format, Unpacked::in_place(input, layers), self.context)
+        self.open_as(format, Unpacked::in_place(input, layers))
     }
 
     /// The format of `incoming`, if it is known by now and needs no file.
@@ -100,7 +104,7 @@ impl<'a> Opener<'a> {
     fn open_plain(&self, mut unpacked: Unpacked) -> Result<Reader> {
         folder::warn_of_hidden(self.registry, &unpacked, self.context);
         if let Some(format) = &self.chosen {
-            return open_as(Arc::clone(format), unpacked, self.context);
+            return self.open_as(Arc::clone(format), unpacked);
         }
         let recognised = self.registry.recognise(&unpacked.input)?;
         if unpacked.input.path.is_dir() {
@@ -114,7 +118,13 @@ impl<'a> Opener<'a> {
             }
         }
         let (format, _) = recognised.ok_or_else(|| unknown_format(&unpacked.input))?;
-        open_as(format, unpacked, self.context)
+        self.open_as(format, unpacked)
+    }
+
+    fn open_as(&self, format: Arc<dyn Format>, unpacked: Unpacked) -> Result<Reader> {
+        let mut reader = open_as(format, unpacked, self.context)?;
+        reader.about_mut().registry = self.registry.clone();
+        Ok(reader)
     }
 
     /// Opens one of the traces in a folder.
@@ -124,7 +134,7 @@ impl<'a> Opener<'a> {
             Some(incoming) => self.open_incoming(incoming, &input.name)?,
             None => {
                 let (format, _) = self.registry.recognise(&input)?.ok_or_else(|| unknown_format(&input))?;
-                open_as(format, Unpacked::in_place(input, Vec::new()), self.context)?
+                self.open_as(format, Unpacked::in_place(input, Vec::new()))?
             }
         };
         reader.about_mut().inputs.add_files([path]);
@@ -158,10 +168,8 @@ pub(super) fn open_as(format: Arc<dyn Format>, unpacked: Unpacked, context: &Rea
         0 => format!("read {name} as {}", about.format),
         count => format!("read {name} as {}, joining {count} pieces", about.format),
     });
-    let stored = format.open(&input, context).map_err(|error| error.in_file(&input.name))?;
-    about.inputs.add_files(stored.files());
-    let has_origin = stored.has_origin();
-    let source = raise(stored, &input, context)?;
+    let Opened { source, files, has_origin } = Opened::new(&*format, &input, context)?;
+    about.inputs.add_files(files);
     if format.info().joins_pieces && !has_origin && input.left_out.is_empty() {
         about.piece =
             Some(Piece { format: Arc::clone(&format), input: input.clone(), context: context.clone() });
@@ -175,21 +183,34 @@ pub(super) fn open_as(format: Arc<dyn Format>, unpacked: Unpacked, context: &Rea
     }
     if !input.is_live() {
         let context = context.clone();
-        about.reopen = Some(Arc::new(move || {
-            let context = context.quiet_copy();
-            let stored = format.open(&input, &context).map_err(|error| error.in_file(&input.name))?;
-            raise(stored, &input, &context)
-        }));
+        about.reopen =
+            Some(Arc::new(move || Ok(Opened::new(&*format, &input, &context.quiet_copy())?.source)));
     }
     Ok(Reader::assemble(source, about))
 }
 
-/// The original trace, if `stored` has an origin record that is to be used.
-fn raise(stored: Box<dyn Source>, input: &Input, context: &ReadContext) -> Result<Box<dyn Upstream>> {
-    if !stored.has_origin() || context.as_stored {
-        return Ok(upstream(stored));
+/// An input as its format opened it, and raised if it has an origin record that is to be used.
+struct Opened {
+    source: Box<dyn Upstream>,
+    files: Vec<PathBuf>,
+    has_origin: bool,
+}
+
+impl Opened {
+    fn new(format: &dyn Format, input: &Input, context: &ReadContext) -> Result<Self> {
+        let in_input = |error: Error| error.in_file(&input.name);
+        let mut files = Vec::new();
+        if let Some(source) = origin::open_parts(format, input, context, &mut files).map_err(in_input)? {
+            return Ok(Self { source, files, has_origin: true });
+        }
+        let stored = format.open(input, context).map_err(in_input)?;
+        let (files, has_origin) = (stored.files(), stored.has_origin());
+        let source = match has_origin && !context.as_stored {
+            true => origin::raise(stored, &input.name, context).map_err(in_input)?,
+            false => upstream(stored),
+        };
+        Ok(Self { source, files, has_origin })
     }
-    origin::raise(stored, &input.name, context).map_err(|error| error.in_file(&input.name))
 }
 
 fn unknown_format(input: &Input) -> Error {

@@ -62,5 +62,6 @@ fn open_together(mut group: Vec<Retimed>) -> Result<Retimed> {
     about.piece = None;
     about.inputs = before.inputs;
     about.scratch = before.scratch;
+    about.registry = before.registry;
     Ok((reader, retiming))
 }

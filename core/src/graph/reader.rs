@@ -11,9 +11,10 @@ use super::{Plan, losses::losses, pieces::Piece, stage_runner::StageRunner};
 use crate::{
     data::Batch,
     diagnostics::{Error, Result},
-    format::{Order, Polled, ReadContext, Source, Stage, Upstream, Window, upstream},
+    format::{Order, Polled, ReadContext, Registry, Source, Stage, Upstream, Window, upstream},
     io::{Inputs, Scratch, Streamed},
     model::Schema,
+    stages::EditSummary,
 };
 
 /// Opens the same trace once more, without a word to the user.
@@ -45,6 +46,10 @@ pub(super) struct About {
     pub(super) size: u64,
     pub(super) streamed: Vec<Streamed>,
     pub(super) thinned: bool,
+    pub(super) is_edited: bool,
+    pub(super) edit_summary: Option<EditSummary>,
+    /// The formats that patch their hints after an edit.
+    pub(super) registry: Registry,
     /// Whether a stage has the streams merged, whatever the outputs need.
     pub(super) needs_trace_order: bool,
     /// The settings that it was opened with, for stages and for warning of the tracer's losses.
@@ -67,6 +72,10 @@ impl About {
         self.size += other.size;
         self.streamed.extend(other.streamed);
         self.thinned |= other.thinned;
+        self.is_edited |= other.is_edited;
+        if !other.registry.formats().is_empty() {
+            self.registry = other.registry;
+        }
         self.scratch.extend(other.scratch);
     }
 }
@@ -134,8 +143,8 @@ impl Reader {
     }
 
     /// Reads ahead until `find` finds something. The batches are still to come.
-    pub(super) fn peek<T>(&mut self, find: impl Fn(&Batch) -> Option<T>) -> Result<Option<T>> {
-        let mut found = self.peeked.iter().find_map(&find);
+    pub(super) fn peek<T>(&mut self, mut find: impl FnMut(&Batch) -> Option<T>) -> Result<Option<T>> {
+        let mut found = self.peeked.iter().find_map(&mut find);
         while found.is_none() {
             let mut batch = Batch::default();
             if !self.source.read(&mut batch).map_err(|error| self.name_file(error))? {
@@ -147,7 +156,7 @@ impl Reader {
         Ok(found)
     }
 
-    fn name_file(&self, error: Error) -> Error {
+    pub(super) fn name_file(&self, error: Error) -> Error {
         match &self.about.name {
             Some(name) => error.in_file(name),
             None => error,

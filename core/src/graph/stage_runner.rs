@@ -152,6 +152,6 @@ impl Upstream for StageRunner {
     }
 
     fn metadata_text(&self) -> Option<Vec<u8>> {
-        self.source.metadata_text()
+        self.stage.metadata_text(self.source.metadata_text())
     }
 }

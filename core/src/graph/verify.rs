@@ -85,7 +85,9 @@ pub(super) fn verify(
     let whole = !target.context.thinned;
     let (same_marks, same_schema) = match fit {
         Fit::Lowered(_) => (true, true),
-        Fit::Retyped { keeps_boundaries } => (whole && *keeps_boundaries, true),
+        Fit::Retyped { keeps_boundaries } | Fit::Apart { keeps_boundaries } => {
+            (whole && *keeps_boundaries, true)
+        }
         Fit::Repacked => (false, whole),
         Fit::Exact | Fit::View => (whole, whole),
     };

@@ -69,7 +69,10 @@ impl Target {
     pub(super) fn fit(&self, schema: &Schema) -> Result<Fit> {
         let info = self.format.info();
         self.context.options.check(info.write_options, &format!("the `{}` writer", info.name))?;
-        let fit = self.format.fit(schema, &self.context)?;
+        let mut fit = self.format.fit(schema, &self.context)?;
+        if matches!(fit, Fit::Lowered(_)) {
+            fit = origin::fit_apart(&*self.format, schema, &self.context)?.unwrap_or(fit);
+        }
         if self.verify && (fit == Fit::View || self.is_piped()) {
             let cause = format!("{} as `{}` cannot be read back", self.name().display(), info.name);
             return Err(Error::usage(cause).remedy("leave out --verify"));
@@ -78,7 +81,8 @@ impl Target {
     }
 
     pub(super) fn order(&self, fit: &Fit) -> Order {
-        if self.verify || self.split.is_some() { Order::Trace } else { self.format.order(fit) }
+        let needs_merge = self.verify || self.split.is_some() || matches!(fit, Fit::Apart { .. });
+        if needs_merge { Order::Trace } else { self.format.order(fit) }
     }
 
     pub(crate) fn check_place(&self) -> Result<()> {
@@ -129,6 +133,7 @@ impl Writer {
     fn start(mut target: Target, schema: &Arc<Schema>, fit: Fit) -> Result<Self> {
         target.context.on_terminal |= target.is_stdout() && io::stdout().is_terminal();
         let (outlet, output) = Outlet::open(&target)?;
+        target.format.warn_of_misfit(schema, &fit, &target.context);
         let adapter = origin::adapt(&target.format, output, schema, &fit, &target.context, target.plain)?;
         let checker = target.verify.then(|| Checker::new(&target));
         Ok(Self {

@@ -57,6 +57,11 @@ impl Hints {
         }
     }
 
+    /// The formats that left a hint.
+    pub(crate) fn formats(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(format, _)| format.as_str())
+    }
+
     /// Whether no format left a hint.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()

@@ -70,13 +70,6 @@ impl Schema {
         self[stream].clock.map_or_else(Timebase::default, |clock| self[clock].timebase())
     }
 
-    /// Adds the traces, clocks and streams that `other` has beyond those of this one.
-    pub(crate) fn follow_all_but_classes(&mut self, other: &Self) {
-        self.traces.extend_from_slice(&other.traces[self.traces.len()..]);
-        self.clocks.extend_from_slice(&other.clocks[self.clocks.len()..]);
-        self.streams.extend_from_slice(&other.streams[self.streams.len()..]);
-    }
-
     /// Forgets the format that each trace was read from.
     pub(crate) fn clear_formats(&mut self) {
         self.traces.iter_mut().for_each(|trace| Arc::make_mut(trace).format.clear());

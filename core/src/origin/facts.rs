@@ -9,6 +9,9 @@ use crate::{
 /// Stored events share one check in groups of this many.
 pub(super) const GROUP: usize = 32;
 
+/// The shape notes of an event that is stored as it is. No lowered event has them.
+pub(super) const NOT_LOWERED: &[u8] = &[0];
+
 /// What a stored event adds to the check of its group.
 #[inline]
 pub(super) fn fingerprint(time: u64, values: &[u8]) -> u32 {

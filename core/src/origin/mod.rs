@@ -7,6 +7,7 @@
 mod facts;
 mod index;
 mod lower;
+mod parts;
 mod raise;
 mod record;
 mod retype;
@@ -17,6 +18,7 @@ mod time;
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
+pub(crate) use self::parts::{fit_apart, open_parts};
 use self::record::{Mode, Opening};
 use crate::{
     data::Batch,
@@ -68,6 +70,7 @@ pub(crate) fn adapt(
     context.has_origin = !plain && matches!(fit, Fit::Lowered(_) | Fit::Retyped { .. });
     Ok(match fit {
         Fit::Lowered(capacity) => Box::new(lower::Lowering::new(format, output, schema, capacity, &context)?),
+        Fit::Apart { .. } => Box::new(parts::PartsWriter::new(format, output, schema, &context, plain)?),
         _ => {
             let sink = format.create(output, schema, fit, &context)?;
             Box::new(retype::PassThrough::new(sink, schema, fit, &context)?)
@@ -80,6 +83,10 @@ pub(crate) fn describe(fit: &Fit, plain: bool) -> Vec<String> {
     let (mut steps, record) = match fit {
         Fit::Lowered(capacity) => (lower::describe(capacity), "store the origin record"),
         Fit::Retyped { .. } => (Vec::new(), "store the original schema in an origin record"),
+        Fit::Apart { .. } => (
+            vec!["give each input a folder, and lower the foreign ones".to_owned()],
+            "store the origin records",
+        ),
         Fit::Exact | Fit::Repacked | Fit::View => return Vec::new(),
     };
     steps.push(if plain { "drop what the format cannot hold (--plain)" } else { record }.to_owned());
@@ -94,6 +101,7 @@ pub(crate) fn raise(
 ) -> Result<Box<dyn Upstream>> {
     let mut carrier = raise::Carrier::new(stored, name, context);
     let Opening { mode, schema: additions, .. } = carrier.opening()?;
+    carrier.check_metadata()?;
     let mut schema = Arc::default();
     additions.apply(&mut schema, &context.limits)?;
     Ok(match mode {

@@ -39,6 +39,9 @@ pub(super) struct Lowered {
     pub(super) ends: bool,
     /// What the stored times count.
     pub(super) clock: Clock,
+    /// See [`crate::Capacity::own_context`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) own_context: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,6 +49,8 @@ pub(super) struct Closing {
     pub(super) schema: Additions,
     pub(super) stored_events: u64,
     pub(super) seal: Seal,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) metadata_seal: Option<Seal>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) index: Option<Index>,
 }
@@ -80,6 +85,11 @@ impl Additions {
         }
     }
 
+    /// All rows of `schema`.
+    pub(super) fn all_of(schema: &Schema) -> Self {
+        Self::between(Counts::default(), counts(schema), schema)
+    }
+
     pub(super) fn apply(self, schema: &mut Arc<Schema>, limits: &Limits) -> Result<()> {
         if self.after != counts(schema) {
             return Err(mismatch("a part of the origin record's schema is missing"));
@@ -112,7 +122,7 @@ impl Recorder {
     pub(super) fn open(sink: &mut dyn Sink, mode: Mode, schema: &Schema, thinned: bool) -> Result<Self> {
         let all = counts(schema);
         let mut recorder = Self { framer: Framer::default(), opening: all, recorded: all, size: 0 };
-        let opening = Opening { mode, thinned, schema: Additions::between(Counts::default(), all, schema) };
+        let opening = Opening { mode, thinned, schema: Additions::all_of(schema) };
         recorder.write(sink, Kind::Opening, &to_json(&opening))?;
         Ok(recorder)
     }
@@ -173,7 +183,8 @@ impl Recorder {
         let since = |after| Additions::between(after, counts(schema), schema);
         let seal = sink.seal(stored)?;
         let index = indexer.and_then(|indexer| indexer.finish(&sink.bookmarks(), since(self.opening)));
-        let closing = Closing { schema: since(self.recorded), stored_events, seal, index };
+        let metadata_seal = sink.metadata_seal();
+        let closing = Closing { schema: since(self.recorded), stored_events, seal, metadata_seal, index };
         self.write(sink, Kind::Closing, &to_json(&closing))
     }
 }

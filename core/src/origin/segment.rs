@@ -25,6 +25,8 @@ pub(super) enum Kind {
     Opening = 1,
     Run = 2,
     Closing = 3,
+    /// In place of the opening, in the record of a folder whose traces are written apart.
+    Parts = 4,
 }
 
 /// Makes segments.
@@ -54,6 +56,11 @@ impl Framer {
     }
 }
 
+/// Whether the segment that `record` starts with claims to be of `kind`.
+pub(super) fn starts_with(record: &[u8], kind: Kind) -> bool {
+    record.strip_prefix(MAGIC).is_some_and(|rest| rest.get(1) == Some(&(kind as u8)))
+}
+
 fn header_check(header: &[u8]) -> [u8; 4] {
     (xxh3_64_with_seed(&header[..CHECKED_HEADER], 0) as u32).to_le_bytes()
 }
@@ -80,7 +87,9 @@ pub(super) fn parse(record: &[u8], limits: &Limits) -> Result<(Parsed, usize)> {
     if !header.starts_with(MAGIC) || header[CHECKED_HEADER..][..4] != header_check(header) {
         return damaged();
     }
-    let kind = [Kind::Opening, Kind::Run, Kind::Closing].into_iter().find(|&kind| kind as u8 == header[5]);
+    let kind = [Kind::Opening, Kind::Run, Kind::Closing, Kind::Parts]
+        .into_iter()
+        .find(|&kind| kind as u8 == header[5]);
     let (VERSION, Some(kind)) = (header[4], kind) else {
         let cause =
             format!("the origin record has version {}, and this release knows only {VERSION}", header[4]);

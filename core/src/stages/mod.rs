@@ -1,20 +1,30 @@
 //! The stages that cut a trace down (by time, name, stream, level, condition and count), and edit its fields.
 
 mod boundaries;
+mod choose_fields;
 mod condition;
-mod drop_fields;
+mod key;
 mod limit;
 mod names;
+mod patterns;
+mod pseudonyms;
+mod redact;
 mod rewrite;
 mod select;
+mod summary;
 mod time;
 
 use std::ops::RangeInclusive;
 
-pub(crate) use self::{boundaries::Boundaries, drop_fields::DropFields, limit::CountLimit, select::Select};
+pub(crate) use self::{
+    boundaries::Boundaries, choose_fields::ChooseFields, limit::CountLimit, redact::Redact, rewrite::Rewrite,
+    select::Select,
+};
 pub use self::{
     condition::Condition,
-    rewrite::{Decision, Edit, Place, Rewrite},
+    key::Key,
+    rewrite::{Decision, Edit, Place},
+    summary::EditSummary,
     time::{Moment, parse_duration},
 };
 use crate::model::Level;
@@ -43,8 +53,18 @@ pub struct Filter {
     pub level: Option<Level>,
     /// Conditions on its fields.
     pub conditions: Vec<Condition>,
-    /// The names or dotted paths of fields to remove.
+    /// The fields to remove: names, dotted paths or globs. `env.NAME` is an entry of the environment.
     pub dropped_fields: Vec<String>,
+    /// If there are any: the only fields of payloads to keep, or the only entries of the environment.
+    pub kept_fields: Vec<String>,
+    /// The fields whose values get pseudonyms. It is an error if one of them matches nothing.
+    pub redacted_fields: Vec<String>,
+    /// Whether every text and blob gets a pseudonym or is removed, but for the names of classes and fields.
+    pub anonymize: bool,
+    /// The texts that [`Filter::anonymize`] leaves.
+    pub kept_texts: Vec<String>,
+    /// What pseudonyms are made from.
+    pub key: Key,
     /// The most events to keep.
     pub limit: Option<u64>,
 }

@@ -11,25 +11,30 @@ use crate::{
 /// How many near names a warning shows.
 const NEAREST: usize = 5;
 
-pub(super) struct Globs(Vec<Glob>);
-
-struct Glob {
-    text: String,
+/// A glob as the user typed it.
+pub(super) struct Glob {
+    pub(super) text: String,
     /// None where the text is no valid glob, as with a format string; it still matches itself.
     matcher: Option<GlobMatcher>,
-    matched: bool,
 }
+
+impl Glob {
+    pub(super) fn new(text: &str) -> Self {
+        let glob = GlobBuilder::new(text).backslash_escape(true).build();
+        Self { text: text.to_owned(), matcher: glob.ok().map(|glob| glob.compile_matcher()) }
+    }
+
+    pub(super) fn is_match(&self, name: &str) -> bool {
+        self.text == name || self.matcher.as_ref().is_some_and(|matcher| matcher.is_match(name))
+    }
+}
+
+/// Each with whether it has matched.
+pub(super) struct Globs(Vec<(Glob, bool)>);
 
 impl Globs {
     pub(super) fn new(texts: &[String]) -> Self {
-        let matcher =
-            |text| GlobBuilder::new(text).backslash_escape(true).build().ok().map(|it| it.compile_matcher());
-        Self(
-            texts
-                .iter()
-                .map(|text| Glob { text: text.clone(), matcher: matcher(text), matched: false })
-                .collect(),
-        )
+        Self(texts.iter().map(|text| (Glob::new(text), false)).collect())
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -37,12 +42,12 @@ impl Globs {
     }
 
     pub(super) fn matches(&mut self, name: &str) -> bool {
-        self.0.iter_mut().fold(false, |any, glob| {
-            let matches =
-                glob.text == name || glob.matcher.as_ref().is_some_and(|matcher| matcher.is_match(name));
-            glob.matched |= matches;
-            any | matches
-        })
+        let mut any = false;
+        for (_, has_matched) in self.0.iter_mut().filter(|(glob, _)| glob.is_match(name)) {
+            *has_matched = true;
+            any = true;
+        }
+        any
     }
 
     /// A warning for each glob that matched no `what`, whose names are `known`.
@@ -51,8 +56,8 @@ impl Globs {
         what: &str,
         known: impl Iterator<Item = &'a str> + Clone,
     ) -> Vec<Error> {
-        let unmatched = self.0.iter().filter(|glob| !glob.matched);
-        unmatched.map(|glob| no_match(what, &glob.text, known.clone())).collect()
+        let unmatched = self.0.iter().filter(|(_, has_matched)| !has_matched);
+        unmatched.map(|(glob, _)| no_match(what, &glob.text, known.clone())).collect()
     }
 }
 

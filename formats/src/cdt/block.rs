@@ -23,10 +23,14 @@ pub struct BlockHint {
     pub frame: Bytes,
 }
 
-/// The hint of a class whose one field is the whole row, because that is no regular map.
+/// The hint of a class of rows.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct ClassHint {
+    /// Whether its one field is the whole row, because that is no regular map.
     pub whole_row: bool,
+    /// The keys that an edit dropped, and that the game may need.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lacks: Vec<String>,
 }
 
 /// What is known of some rows from their ticks alone.

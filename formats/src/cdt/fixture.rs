@@ -53,7 +53,7 @@ pub fn made_up_meta(schema: &Schema) -> Option<Meta> {
         };
     }
     let meta = Meta::new(version, msgpack::serialize(&meta))?;
-    let own = meta.schema();
+    let own = meta.schema(None);
     (own.clocks() == schema.clocks() && own.streams() == schema.streams()).then_some(meta)
 }
 

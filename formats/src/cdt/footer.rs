@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tracebridge_core::model::Bytes;
+use tracebridge_core::model::{Bytes, Clock};
 
 use super::{
     block::Tally,
@@ -19,6 +19,9 @@ use super::{
 const INDEX: &str = "tick_blocks";
 const ROW_COUNT: &str = "tick_count";
 const CHANNEL_COUNTS: &str = "channel_counts";
+/// The rows' clock, if META does not give it. Later schemas take unknown keys here, but not in META.
+const CLOCK: &str = "tracebridge_clock";
+const CLOCK_KEY: &[u8] = b"\xb1tracebridge_clock";
 
 /// The hint of the note that ends a trace whose META or footer does not follow from its rows.
 #[derive(Debug, Serialize, Deserialize)]
@@ -130,4 +133,19 @@ fn cap_channel_counts(footer: &mut Record<'_>, rows: u64) {
         }
     }
     footer.set(CHANNEL_COUNTS, counts.to_vec());
+}
+
+/// The clock that the footer's `payload` states.
+pub fn clock_in(payload: &[u8]) -> Option<Clock> {
+    rmp_serde::from_slice(Record::parse(payload)?.get(CLOCK)?).ok()
+}
+
+/// `payload` with `clock` in place of any that it states.
+pub fn with_clock(payload: &[u8], clock: Option<&Clock>) -> Vec<u8> {
+    let Some(mut footer) = Record::parse(payload) else { return payload.to_vec() };
+    footer.remove(CLOCK);
+    if let Some(clock) = clock {
+        footer.push(CLOCK_KEY, msgpack::serialize(clock));
+    }
+    footer.to_vec()
 }

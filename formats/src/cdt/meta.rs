@@ -1,7 +1,10 @@
 //! The META chunk, and the trace, clock and stream that it stands for.
 
 use serde::{Deserialize, Serialize};
-use tracebridge_core::model::{Bytes, Clock, EnvValue, Hints, Schema, Stream, Trace};
+use tracebridge_core::{
+    Editor, Seal,
+    model::{Bytes, Clock, EnvValue, Hints, Schema, Stream, Trace},
+};
 
 use super::{
     NAME,
@@ -12,6 +15,8 @@ use super::{
 };
 
 const TICK_RANGE: &str = "tick_range";
+/// The maps in META whose entries are in the environment too, and how their names start there.
+const PARTS: [(&str, &str); 2] = [("producer", "producer_"), ("source", "source_")];
 
 /// The hint of a trace.
 #[derive(Serialize, Deserialize)]
@@ -66,6 +71,10 @@ impl Meta {
         &self.payload
     }
 
+    pub fn seal(&self) -> Seal {
+        Seal::of(0, &self.payload)
+    }
+
     pub fn record(&self) -> Record<'_> {
         Record::parse(&self.payload).expect("META was checked to be a map")
     }
@@ -87,17 +96,44 @@ impl Meta {
         meta.to_vec()
     }
 
-    /// The schema of the rows, before it has any class.
-    pub fn schema(&self) -> Schema {
-        let mut trace = Trace::new(NAME);
+    /// The schema of the rows, before it has any class. `clock` is the footer's, if that has one.
+    pub fn schema(&self, clock: Option<Clock>) -> Schema {
+        // A trace has no format once its clock is changed.
+        let mut trace = Trace::new(if clock.is_some() { "" } else { NAME });
         trace.environment = self.environment();
-        let hint = TraceHint { container: self.version as u32, meta: self.payload[..].into() };
-        trace.hints = Hints::of(NAME, &hint);
+        trace.hints = self.hints();
         let mut schema = Schema::default();
         schema.add_trace(trace);
-        let clock = schema.add_clock(Clock::new("tick", self.tick_rate()));
+        let clock = schema.add_clock(clock.unwrap_or_else(|| self.clock()));
         schema.add_stream(Stream::new("", Some(clock)));
         schema
+    }
+
+    pub fn hints(&self) -> Hints {
+        Hints::of(NAME, &TraceHint { container: self.version as u32, meta: self.payload[..].into() })
+    }
+
+    pub fn clock(&self) -> Clock {
+        Clock::new("tick", self.tick_rate())
+    }
+
+    /// META with the `environment` that an edit has left, and its other texts hidden if that is asked for.
+    pub fn edited(&self, environment: &[(String, EnvValue)], editor: &mut dyn Editor) -> Self {
+        let own = self.record();
+        let hidden = editor.packed(&self.payload);
+        let mut meta = Record::parse(&hidden).unwrap_or_else(|| own.clone());
+        // They name fields.
+        if let Some(channels) = own.get("channels") {
+            meta.set("channels", channels.to_vec());
+        }
+        set_entries(&mut meta, &own, "", environment);
+        for (name, prefix) in PARTS {
+            if let Some((mut part, own)) = meta.record(name).zip(own.record(name)) {
+                set_entries(&mut part, &own, prefix, environment);
+                meta.set(name, part.to_vec());
+            }
+        }
+        Self { version: self.version, payload: meta.to_vec() }
     }
 
     fn tick_rate(&self) -> Option<u64> {
@@ -112,11 +148,8 @@ impl Meta {
     /// The texts and integers of META itself, of `producer` and of `source`.
     fn environment(&self) -> Vec<(String, EnvValue)> {
         let meta = self.record();
-        let parts = [
-            ("", Some(meta.clone())),
-            ("producer_", meta.record("producer")),
-            ("source_", meta.record("source")),
-        ];
+        let inner = PARTS.map(|(name, prefix)| (prefix, meta.record(name)));
+        let parts = [&[("", Some(meta.clone()))][..], &inner].concat();
         let mut environment = Vec::new();
         for (prefix, part) in &parts {
             for (key, value) in part.iter().flat_map(Record::entries) {
@@ -124,6 +157,20 @@ impl Meta {
             }
         }
         environment
+    }
+}
+
+/// Gives `part`, which was `before`, the values that `environment` has for it under `prefix`.
+fn set_entries(part: &mut Record<'_>, before: &Record<'_>, prefix: &str, environment: &[(String, EnvValue)]) {
+    for (key, spelled) in before.entries() {
+        let Some(old) = env_value(spelled) else { continue };
+        let entry = environment.iter().find(|(name, _)| name.strip_prefix(prefix) == Some(key));
+        match entry.map(|(_, value)| value) {
+            None => part.remove(key),
+            Some(value) if *value == old => part.set(key, spelled.to_vec()),
+            Some(EnvValue::Integer(number)) => part.set_integer(key, *number),
+            Some(EnvValue::Text(text)) => part.set(key, msgpack::spell(&[Token::Text(text.as_bytes())])),
+        }
     }
 }
 

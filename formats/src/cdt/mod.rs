@@ -11,8 +11,10 @@ mod foreign;
 mod layout;
 mod meta;
 mod msgpack;
+mod patch;
 mod read;
 mod record;
+mod required;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -20,8 +22,9 @@ mod write;
 use std::{path::Path, sync::Arc};
 
 use tracebridge_core::{
-    Access, Confidence, Fit, Format, FormatInfo, Input, Output, Part, Probe, ReadContext, Result, Sink,
-    Source, WriteContext, model::Schema,
+    Access, Confidence, Fit, Format, FormatInfo, Input, Output, Part, Patcher, Probe, ReadContext, Result,
+    Sink, Source, WriteContext,
+    model::{Schema, Trace},
 };
 
 pub use self::diff::{TickReport, diff_by_tick};
@@ -55,6 +58,14 @@ impl Format for Cdt {
 
     fn fit(&self, schema: &Schema, context: &WriteContext) -> Result<Fit> {
         write::fit(schema, context)
+    }
+
+    fn warn_of_misfit(&self, schema: &Schema, fit: &Fit, context: &WriteContext) {
+        write::warn_of_misfit(schema, fit, context);
+    }
+
+    fn patcher(&self, trace: &Trace) -> Option<Box<dyn Patcher>> {
+        Some(Box::new(patch::CdtPatcher::new(trace)))
     }
 
     fn create(

@@ -7,7 +7,7 @@ use super::msgpack::{self, DEEPEST, Reader, Token};
 /// A map whose keys and values are still MessagePack.
 #[derive(Clone, Debug)]
 pub struct Record<'a> {
-    header: &'a [u8],
+    header: Cow<'a, [u8]>,
     entries: Vec<(&'a [u8], Cow<'a, [u8]>)>,
 }
 
@@ -20,7 +20,7 @@ impl<'a> Record<'a> {
         let entry = |_| Some((reader.value(DEEPEST).ok()?, reader.value(DEEPEST).ok()?.into()));
         let entries = (0..count).map(entry).collect::<Option<_>>()?;
         reader.end().ok()?;
-        Some(Self { header, entries })
+        Some(Self { header: header.into(), entries })
     }
 
     /// The entries whose keys are UTF-8 text.
@@ -63,14 +63,32 @@ impl<'a> Record<'a> {
         }
     }
 
+    /// Removes the entry under `name`, if there is one.
+    pub fn remove(&mut self, name: &str) {
+        if let Some(position) = self.position(name) {
+            self.entries.remove(position);
+            self.count_entries();
+        }
+    }
+
+    /// Adds an entry at the end. `key` is MessagePack.
+    pub fn push(&mut self, key: &'a [u8], value: Vec<u8>) {
+        self.entries.push((key, value.into()));
+        self.count_entries();
+    }
+
+    fn count_entries(&mut self) {
+        self.header = msgpack::spell(&[Token::Map(self.entries.len() as u32)]).into();
+    }
+
     pub fn to_vec(&self) -> Vec<u8> {
-        [self.header, &join(&self.entries)].concat()
+        [&self.header[..], &join(&self.entries)].concat()
     }
 
     /// The bytes before and after the value under `name`.
     pub fn around(&self, name: &str) -> Option<(Vec<u8>, Vec<u8>)> {
         let position = self.position(name)?;
-        let before = [self.header, &join(&self.entries[..position]), self.entries[position].0].concat();
+        let before = [&self.header[..], &join(&self.entries[..position]), self.entries[position].0].concat();
         Some((before, join(&self.entries[position + 1..])))
     }
 

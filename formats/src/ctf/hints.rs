@@ -41,6 +41,9 @@ pub(crate) struct TraceHint {
     pub(crate) metadata: Vec<Metadata>,
     /// The trace's folders in path order: one, or its rotation chunks or snapshots.
     pub(crate) pieces: Vec<Piece>,
+    /// In place of those two: why no metadata describes the trace since it was edited.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) misfit: Option<String>,
 }
 
 /// A `metadata` file.

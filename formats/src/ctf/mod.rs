@@ -19,8 +19,9 @@ use std::{
 };
 
 use tracebridge_core::{
-    Confidence, Fit, Format, FormatInfo, Input, Order, Output, Part, Probe, ReadContext, Result, Sink,
-    Source, Storage, WriteContext, model::Schema,
+    Confidence, Fit, Format, FormatInfo, Input, Order, Output, Part, Patcher, Probe, ReadContext, Result,
+    Sink, Source, Storage, WriteContext,
+    model::{Schema, Trace},
 };
 
 use self::metadata::tree::Dialect;
@@ -61,6 +62,14 @@ macro_rules! dialect_format {
 
             fn fit(&self, schema: &Schema, context: &WriteContext) -> Result<Fit> {
                 write::fit($dialect, schema, context)
+            }
+
+            fn warn_of_misfit(&self, schema: &Schema, _fit: &Fit, context: &WriteContext) {
+                write::warn_of_misfit(schema, context);
+            }
+
+            fn patcher(&self, trace: &Trace) -> Option<Box<dyn Patcher>> {
+                Some(Box::new(write::CtfPatcher::new(trace)?))
             }
 
             fn order(&self, fit: &Fit) -> Order {

@@ -36,10 +36,10 @@ pub struct TraceHint {
     #[serde(skip_serializing_if = "is_default")]
     config_hash: u64,
     #[serde(skip_serializing_if = "is_default")]
-    categories: Vec<Category>,
+    pub categories: Vec<Category>,
     /// Only if it is not UTF-8.
     #[serde(skip_serializing_if = "is_default")]
-    name: Option<Bytes>,
+    pub name: Option<Bytes>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -57,20 +57,20 @@ pub struct ClassHint {
     level: Option<(bool, u8)>,
     /// Only if it is not UTF-8.
     #[serde(skip_serializing_if = "is_default")]
-    file: Option<Bytes>,
+    pub file: Option<Bytes>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct StreamHint {
-    id: u16,
+pub struct StreamHint {
+    pub id: u16,
     #[serde(skip_serializing_if = "is_default")]
     unlisted: bool,
     #[serde(skip_serializing_if = "is_default")]
-    type_name: Bytes,
+    pub type_name: Bytes,
     /// Only if it is not UTF-8.
     #[serde(skip_serializing_if = "is_default")]
-    name: Option<Bytes>,
+    pub name: Option<Bytes>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -158,9 +158,16 @@ pub fn undecoded_class() -> Class {
     framed(&UNKNOWN_FORMAT.into(), fields.map(|(name, ty)| Field::new(name, ty)).into())
 }
 
+/// The names in the `Stream` scope of every class.
+pub const CONTEXT: &[&str] = &["category"];
+
+pub fn category() -> Field {
+    Field::new(CONTEXT[0], hexadecimal(32))
+}
+
 fn framed(text: &Bytes, payload: Vec<Field>) -> Class {
     let mut class = Class::new(String::from_utf8_lossy(text), payload);
-    class.scopes.insert(0, Scope::new(Role::Stream, vec![Field::new("category", hexadecimal(32))]));
+    class.scopes.insert(0, Scope::new(Role::Stream, vec![category()]));
     class.template = Some(text.clone());
     class
 }

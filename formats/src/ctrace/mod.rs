@@ -5,6 +5,7 @@ mod flat;
 mod index;
 mod layout;
 mod mapping;
+mod patch;
 mod read;
 mod tables;
 #[cfg(test)]
@@ -14,8 +15,9 @@ mod write;
 use std::{path::Path, sync::Arc};
 
 use tracebridge_core::{
-    Access, Confidence, Fit, Format, FormatInfo, Input, Output, Part, Probe, ReadContext, Result, Sink,
-    Source, WriteContext, model::Schema,
+    Access, Confidence, Fit, Format, FormatInfo, Input, Output, Part, Patcher, Probe, ReadContext, Result,
+    Sink, Source, WriteContext,
+    model::{Class, Schema, Trace},
 };
 
 const NAME: &str = "ctrace";
@@ -52,6 +54,14 @@ impl Format for Ctrace {
 
     fn fit(&self, schema: &Schema, context: &WriteContext) -> Result<Fit> {
         write::fit(schema, context)
+    }
+
+    fn holds_class(&self, class: &Class) -> bool {
+        write::holds_class(class)
+    }
+
+    fn patcher(&self, _trace: &Trace) -> Option<Box<dyn Patcher>> {
+        Some(Box::new(patch::CtracePatcher))
     }
 
     fn create(

@@ -24,10 +24,18 @@ pub fn self_describing_class() -> Class {
     framed(Folding::pairs(options.collect()))
 }
 
+pub const COUNTER: &str = "counter";
+pub const SUBSTREAM: &str = "substream";
+/// The names in [`context`].
+pub const CONTEXT: &[&str] = &[COUNTER, SUBSTREAM];
+
+/// The `Stream` scope of every class.
+pub fn context() -> Vec<Field> {
+    vec![Field::new(COUNTER, Type::unsigned(32)), Field::new(SUBSTREAM, Type::unsigned(64))]
+}
+
 fn framed(mut class: Class) -> Class {
-    let framing =
-        vec![Field::new("counter", Type::unsigned(32)), Field::new("substream", Type::unsigned(64))];
-    class.scopes.insert(0, Scope::new(Role::Stream, framing));
+    class.scopes.insert(0, Scope::new(Role::Stream, context()));
     class
 }
 

@@ -9,6 +9,7 @@ mod framer;
 mod layout;
 mod mapping;
 mod packets;
+mod patch;
 mod read;
 mod shape;
 #[cfg(test)]
@@ -18,8 +19,9 @@ mod write;
 use std::{path::Path, sync::Arc};
 
 use tracebridge_core::{
-    Access, Capacity, Confidence, Fit, Format, FormatInfo, Input, Output, Part, Probe, ReadContext, Result,
-    Sink, Source, WriteContext, model::Schema,
+    Access, Capacity, Confidence, Fit, Format, FormatInfo, Input, Output, Part, Patcher, Probe, ReadContext,
+    Result, Sink, Source, WriteContext,
+    model::{Class, Schema, Trace},
 };
 
 const NAME: &str = "heph";
@@ -57,7 +59,23 @@ impl Format for Heph {
         let mut capacity = Capacity::default();
         (capacity.ends, capacity.nanoseconds, capacity.nul_in_text) = (true, true, true);
         capacity.event_bytes = framer::BUFFER - layout::SMALLEST_EVENT;
+        // A trace has no format once its clock is changed.
+        if schema
+            .traces()
+            .iter()
+            .any(|trace| trace.format == NAME || (trace.format.is_empty() && trace.hints.is_empty()))
+        {
+            capacity.own_context = mapping::CONTEXT;
+        }
         Ok(Fit::Lowered(capacity))
+    }
+
+    fn holds_class(&self, class: &Class) -> bool {
+        write::holds_class(class)
+    }
+
+    fn patcher(&self, _trace: &Trace) -> Option<Box<dyn Patcher>> {
+        Some(Box::new(patch::HephPatcher))
     }
 
     fn create(
@@ -68,7 +86,7 @@ impl Format for Heph {
         context: &WriteContext,
     ) -> Result<Box<dyn Sink>> {
         let out = output.into_stream()?;
-        Ok(Box::new(write::Writer::new(out, schema, *fit == Fit::Exact, context)?))
+        Ok(Box::new(write::Writer::new(out, schema, fit, context)?))
     }
 
     fn parts(&self, path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {

@@ -2,32 +2,45 @@
 
 use std::{io::Write, sync::Arc};
 
+use rustc_hash::FxHashSet;
 use tracebridge_core::{
-    Batch, Event, Head, Result, Seal, Sink, WriteContext,
+    Batch, Event, Fit, Head, Result, Seal, Sink, WriteContext,
     model::{Class, Mark, MarkKind, Role, Schema, Stream},
 };
 
 use super::{
     NAME,
     framer::Framer,
-    layout::{self, EPOCH, EventHeader, ORIGIN_TAG, cannot_hold},
-    mapping::{self, Note},
+    layout::{self, EPOCH, EventHeader, Kind, ORIGIN_TAG, cannot_hold},
+    mapping::{self, COUNTER, Note, SUBSTREAM},
     shape::{self, Shape},
 };
 use crate::shared::encoding::{Container, Encoder, Encoding};
 
+const ID_STEP: u32 = 1000;
+
 pub struct Writer {
     encoder: Arc<PacketEncoder>,
     encoding: Encoding<PacketEncoder, File>,
+    /// The ids that are taken, if the streams of a lowered trace keep their own.
+    stream_ids: Option<FxHashSet<u32>>,
 }
 
 #[derive(Clone)]
 struct PacketEncoder {
     is_native: bool,
-    /// By class. The self-describing class has no shape.
-    shapes: Vec<Option<Arc<Shape>>>,
+    /// By class.
+    plans: Vec<Plan>,
     /// Heph's id of each stream.
     streams: Vec<u32>,
+}
+
+#[derive(Clone)]
+struct Plan {
+    /// The self-describing class has none.
+    shape: Option<Arc<Shape>>,
+    has_counter: bool,
+    has_substream: bool,
 }
 
 struct File {
@@ -35,6 +48,8 @@ struct File {
     /// Whether the marks that hold the epochs may be missing.
     thinned: bool,
     streams: Vec<StreamState>,
+    /// By class: whether its events bring their own counter.
+    has_counter: Vec<bool>,
 }
 
 enum StreamState {
@@ -48,35 +63,65 @@ pub fn holds_exactly(schema: &Schema) -> bool {
         && schema.streams().iter().all(|stream| native_stream(schema, stream).is_ok())
 }
 
+/// Whether `class` is one of Heph's own, perhaps without a part of its context.
+pub fn holds_class(class: &Class) -> bool {
+    let [context, payload] = &class.scopes[..] else { return false };
+    (context.role, payload.role) == (Role::Stream, Role::Payload)
+        && mapping::context().iter().filter(|field| context.fields.contains(field)).eq(&context.fields)
+        && attributes(class).is_some_and(|attributes| {
+            mapping::class(&class.name, &attributes).payload() == class.payload()
+                && Shape::new(&class.name, &attributes).is_ok()
+        })
+}
+
 impl Writer {
     pub fn new(
         out: Box<dyn Write + Send>,
         schema: &Schema,
-        is_native: bool,
+        fit: &Fit,
         context: &WriteContext,
     ) -> Result<Self> {
+        let is_native = *fit == Fit::Exact;
         let mut framer = Framer::new(out, !is_native || context.thinned);
         if !is_native {
             let epoch = schema.clocks().first().map_or(0, |clock| mapping::epoch_of(clock));
             if context.has_origin { framer.start_origin(epoch)? } else { framer.put_epoch(epoch, &[])? }
         }
-        let file = File { framer, thinned: context.thinned, streams: Vec::new() };
-        let encoder = Arc::new(PacketEncoder { is_native, shapes: Vec::new(), streams: Vec::new() });
-        Ok(Self { encoder, encoding: Encoding::new(file, context.threads) })
+        let file = File { framer, thinned: context.thinned, streams: Vec::new(), has_counter: Vec::new() };
+        let encoder = Arc::new(PacketEncoder { is_native, plans: Vec::new(), streams: Vec::new() });
+        let keeps_ids = matches!(fit, Fit::Lowered(capacity) if !capacity.own_context.is_empty());
+        let stream_ids = keeps_ids.then(FxHashSet::default);
+        Ok(Self { encoder, encoding: Encoding::new(file, context.threads), stream_ids })
     }
 
     fn catch_up(&mut self, schema: &Schema) -> Result<()> {
         let is_native = self.encoder.is_native;
-        for class in schema.classes().iter().skip(self.encoder.shapes.len()) {
-            Arc::make_mut(&mut self.encoder).shapes.push(compile(class, is_native)?.map(Arc::new));
+        for class in schema.classes().iter().skip(self.encoder.plans.len()) {
+            let has = |name| class.fields().any(|(role, field)| role == Role::Stream && field.name == name);
+            let shape = compile(class, is_native)?.map(Arc::new);
+            let plan = Plan { shape, has_counter: has(COUNTER), has_substream: has(SUBSTREAM) };
+            self.encoding.container.has_counter.push(plan.has_counter);
+            Arc::make_mut(&mut self.encoder).plans.push(plan);
         }
         for (number, stream) in (0..).zip(schema.streams()).skip(self.encoder.streams.len()) {
-            let foreign = (number, StreamState::Foreign { next_counter: 0 });
-            let (id, state) = if is_native { native_stream(schema, stream)? } else { foreign };
+            let (id, state) = match is_native {
+                true => native_stream(schema, stream)?,
+                false => (self.foreign_id(number, stream), StreamState::Foreign { next_counter: 0 }),
+            };
             Arc::make_mut(&mut self.encoder).streams.push(id);
             self.encoding.container.streams.push(state);
         }
         Ok(())
+    }
+
+    /// The id of a stream of a lowered trace. In a merge, a second stream 3 becomes 1003.
+    fn foreign_id(&mut self, number: u32, stream: &Stream) -> u32 {
+        let Some(taken) = &mut self.stream_ids else { return number };
+        let mut id = stream.name.parse().unwrap_or(number.wrapping_add(ID_STEP));
+        while !taken.insert(id) {
+            id = id.wrapping_add(ID_STEP);
+        }
+        id
     }
 
     /// The framer, once it has all that was written.
@@ -95,14 +140,19 @@ impl Encoder for PacketEncoder {
         let stream = self.streams[head.stream.index()];
         let mut header =
             EventHeader { stream, counter: 0, substream: 0, start, end: head.end.unwrap_or(start) };
+        let plan = &self.plans[head.class.index()];
         if self.is_native {
             head.end.ok_or_else(|| cannot_hold("an event without an end"))?;
+        }
+        if plan.has_counter {
             header.counter = values.word().try_into().map_err(|_| cannot_hold("a counter over 32 bits"))?;
+        }
+        if plan.has_substream {
             header.substream = values.word();
         }
         let packet_start = out.len();
         out.extend_from_slice(&header.to_bytes());
-        match &self.shapes[head.class.index()] {
+        match &plan.shape {
             Some(shape) => shape.encode(&mut values, out)?,
             None => shape::encode_self_describing(&mut values, out)?,
         }
@@ -116,7 +166,7 @@ impl Container for File {
         match &mut self.streams[head.stream.index()] {
             StreamState::Foreign { next_counter } => {
                 let counter = std::mem::replace(next_counter, next_counter.wrapping_add(1));
-                self.framer.put_event(packet, Some(counter))
+                self.framer.put_event(packet, Some(counter).filter(|_| !self.has_counter[head.class.index()]))
             }
             &mut StreamState::Native { epoch } => {
                 // In a whole trace, the first epoch may be still to come.
@@ -197,17 +247,19 @@ impl Sink for Writer {
     }
 }
 
+fn attributes(class: &Class) -> Option<Vec<(&str, Kind)>> {
+    class.payload().iter().map(|field| Some((&field.name[..], mapping::kind_of(&field.ty)?))).collect()
+}
+
 fn compile(class: &Class, is_native: bool) -> Result<Option<Shape>> {
     let unfit = || cannot_hold(&format!("the event class `{}`", class.name));
-    let attributes: Option<Vec<_>> =
-        class.payload().iter().map(|field| Some((&field.name[..], mapping::kind_of(&field.ty)?))).collect();
-    let Some(attributes) = attributes else {
+    let Some(attributes) = attributes(class) else {
         return (is_native && *class == mapping::self_describing_class()).then_some(None).ok_or_else(unfit);
     };
     let fits = if is_native {
         *class == mapping::class(&class.name, &attributes)
     } else {
-        class.fields().all(|(role, _)| role == Role::Payload)
+        class.fields().all(|(role, _)| role == Role::Payload) || holds_class(class)
     };
     if fits { Shape::new(&class.name, &attributes).map(Some) } else { Err(unfit()) }
 }

@@ -15,8 +15,9 @@ mod write;
 use std::{path::Path, sync::Arc};
 
 use tracebridge_core::{
-    Access, Confidence, Fit, Format, FormatInfo, Input, OptionInfo, Output, Part, Probe, ReadContext, Result,
-    Sink, Source, WriteContext, model::Schema,
+    Access, Confidence, Fit, Format, FormatInfo, Input, OptionInfo, Output, Part, Patcher, Probe,
+    ReadContext, Result, Sink, Source, WriteContext,
+    model::{Schema, Trace},
 };
 
 use crate::shared::terminal::{self, Syntax};
@@ -83,6 +84,10 @@ impl Format for Jsonl {
         Ok(if context.options.flag("events-only")? == Some(true) { Fit::View } else { Fit::Exact })
     }
 
+    fn patcher(&self, _trace: &Trace) -> Option<Box<dyn Patcher>> {
+        Some(Box::new(NoHints))
+    }
+
     fn create(
         &self,
         output: Output,
@@ -101,3 +106,8 @@ impl Format for Jsonl {
         fixture::parts(path, visit)
     }
 }
+
+/// Plain lines leave no hints, and hold any trace after an edit too.
+struct NoHints;
+
+impl Patcher for NoHints {}

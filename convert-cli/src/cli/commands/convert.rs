@@ -8,6 +8,7 @@ use tracebridge::{Error, Graph, Result, Split, Target, Written, parse_duration, 
 
 use super::print;
 use crate::{
+    edit_flags,
     input::{ReadFlags, Session},
     status::Status,
     terminal::{counted, printable, say},
@@ -104,6 +105,7 @@ impl Convert {
         let (started, session) = (Instant::now(), Session::new(&self.read)?);
         let targets = self.targets(&session)?;
         let reader = session.open(&self.inputs)?;
+        let edit_summary = reader.edit_summary().filter(|_| !self.quiet);
         let graph = targets.into_iter().fold(Graph::new(reader), Graph::to);
         match self.explain {
             Some(Explain::Text) => return print(graph.plan()?.to_string()).map(|()| Status::Done),
@@ -116,6 +118,7 @@ impl Convert {
                 summarise(&written, started);
             }
         }
+        edit_summary.iter().for_each(edit_flags::summarise);
         Ok(session.conclude())
     }
 

@@ -9,7 +9,7 @@ use crate::{
     json,
     model::{
         Class, ClassId, Clock, ClockId, Field, Integer, Label, Meaning, Role, Schema, Scope, Stream, Trace,
-        Type,
+        TraceId, Type,
     },
     origin::{
         shape::{Leaf, Shape, Shapes, nests_as_json, word_type},
@@ -25,7 +25,7 @@ const MOST_FIELDS: usize = 1 << 18;
 pub(super) const LONGEST_NAME: usize = 255;
 
 /// What tells one stored class from another: the original class, the record's path, whether the
-/// event continues another, and then its leaves.
+/// event continues another, and then its leaves. A class that is stored as it is has only the first.
 pub(super) type Layout = Vec<u32>;
 pub(super) const LAYOUT_HEAD: usize = 3;
 
@@ -58,6 +58,7 @@ pub(super) struct Classes {
     nested: bool,
     variants: bool,
     sorted: bool,
+    keeps_hints: bool,
     /// The original classes that have had an event, and how many leaves they have.
     used: FxHashSet<ClassId>,
     used_leaves: usize,
@@ -68,9 +69,16 @@ impl Classes {
     pub(super) fn new(original: &Schema, clock: Clock, capacity: &Capacity) -> Self {
         let mut schema = Schema::default();
         let mut trace = Trace::default();
-        if let Some(first) = original.traces().first() {
+        let keeps_hints = !capacity.own_context.is_empty();
+        if let [first, others @ ..] = original.traces() {
             trace.name.clone_from(&first.name);
-            trace.environment.clone_from(&first.environment);
+            // The events of one trace must not seem to come from the host of another.
+            let is_shared =
+                |entry: &&(String, _)| others.iter().all(|other| other.environment.contains(entry));
+            trace.environment = first.environment.iter().filter(is_shared).cloned().collect();
+            if keeps_hints {
+                trace.hints = first.hints.clone();
+            }
         }
         schema.add_trace(trace);
         let clock = schema.add_clock(clock);
@@ -83,6 +91,7 @@ impl Classes {
             nested: capacity.nested,
             variants: capacity.variants,
             sorted: capacity.sorted,
+            keeps_hints,
             used: FxHashSet::default(),
             used_leaves: 0,
             stored_fields: 0,
@@ -101,8 +110,11 @@ impl Classes {
             return;
         }
         for stream in original.streams().iter().skip(self.schema.streams().len()) {
-            let stream = Stream::new(label(&stream.name, LONGEST_NAME), Some(ClockId(0)));
-            Arc::make_mut(&mut self.schema).add_stream(stream);
+            let mut stored = Stream::new(label(&stream.name, LONGEST_NAME), Some(ClockId(0)));
+            if self.keeps_hints {
+                stored.hints = stream.hints.clone();
+            }
+            Arc::make_mut(&mut self.schema).add_stream(stored);
         }
     }
 
@@ -117,6 +129,10 @@ impl Classes {
             return id;
         }
         let original = &schema[ClassId(layout[0])];
+        if layout.len() < LAYOUT_HEAD {
+            self.used.insert(ClassId(layout[0]));
+            return self.add(layout, Class { trace: TraceId(0), ..original.clone() });
+        }
         let shape = shapes.get(ClassId(layout[0]), schema);
         if self.used.insert(ClassId(layout[0])) {
             self.used_leaves += shape.leaves.len();
@@ -139,6 +155,10 @@ impl Classes {
         }
         (class.level, class.category) = (original.level, original.category.clone());
         (class.location, class.uri) = (original.location.clone(), original.uri.clone());
+        self.add(layout, class)
+    }
+
+    fn add(&mut self, layout: &[u32], class: Class) -> ClassId {
         let id = Arc::make_mut(&mut self.schema).add_class(class);
         self.by_layout.insert(layout.to_vec(), id);
         id

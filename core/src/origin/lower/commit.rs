@@ -14,7 +14,7 @@ use crate::{
     data::{Batch, Head},
     diagnostics::Result,
     exec::{Key, Workers},
-    format::{Capacity, Sink, WriteContext},
+    format::{Capacity, Fit, Format, Output, Sink, WriteContext},
     model::Schema,
     origin::{
         Stored,
@@ -44,24 +44,29 @@ pub(super) struct Committer {
 
 impl Committer {
     pub(super) fn new(
+        format: &Arc<dyn Format>,
+        output: Output,
         schema: &Arc<Schema>,
         capacity: &Capacity,
         context: &WriteContext,
-        create: impl FnOnce(&Arc<Schema>) -> Result<Box<dyn Sink>>,
     ) -> Result<Self> {
         let clock = time::stored_clock(schema, capacity);
         let times = StoredTimes::new(&clock, capacity);
         let classes = Classes::new(schema, time::shown_clock(clock.clone(), capacity), capacity);
-        let mut sink = create(classes.schema())?;
+        let mut sink = format.create(output, classes.schema(), &Fit::Lowered(capacity.clone()), context)?;
         let Capacity { nested, variants, ends, .. } = *capacity;
-        let mode = Mode::Lowered(Lowered { nested, variants, ends, clock });
+        let own_context = capacity.own_context.iter().map(|&name| name.to_owned()).collect();
+        let mode = Mode::Lowered(Lowered { nested, variants, ends, clock, own_context });
         let open = || Recorder::open(&mut *sink, mode, schema, context.thinned);
         let recorder = context.has_origin.then(open).transpose()?;
 
         let shapes = Shapes::new(nested, variants);
-        let pattern = (shapes.clone(), times.clone(), capacity.clone(), context.has_origin);
-        let new_lowerer =
-            move || PieceLowerer::new(pattern.0.clone(), pattern.1.clone(), &pattern.2, pattern.3);
+        let new_lowerer = {
+            let (shapes, times) = (shapes.clone(), times.clone());
+            let (format, capacity) = (Arc::clone(format), capacity.clone());
+            let has_origin = context.has_origin;
+            move || PieceLowerer::new(shapes.clone(), times.clone(), &format, &capacity, has_origin)
+        };
         let own_lowerer = new_lowerer();
         let workers = Workers::new(context.threads, move || {
             let mut lowerer = new_lowerer();

@@ -18,7 +18,7 @@ use crate::{
     data::{Batch, Entry, Progress},
     diagnostics::Result,
     exec::{Key, Sorter},
-    format::{Capacity, Fit, Format, Limits, Output, ReadContext, WriteContext},
+    format::{Capacity, Format, Limits, Output, ReadContext, WriteContext},
     io::Input,
     model::Schema,
 };
@@ -89,7 +89,7 @@ impl Lowering {
             }
             _ => None,
         };
-        let committer = start(&**format, output, schema, capacity, context)?;
+        let committer = Committer::new(format, output, schema, capacity, context)?;
         let ordering = capacity.sorted.then(|| Ordering {
             keys: Keys::new(&committer),
             sorter: restart.is_none().then(|| Sorter::new(&context.temp_dir, context.threads)),
@@ -121,17 +121,6 @@ impl Lowering {
         self.piece = piece;
         Ok(())
     }
-}
-
-fn start(
-    format: &dyn Format,
-    output: Output,
-    schema: &Arc<Schema>,
-    capacity: &Capacity,
-    context: &WriteContext,
-) -> Result<Committer> {
-    let fit = Fit::Lowered(capacity.clone());
-    Committer::new(schema, capacity, context, |stored| format.create(output, stored, &fit, context))
 }
 
 impl Keys {
@@ -176,7 +165,8 @@ impl Restart {
         fs::remove_dir_all(&self.folder)?;
         fs::create_dir(&self.folder)?;
         let output = Output::Folder(self.folder);
-        *committer = Some(start(&*self.format, output, &self.first_schema, &self.capacity, &self.context)?);
+        *committer =
+            Some(Committer::new(&self.format, output, &self.first_schema, &self.capacity, &self.context)?);
         Ok(sorter)
     }
 }

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::{classes::Layout, dropped, values::Lowerer};
 use crate::{
-    data::{Batch, Entry, Event, Head},
+    data::{Batch, ByClass, Entry, Event, Head, values::WORD},
     diagnostics::Result,
     exec::Key,
-    format::Capacity,
-    model::{ClassId, Schema, StreamId},
+    format::{Capacity, Format},
+    model::{ClassId, Role, Schema, StreamId},
     origin::{
         Stored,
         facts::{EventFacts, Facts, GROUP, Run, fingerprint},
@@ -68,6 +70,12 @@ pub(super) struct PieceLowerer {
     shapes: Shapes,
     times: StoredTimes,
     lowerer: Lowerer,
+    /// Present if the sink stores some classes as they are.
+    format: Option<Arc<dyn Format>>,
+    /// By class: the size of its context, if it is stored as it is.
+    own_contexts: ByClass<Option<usize>>,
+    /// The same by the number of a layout in this piece.
+    unchecked: FxHashMap<ClassId, usize>,
     has_origin: bool,
     framer: Framer,
     meter: ExtentMeter,
@@ -77,11 +85,20 @@ pub(super) struct PieceLowerer {
 }
 
 impl PieceLowerer {
-    pub(super) fn new(shapes: Shapes, times: StoredTimes, capacity: &Capacity, has_origin: bool) -> Self {
+    pub(super) fn new(
+        shapes: Shapes,
+        times: StoredTimes,
+        format: &Arc<dyn Format>,
+        capacity: &Capacity,
+        has_origin: bool,
+    ) -> Self {
         Self {
             shapes,
             times,
             lowerer: Lowerer::new(capacity),
+            format: (!capacity.own_context.is_empty()).then(|| Arc::clone(format)),
+            own_contexts: ByClass::default(),
+            unchecked: FxHashMap::default(),
             has_origin,
             framer: Framer::default(),
             meter: ExtentMeter::default(),
@@ -98,6 +115,7 @@ impl PieceLowerer {
         self.times.follow(schema);
         self.times.previous = start.time;
         self.lowerer.start_piece(schema, *is_crowded);
+        self.unchecked.clear();
         self.run_position = start.position;
         let mut output = 0;
         for entry in entries.entries().skip(start.entry) {
@@ -156,7 +174,14 @@ impl PieceLowerer {
         let stored_head = Head::new(ClassId(0), stream, Some(time)).until(end);
 
         let events_before = self.lowerer.out.len();
-        let as_json = self.lowerer.lower(event, self.shapes.get(head.class, schema), stored_head, duration);
+        let mut as_json = false;
+        match self.own_context(head.class, schema).filter(|_| duration.is_none()) {
+            Some(size) => _ = self.unchecked.insert(self.lowerer.pass(event, stored_head), size),
+            None => {
+                as_json =
+                    self.lowerer.lower(event, self.shapes.get(head.class, schema), stored_head, duration)
+            }
+        }
         let facts = EventFacts {
             class: head.class,
             stream: head.stream,
@@ -176,6 +201,15 @@ impl PieceLowerer {
         }
     }
 
+    #[inline]
+    fn own_context(&mut self, id: ClassId, schema: &Schema) -> Option<usize> {
+        let format = self.format.as_ref()?;
+        *self.own_contexts.get(id.index(), || {
+            let words = schema[id].fields().filter(|(role, _)| *role == Role::Stream).count();
+            format.holds_class(&schema[id]).then_some(words * WORD)
+        })
+    }
+
     fn end_run(&mut self, lowered: &mut Lowered) -> Result<()> {
         if self.entries.is_empty() && self.lowerer.out.is_empty() {
             return Ok(());
@@ -187,7 +221,7 @@ impl PieceLowerer {
             let run = Run {
                 position: self.run_position,
                 stored_events: events.len(),
-                checks: checks(&events, self.lowerer.capacity.sorted),
+                checks: checks(&events, self.lowerer.capacity.sorted, &self.unchecked),
                 additions: &[],
                 entries: &self.entries,
             };
@@ -200,13 +234,16 @@ impl PieceLowerer {
     }
 }
 
-fn checks(events: &Batch, is_sorted: bool) -> Vec<u32> {
+/// `unchecked` says how many bytes of an event are the format's own context, by its layout.
+fn checks(events: &Batch, is_sorted: bool, unchecked: &FxHashMap<ClassId, usize>) -> Vec<u32> {
     let mut checks = vec![0u32; events.len().div_ceil(GROUP)];
     for (index, event) in events.events().enumerate() {
         let mut values = event.cursor();
         if is_sorted {
             // The stream's name is only for show.
             values.bytes();
+        } else if !unchecked.is_empty() {
+            values.take(unchecked.get(&event.head.class).copied().unwrap_or(0));
         }
         let check = &mut checks[index / GROUP];
         *check = check.wrapping_add(fingerprint(event.head.time.unwrap_or(0), values.rest()));

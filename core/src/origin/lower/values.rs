@@ -10,7 +10,7 @@ use crate::{
     json::{self, Style},
     model::{ClassId, Schema, StreamId, Type},
     origin::{
-        facts::put_varint,
+        facts::{NOT_LOWERED, put_varint},
         shape::{Leaf, Record, Shape, Step},
         text,
     },
@@ -91,6 +91,15 @@ impl Lowerer {
             return false;
         }
         self.lower_by_steps(event, shape, head, duration)
+    }
+
+    /// Adds `event` as it is, with `head` but for its class.
+    pub(super) fn pass(&mut self, event: Event<'_>, head: Head) -> ClassId {
+        self.notes.clear();
+        self.notes.extend_from_slice(NOT_LOWERED);
+        let class = self.layouts.number(&[event.head.class.0]);
+        self.out.push(Head { class, ..head }, event.values);
+        class
     }
 
     /// The shape notes of the last event.

@@ -83,6 +83,20 @@ impl Carrier {
         }
     }
 
+    /// Notices metadata that another tool changed, before the record gives out the old one.
+    pub(in crate::origin) fn check_metadata(&mut self) -> Result<()> {
+        let Some(found) = self.source.metadata_seal() else { return Ok(()) };
+        if self.find_closing().and_then(|closing| closing.metadata_seal).is_none_or(|wanted| wanted == found)
+        {
+            return Ok(());
+        }
+        let cause =
+            "the metadata was changed after the trace was converted, and its origin record has the old one";
+        self.own_damage(mismatch(cause).salvage_remedy(
+            "pass --as-stored to read it as it is now; to remove a value for good, convert with --redact or --drop-field",
+        ))
+    }
+
     /// The next sound segment.
     pub(in crate::origin) fn segment(&mut self, patience: Duration) -> Result<Next> {
         loop {

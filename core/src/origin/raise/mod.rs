@@ -143,8 +143,8 @@ impl Raising {
                 self.ending = Some(from_json(&payload, &self.carrier.context.limits).map(Some));
             }
             // The first section starts with the opening.
-            Next::Segment(Kind::Opening, _) if self.events_left.is_some() => {}
-            Next::Segment(Kind::Opening, _) => {
+            Next::Segment(Kind::Opening | Kind::Parts, _) if self.events_left.is_some() => {}
+            Next::Segment(Kind::Opening | Kind::Parts, _) => {
                 self.carrier.damage(mismatch("the origin record starts over"))?
             }
             Next::Missing => self.ending = Some(Ok(None)),

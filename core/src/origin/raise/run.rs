@@ -13,7 +13,7 @@ use crate::{
     format::{Limits, ReadContext},
     model::{Mark, Schema},
     origin::{
-        facts::{EventFacts, Facts, Run, Varints},
+        facts::{EventFacts, Facts, NOT_LOWERED, Run, Varints},
         mismatch,
         record::{Lowered, from_json},
         shape::Shapes,
@@ -39,6 +39,7 @@ pub(super) struct RunRaiser {
     shapes: Shapes,
     times: TimeMap,
     has_ends: bool,
+    own_context: Vec<String>,
     limits: Limits,
     is_salvaging: bool,
 }
@@ -49,13 +50,15 @@ impl RunRaiser {
         let shapes = Shapes::new(lowered.nested, lowered.variants);
         let times = TimeMap::new(&lowered.clock);
         let has_ends = lowered.ends;
+        let own_context = lowered.own_context.clone();
         let limits = context.limits;
         let is_salvaging = context.report.is_salvaging();
         move || Self {
-            stored: StoredEvents::default(),
+            stored: StoredEvents::new(!own_context.is_empty()),
             shapes: shapes.clone(),
             times: times.clone(),
             has_ends,
+            own_context: own_context.clone(),
             limits,
             is_salvaging,
         }
@@ -152,17 +155,28 @@ impl RunRaiser {
         if facts.class.index() >= schema.classes().len() || facts.stream.index() >= schema.streams().len() {
             return Ok(false);
         }
-        let shape = self.shapes.get(facts.class, schema);
         let has_duration = facts.has_end && !self.has_ends;
         let stored = (&self.stored, first);
-        let duration =
-            match values::raise(facts, shape, stored, has_duration, &self.limits, batch.values_mut()) {
-                Ok(duration) => duration,
-                Err(error) => {
-                    batch.rollback();
-                    return if error.kind() == ErrorKind::Limit { Err(error) } else { Ok(false) };
-                }
-            };
+        let out = batch.values_mut();
+        let raised = if facts.shape == NOT_LOWERED {
+            values::copy(&schema[facts.class], stored, &self.own_context, out).map(|()| None)
+        } else {
+            values::raise(
+                facts,
+                self.shapes.get(facts.class, schema),
+                stored,
+                has_duration,
+                &self.limits,
+                out,
+            )
+        };
+        let duration = match raised {
+            Ok(duration) => duration,
+            Err(error) => {
+                batch.rollback();
+                return if error.kind() == ErrorKind::Limit { Err(error) } else { Ok(false) };
+            }
+        };
         let stored = self.stored.get(first).head;
         let back = |stored: Option<u64>, error| {
             self.times.back(facts.stream, stored.unwrap_or(0)).wrapping_add(error)

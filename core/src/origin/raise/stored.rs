@@ -19,6 +19,8 @@ pub(super) struct StoredEvents {
     /// How many of `events` are done with.
     first: usize,
     fingerprints: Vec<u32>,
+    /// The words of the format's own context for each event, if some events are stored as they are.
+    pub(super) contexts: Option<Vec<[u64; 2]>>,
     gaps: Vec<usize>,
     /// The bytes that the source skipped since they were last asked for.
     skipped: u64,
@@ -29,6 +31,10 @@ pub(super) struct StoredEvents {
 }
 
 impl StoredEvents {
+    pub(super) fn new(keeps_contexts: bool) -> Self {
+        Self { contexts: keeps_contexts.then(Vec::new), ..Self::default() }
+    }
+
     pub(super) fn len(&self) -> usize {
         self.events.len() - self.first
     }
@@ -51,6 +57,7 @@ impl StoredEvents {
         self.events.clear();
         self.first = 0;
         self.fingerprints.clear();
+        self.contexts.iter_mut().for_each(Vec::clear);
         self.gaps.clear();
     }
 
@@ -63,6 +70,7 @@ impl StoredEvents {
     pub(super) fn consume(&mut self, count: usize) {
         self.first += count;
         self.fingerprints.drain(..count);
+        self.contexts.iter_mut().for_each(|contexts| _ = contexts.drain(..count));
         self.gaps.retain(|&gap| gap >= count);
         self.gaps.iter_mut().for_each(|gap| *gap -= count);
     }
@@ -99,6 +107,10 @@ impl StoredEvents {
             .extend(schema.classes().iter().skip(self.framing.len()).map(|class| fixed_framing(class)));
         for event in batch.events_in(indices) {
             let mut values = event.cursor();
+            if let Some(contexts) = &mut self.contexts {
+                let mut words = values;
+                contexts.push([words.word(), words.word()]);
+            }
             match self.framing[event.head.class.index()] {
                 Some(size) => _ = values.take(size),
                 None => skip_framing(&schema[event.head.class], &mut values),

@@ -4,10 +4,14 @@ use std::{borrow::Cow, ops::Range};
 
 use super::stored::StoredEvents;
 use crate::{
-    data::values::{Cursor, PutValues, WORD},
+    data::{
+        check_values,
+        values::{Cursor, PutValues, WORD},
+    },
     diagnostics::{Error, Result},
     format::{Limit, Limits},
     json,
+    model::{Class, Role},
     origin::{
         facts::{EventFacts, Varints},
         mismatch,
@@ -45,6 +49,23 @@ pub(super) fn raise(
     walk.read_odd_texts()?;
     walk.record(if facts.as_json { &shape.whole } else { &shape.record })?;
     if walk.later.is_empty() { Ok(duration) } else { Err(misfit()) }
+}
+
+/// Appends the values of an event that was stored as it is. Its context lies in the format's own.
+pub(super) fn copy(
+    class: &Class,
+    (stored, index): (&StoredEvents, usize),
+    own_context: &[String],
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    let start = out.len();
+    let words = stored.contexts.as_ref().ok_or_else(misfit)?[index];
+    for (_, field) in class.fields().take_while(|(role, _)| *role == Role::Stream) {
+        let word = own_context.iter().zip(words).find(|(name, _)| **name == field.name);
+        out.put_word(word.ok_or_else(misfit)?.1);
+    }
+    out.extend_from_slice(stored.get(index).values);
+    check_values(class, Cursor::new(&out[start..]))
 }
 
 /// Whether `values` are just the words and texts that `gaps` describe.

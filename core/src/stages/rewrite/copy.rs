@@ -6,12 +6,11 @@ use super::{
 };
 use crate::{
     data::{
-        Datum, Value,
-        dynamic::{DEEPEST, DynamicCursor, Token, spell},
-        in_field, options_of,
-        values::{Cursor, PutValues, WORD},
+        Datum, Value, in_field, options_of,
+        values::{Cursor, PutValues},
     },
-    diagnostics::{Error, Result},
+    diagnostics::Result,
+    format::Room,
     model::{Class, Role, Type},
 };
 
@@ -27,25 +26,32 @@ pub(super) struct Copier<'a> {
 impl Copier<'_> {
     pub(super) fn event(mut self, plan: &ClassPlan, values: &[u8]) -> Result<()> {
         let mut values = Cursor::new(values);
+        // Fields that stay are copied a run at a time.
+        let mut run = values.rest();
         for ((role, field), step) in self.class.fields().zip(&plan.0) {
+            if let Step::Keep = step {
+                values.skip(&field.ty);
+                continue;
+            }
+            self.out.extend_from_slice(&run[..run.len() - values.rest().len()]);
             self.role = role;
             self.copy(&field.ty, step, &mut values)?;
+            run = values.rest();
         }
+        self.out.extend_from_slice(run);
         Ok(())
     }
 
     fn copy<'v>(&mut self, ty: &'v Type, step: &Step, values: &mut Cursor<'v>) -> Result<()> {
         match (step, ty) {
             (Step::Drop, _) => _ = values.skip(ty),
-            (Step::Replace(path), _) => {
+            (Step::Replace(path, room), _) => {
                 self.path.clone_from(path);
-                self.replace(ty, values)?;
+                self.replace(ty, *room, values)?;
             }
-            (Step::Search(path), _) => {
+            (Step::Search { path, prunes }, _) => {
                 self.path.clone_from(path);
-                let at = self.out.reserve_word();
-                self.search(values.bytes(), DEEPEST)?;
-                self.out.patch_word(at, (self.out.len() - at - WORD) as u64);
+                self.dynamic(values.bytes(), *prunes)?;
             }
             (Step::SearchPairs, _) => self.search_pairs(ty, values)?,
             (Step::Inside(steps), Type::Struct(fields)) => {
@@ -71,16 +77,16 @@ impl Copier<'_> {
         Ok(())
     }
 
-    fn decide(&mut self, ty: &Type) -> Decision {
-        self.edit.decide(Place { class: self.class, role: self.role, path: self.path, ty })
+    pub(super) fn decide(&mut self, ty: &Type) -> Decision {
+        self.edit.decide(Place::new(self.class, self.role, self.path, ty))
     }
 
-    fn new_value(&mut self, old: Value<'_>) -> Result<Datum> {
-        self.edit.replace(Place { class: self.class, role: self.role, path: self.path, ty: old.ty() }, old)
+    pub(super) fn new_value(&mut self, old: Value<'_>, room: Room) -> Result<Datum> {
+        self.edit.replace(Place { room, ..Place::new(self.class, self.role, self.path, old.ty()) }, old)
     }
 
-    fn replace<'v>(&mut self, ty: &'v Type, values: &mut Cursor<'v>) -> Result<()> {
-        let new = self.new_value(Value::next(ty, values))?;
+    fn replace<'v>(&mut self, ty: &'v Type, room: Room, values: &mut Cursor<'v>) -> Result<()> {
+        let new = self.new_value(Value::next(ty, values), room)?;
         new.put(ty, self.out).map_err(in_field(self.path))
     }
 
@@ -94,69 +100,24 @@ impl Copier<'_> {
             let ty = &options[chosen as usize].ty;
             *self.path = format!("{}.{}", root_of(self.role), String::from_utf8_lossy(name));
             let decision = self.decide(ty);
-            if decision == Decision::Drop {
+            if matches!(decision, Decision::Drop | Decision::DropUnlessUsed) {
                 values.skip(ty);
                 continue;
             }
             kept += 1;
             self.out.put_bytes(name);
             self.out.put_word(chosen);
-            match decision {
-                Decision::Replace => self.replace(ty, values)?,
+            match ty {
+                _ if decision == Decision::Replace => self.replace(ty, Room::Any, values)?,
+                Type::List(element) if self.decide(element) == Decision::Replace => {
+                    let count = values.word();
+                    self.out.put_word(count);
+                    (0..count).try_for_each(|_| self.replace(element, Room::Any, values))?;
+                }
                 _ => self.out.extend_from_slice(values.skip(ty)),
             }
         }
         self.out.patch_word(count_at, kept);
         Ok(())
-    }
-
-    /// Copies one MessagePack value. What does not change keeps its spelling.
-    fn search(&mut self, packed: &[u8], depth: u32) -> Result<()> {
-        let too_deep = || Error::unsupported(format!("`{:.60}` is too deep to be edited", self.path));
-        let depth = depth.checked_sub(1).ok_or_else(too_deep)?;
-        let mut cursor = DynamicCursor::new(packed);
-        let token = cursor.token();
-        let header = cursor.since(DynamicCursor::new(packed));
-        match token {
-            Some(Token::Array(_)) => {
-                self.out.extend_from_slice(header);
-                while let Some(item) = cursor.skip() {
-                    self.search(item, depth)?;
-                }
-            }
-            Some(Token::Map(count)) => {
-                let start = self.out.len();
-                self.out.extend_from_slice(header);
-                let kept = self.search_members(cursor, depth)?;
-                if kept != count {
-                    self.out.splice(start..start + header.len(), spell(&[Token::Map(kept)]));
-                }
-            }
-            _ => self.out.extend_from_slice(packed),
-        }
-        Ok(())
-    }
-
-    /// Copies the members of a map, and returns how many are left.
-    fn search_members(&mut self, mut cursor: DynamicCursor<'_>, depth: u32) -> Result<u32> {
-        let outer = self.path.len();
-        let mut kept = 0;
-        while let Some((key, value)) = cursor.skip().zip(cursor.skip()) {
-            self.path.truncate(outer);
-            self.path.push('.');
-            self.path.push_str(&crate::json::key_name(key));
-            let decision = self.decide(&Type::Dynamic);
-            if decision == Decision::Drop {
-                continue;
-            }
-            kept += 1;
-            self.out.extend_from_slice(key);
-            match decision {
-                Decision::Replace => self.new_value(Value::dynamic(value))?.pack(self.out)?,
-                _ => self.search(value, depth)?,
-            }
-        }
-        self.path.truncate(outer);
-        Ok(kept)
     }
 }

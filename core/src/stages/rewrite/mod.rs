@@ -1,101 +1,61 @@
-//! The one way to drop fields and change values: an [`Edit`] decides, and [`Rewrite`] does the work.
+//! The one way to drop fields and change values: an [`Edit`] decides, [`Rewrite`] does the work,
+//! and each trace's format patches its own hints to match.
 
 mod copy;
+mod descriptions;
+mod edit;
+mod editor;
 mod plan;
+mod schema;
+mod search;
+mod template;
 
 use std::sync::Arc;
 
-use self::{copy::Copier, plan::ClassPlan};
+pub(super) use self::descriptions::Descriptions;
+pub use self::edit::{Decision, Edit, Place};
+use self::{copy::Copier, editor::HintEditor, schema::EditedSchema};
 use crate::{
-    data::{Batch, Datum, Entry, Value},
-    diagnostics::{Error, Report, Result},
-    format::{Effects, Flow, ReadContext, Stage},
-    model::{Class, Role, Schema, Type},
+    data::{Batch, Entry, Head},
+    diagnostics::{Report, Result},
+    format::{Effects, Flow, ReadContext, Registry, Stage},
+    model::{Role, Schema},
 };
 
-/// A field of a class, at any depth.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Place<'a> {
-    /// The class, as it was before the edit.
-    pub class: &'a Class,
-    /// The scope that the field is in.
-    pub role: Role,
-    /// `fields` or `context`, and the names down to the field, with dots between them. Lists and
-    /// variants add nothing.
-    pub path: &'a str,
-    /// The field's type. The members of a dynamic value are dynamic.
-    pub ty: &'a Type,
-}
-
-impl Place<'_> {
-    /// Whether its path ends with `tail`, which is a name or several with dots between them.
-    pub fn ends_with(&self, tail: &str) -> bool {
-        self.path.strip_suffix(tail).is_some_and(|outer| outer.is_empty() || outer.ends_with('.'))
-    }
-}
-
-/// What becomes of a field.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Decision {
-    /// It stays. Its members are decided on in turn.
-    Keep,
-    /// It is removed from the class and from each event.
-    Drop,
-    /// Each of its values goes through [`Edit::replace`].
-    Replace,
-}
-
-/// Says which fields change, and how. [`Rewrite`] makes a stage of it.
-pub trait Edit: Send {
-    /// What it does, in a line, for `--explain`.
-    fn describe(&self) -> String;
-
-    /// Decides on a field: once for each class, but for each event inside a dynamic value.
-    fn decide(&mut self, place: Place<'_>) -> Decision;
-
-    /// The new value of a field. The field's type has to hold it.
-    fn replace(&mut self, place: Place<'_>, _old: Value<'_>) -> Result<Datum> {
-        Err(Error::usage(format!("the edit has no new value for `{}`", place.path)))
-    }
-
-    /// Called once at the end, with the classes that are left.
-    fn finish(&mut self, _schema: &Schema, _report: &Report) -> Result<()> {
-        Ok(())
-    }
-}
-
-/// The stage that applies an [`Edit`] to classes and events.
-pub struct Rewrite<E> {
-    edit: E,
-    schema: Arc<Schema>,
-    /// By class.
-    plans: Vec<ClassPlan>,
+/// The stage that applies an [`Edit`] to a trace.
+pub(crate) struct Rewrite {
+    editor: HintEditor,
+    edited: EditedSchema,
     spare: Batch,
     report: Report,
 }
 
-impl<E: Edit> Rewrite<E> {
-    /// A stage for [`crate::Reader::then`].
-    pub fn new(edit: E) -> Self {
+impl Rewrite {
+    /// `registry` has the formats that can patch their hints.
+    pub(crate) fn new(edit: impl Edit + 'static, registry: &Registry) -> Self {
         Self {
-            edit,
-            schema: Arc::default(),
-            plans: Vec::new(),
+            editor: HintEditor::new(Box::new(edit), None),
+            edited: EditedSchema::new(registry),
             spare: Batch::default(),
             report: Report::default(),
         }
     }
+
+    /// Also hides the texts that describe the trace.
+    pub(super) fn hiding(mut self, descriptions: Option<Descriptions>) -> Self {
+        self.editor.descriptions = descriptions;
+        self
+    }
 }
 
-impl<E: Edit> Stage for Rewrite<E> {
+impl Stage for Rewrite {
     fn describe(&self) -> String {
-        self.edit.describe()
+        self.editor.edit.describe()
     }
 
+    /// It sees to hints and the traces' format itself.
     fn effects(&self) -> Effects {
-        Effects { changes_values: true, changes_classes: true, ..Effects::default() }
+        Effects::default()
     }
 
     fn start(&mut self, context: &ReadContext) -> Result<()> {
@@ -104,37 +64,39 @@ impl<E: Edit> Stage for Rewrite<E> {
     }
 
     fn adapt(&mut self, before: &Arc<Schema>) -> Result<Arc<Schema>> {
-        let after = Arc::make_mut(&mut self.schema);
-        after.follow_all_but_classes(before);
-        for class in &before.classes()[self.plans.len()..] {
-            let (plan, changed) = ClassPlan::new(class, &mut self.edit);
-            self.plans.push(plan);
-            after.add_class(changed);
-        }
-        Ok(Arc::clone(&self.schema))
+        self.edited.follow(before, &mut self.editor)?;
+        Ok(Arc::clone(&self.edited.after))
     }
 
     fn process(&mut self, batch: &mut Batch) -> Result<Flow> {
         self.spare.clear();
         let mut path = String::new();
         for entry in batch.entries() {
-            match entry {
-                Entry::Event(event) if !self.plans[event.head.class.index()].keeps_all() => {
-                    let class = &batch.schema()[event.head.class];
-                    let out = self.spare.values_mut();
-                    let copier =
-                        Copier { edit: &mut self.edit, class, role: Role::Payload, path: &mut path, out };
-                    copier.event(&self.plans[event.head.class.index()], event.values)?;
-                    self.spare.commit(event.head);
-                }
-                _ => self.spare.push_entry(entry),
+            let Entry::Event(event) = entry else {
+                self.spare.push_entry(entry);
+                continue;
+            };
+            let (plan, class) = &self.edited.classes[event.head.class.index()];
+            let head = Head { class: *class, ..event.head };
+            if plan.keeps_all() {
+                self.spare.push(head, event.values);
+                continue;
             }
+            let class = &batch.schema()[event.head.class];
+            let (edit, out) = (&mut *self.editor.edit, self.spare.values_mut());
+            Copier { edit, class, role: Role::Payload, path: &mut path, out }.event(plan, event.values)?;
+            self.spare.commit(head);
         }
         std::mem::swap(batch, &mut self.spare);
+        batch.marks_mut().try_for_each(|mark| self.edited.patch_mark(mark, &mut self.editor))?;
         Ok(Flow::Continue)
     }
 
     fn finish(&mut self) -> Result<()> {
-        self.edit.finish(&self.schema, &self.report)
+        self.editor.edit.finish(&self.edited.before, &self.report)
+    }
+
+    fn metadata_text(&self, _before: Option<Vec<u8>>) -> Option<Vec<u8>> {
+        self.edited.metadata_text()
     }
 }

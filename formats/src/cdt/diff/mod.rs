@@ -12,8 +12,8 @@ mod value;
 
 use tracebridge_core::{Result, Source};
 
-pub use self::report::TickReport;
 use self::{report::Divergence, ticks::Ticks};
+pub use self::{report::TickReport, schema7::is_optional_channel_key};
 use super::msgpack::{Reader, Token};
 
 /// The channels that both traces must list, in the order in which that is checked.

@@ -170,6 +170,21 @@ pub fn normalise(channels: &Value, is_schema_7: bool) -> Value {
     Record(CHANNELS).normalise(channels, is_schema_7)
 }
 
+/// Whether the game reads a row that lacks the key at `path`, which is below `channels`.
+pub fn is_optional_channel_key(path: &str) -> bool {
+    let mut kind = Record(CHANNELS);
+    let mut absent = Never;
+    for name in path.split('.') {
+        while let List(item) = kind {
+            kind = *item;
+        }
+        let Record(keys) = kind else { return matches!(kind, Table) };
+        let Some(key) = each(keys).find(|(key, ..)| *key == name) else { return false };
+        (_, kind, absent) = key;
+    }
+    !matches!(absent, Never)
+}
+
 impl Kind {
     fn normalise(self, value: &Value, is_schema_7: bool) -> Value {
         match (self, value) {

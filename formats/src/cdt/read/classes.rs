@@ -139,6 +139,6 @@ fn class_of(row: &Type) -> Class {
         return Class::new(CLASS_NAME, fields.clone());
     }
     let mut class = Class::new(CLASS_NAME, vec![Field::new("", Type::Dynamic)]);
-    class.hints = Hints::of(NAME, &ClassHint { whole_row: true });
+    class.hints = Hints::of(NAME, &ClassHint { whole_row: true, lacks: Vec::new() });
     class
 }

@@ -344,6 +344,10 @@ impl Source for EventSource {
         true
     }
 
+    fn metadata_seal(&self) -> Option<Seal> {
+        Some(self.walk.meta.seal())
+    }
+
     fn seal(&self) -> Seal {
         self.seal
     }

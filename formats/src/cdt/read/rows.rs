@@ -15,7 +15,7 @@ use super::{
 use crate::cdt::{
     NAME,
     block::{self, BlockHint, Tally},
-    footer::{EndHint, Footer},
+    footer::{self, EndHint, Footer},
     msgpack::Fault,
 };
 
@@ -55,8 +55,11 @@ pub struct RowSource {
 
 impl RowSource {
     pub fn new(opened: Opened) -> Self {
-        let classes = Classes::new(opened.meta.schema(), opened.file.context().limits);
-        Self { walk: Walk::new(opened), classes, current: None, previous_tick: 0, has_warned_of_order: false }
+        let limits = opened.file.context().limits;
+        let mut walk = Walk::new(opened);
+        let clock = walk.read_footer().and_then(|payload| footer::clock_in(&payload));
+        let classes = Classes::new(walk.meta.schema(clock), limits);
+        Self { walk, classes, current: None, previous_tick: 0, has_warned_of_order: false }
     }
 
     fn fill(&mut self, batch: &mut Batch) -> Result<()> {
@@ -74,7 +77,8 @@ impl RowSource {
                 }
                 Step::Gap(bytes) => batch.push_mark(Mark::gap(Some(STREAM), bytes)),
                 Step::Footer(footer, payload) => {
-                    self.end_note(footer, &payload).into_iter().for_each(|note| batch.push_mark(note));
+                    let note = self.end_note(footer, &footer::with_clock(&payload, None));
+                    note.into_iter().for_each(|note| batch.push_mark(note));
                 }
                 Step::End => break,
             }

@@ -40,7 +40,7 @@ impl Plan {
             )));
         }
         match (class.hints.get::<ClassHint>(NAME)?, class.payload()) {
-            (Some(ClassHint { whole_row: true }), [row]) => Self::of_field(row),
+            (Some(ClassHint { whole_row: true, .. }), [row]) => Self::of_field(row),
             (_, fields) => Self::of_fields(fields),
         }
     }

@@ -289,6 +289,10 @@ impl Sink for EventSink {
         Ok(self.encoding.container.seal)
     }
 
+    fn metadata_seal(&self) -> Option<Seal> {
+        Some(self.meta.seal())
+    }
+
     fn finish(mut self: Box<Self>, schema: &Arc<Schema>) -> Result<()> {
         self.seal(schema)?;
         let Self { meta, mut packer, encoding, start, .. } = *self;

@@ -7,9 +7,12 @@ mod rows;
 
 use std::{io::Write, num::NonZeroU32, sync::Arc};
 
-use tracebridge_core::{Capacity, Error, Fit, OptionInfo, Result, Sink, WriteContext, codes, model::Schema};
+use tracebridge_core::{
+    Capacity, Error, Fit, OptionInfo, Result, Sink, WriteContext, codes,
+    model::{Clock, Schema},
+};
 
-use super::{NAME, fixture, layout::Version, meta::Meta};
+use super::{NAME, fixture, layout::Version, meta::Meta, required::Misfit};
 
 pub const OPTIONS: &[OptionInfo] = &[
     OptionInfo::new("compression", "zstd|none", "How chunks are stored (default: zstd; none in container 2)"),
@@ -74,25 +77,46 @@ pub fn create(
     let meta = native_meta(schema, context).filter(|_| *fit == Fit::Exact);
     let settings = Settings::new(context, meta.as_ref())?;
     Ok(match meta {
-        Some(meta) => Box::new(rows::RowSink::new(out, meta, settings, context)),
+        Some(meta) => Box::new(rows::RowSink::new(out, meta, changed_clock(schema), settings, context)),
         None => Box::new(events::EventSink::new(out, schema, settings, context)?),
     })
 }
 
 /// The META of a trace that its rows and that META hold exactly.
 ///
-/// A trace whose environment, clock or stream was edited is carried as a foreign one instead.
+/// A trace whose environment or stream disagrees with META is carried as a foreign one instead.
 fn native_meta(schema: &Schema, context: &WriteContext) -> Option<Meta> {
     if context.made_up {
         return fixture::made_up_meta(schema);
     }
-    let meta = Meta::of(schema.traces().first()?).filter(|_| schema.is_native_to(NAME))?;
-    let own = meta.schema();
+    let meta = Meta::of(schema.traces().first()?)?;
+    let own = meta.schema(changed_clock(schema));
     // A source may name a clock or a stream only with the first event that needs it.
     let is_same = own.traces() == schema.traces()
         && own.clocks().starts_with(schema.clocks())
         && own.streams().starts_with(schema.streams());
     is_same.then_some(meta)
+}
+
+/// The clock that the footer has to state, because a stage may have changed it.
+fn changed_clock(schema: &Schema) -> Option<Clock> {
+    let has_format = schema.traces().iter().any(|trace| !trace.format.is_empty());
+    schema.clocks().first().filter(|_| !has_format).map(|clock| Clock::clone(clock))
+}
+
+/// Warns if rows of the game are not written as rows.
+pub fn warn_of_misfit(schema: &Schema, fit: &Fit, context: &WriteContext) {
+    let misfit = schema.traces().iter().find_map(|trace| trace.hints.get::<Misfit>(NAME).ok()?);
+    let rows = schema.traces().iter().filter(|trace| Meta::of(trace).is_some()).count();
+    let cause = match misfit {
+        Some(Misfit { dropped }) => format!("a row needs its `{dropped}`"),
+        None if rows > 0 && schema.traces().len() > 1 && *fit != Fit::Exact => {
+            "a file holds the rows of one recording only".to_owned()
+        }
+        None => return,
+    };
+    let cause = format!("the game will see only empty rows, though tracebridge reads all events: {cause}");
+    context.report.warn(Error::invalid(codes::NOT_NATIVE, cause));
 }
 
 fn bad_hint(cause: &str) -> Error {

@@ -4,6 +4,7 @@
 //! chain of conversions may have changed. So the TICK chunks are spooled until the range is known.
 
 use std::{
+    collections::BTreeSet,
     io::{self, Seek, Write},
     sync::Arc,
 };
@@ -11,7 +12,7 @@ use std::{
 use tempfile::SpooledTempFile;
 use tracebridge_core::{
     Batch, Entry, Error, Event, Report, Result, Sink, WriteContext, codes,
-    model::{Bytes, Mark, MarkKind, Schema},
+    model::{Bytes, Clock, Mark, MarkKind, Schema},
 };
 
 use super::{
@@ -21,10 +22,11 @@ use super::{
 };
 use crate::cdt::{
     NAME,
-    block::{self, BlockHint},
-    footer::EndHint,
+    block::{self, BlockHint, ClassHint},
+    footer::{EndHint, with_clock},
     layout::Version,
     meta::Meta,
+    required,
 };
 
 const SPOOL_MEMORY: usize = 16 << 20;
@@ -34,6 +36,8 @@ const MOST_BLOCK_BYTES: usize = 192 << 20;
 pub struct RowSink {
     out: Box<dyn Write + Send>,
     meta: Meta,
+    /// Present if the footer has to state it.
+    clock: Option<Clock>,
     settings: Settings,
     report: Report,
     encoder: RowEncoder,
@@ -45,14 +49,22 @@ pub struct RowSink {
     end: Option<EndHint>,
     previous_tick: Option<i32>,
     has_warned_of_order: bool,
+    is_made_up: bool,
 }
 
 impl RowSink {
-    pub fn new(out: Box<dyn Write + Send>, meta: Meta, settings: Settings, context: &WriteContext) -> Self {
+    pub fn new(
+        out: Box<dyn Write + Send>,
+        meta: Meta,
+        clock: Option<Clock>,
+        settings: Settings,
+        context: &WriteContext,
+    ) -> Self {
         let spool = tempfile::spooled_tempfile_in(SPOOL_MEMORY, &context.temp_dir);
         Self {
             out,
             meta,
+            clock,
             settings,
             report: context.report.clone(),
             encoder: RowEncoder::default(),
@@ -62,6 +74,7 @@ impl RowSink {
             end: None,
             previous_tick: None,
             has_warned_of_order: false,
+            is_made_up: context.made_up,
         }
     }
 
@@ -117,6 +130,18 @@ impl RowSink {
         Ok(())
     }
 
+    fn warn_of_lacking_keys(&self, schema: &Schema) -> Result<()> {
+        let mut keys =
+            BTreeSet::from_iter(required::lacking_entries(&self.meta).into_iter().map(String::from));
+        for class in schema.classes() {
+            keys.extend(class.hints.get::<ClassHint>(NAME)?.unwrap_or_default().lacks);
+        }
+        if !keys.is_empty() && !self.is_made_up {
+            self.report.warn(required::warning(&Vec::from_iter(keys)));
+        }
+        Ok(())
+    }
+
     fn close_block(&mut self) -> Result<()> {
         self.blocks.close(self.frame.take().as_deref())
     }
@@ -130,9 +155,10 @@ impl Sink for RowSink {
         })
     }
 
-    fn finish(mut self: Box<Self>, _schema: &Arc<Schema>) -> Result<()> {
+    fn finish(mut self: Box<Self>, schema: &Arc<Schema>) -> Result<()> {
         self.close_block()?;
-        let Self { mut out, meta, settings, blocks, end, .. } = *self;
+        self.warn_of_lacking_keys(schema)?;
+        let Self { mut out, meta, clock, settings, blocks, end, .. } = *self;
         if blocks.closed.rows == 0 {
             let cause = "no row is left to write, and the game refuses a CDT file without one";
             return Err(
@@ -152,6 +178,6 @@ impl Sink for RowSink {
             }
             None => footer.usual_payload(&meta),
         };
-        packer.end_file(&mut out, meta.version, &payload, offset)
+        packer.end_file(&mut out, meta.version, &with_clock(&payload, clock.as_ref()), offset)
     }
 }

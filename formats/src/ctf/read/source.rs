@@ -49,6 +49,7 @@ pub(crate) fn open(input: &Input, context: &ReadContext) -> Result<Box<dyn Sourc
         bytes,
         lanes,
         gaps,
+        metadata_seal: seal,
         order: Order::Trace,
         mixer: None,
         intersection,
@@ -81,6 +82,7 @@ struct CtfSource {
     bytes: u64,
     lanes: Lanes,
     gaps: Vec<Mark>,
+    metadata_seal: Seal,
     order: Order,
     /// Set by the first read.
     mixer: Option<Mixer>,
@@ -215,6 +217,10 @@ impl Source for CtfSource {
         let present = |section: &Section| section.record.start..section.record.end.min(origin.file.size);
         origin.unread = sections.iter().map(present).collect();
         true
+    }
+
+    fn metadata_seal(&self) -> Option<Seal> {
+        Some(self.metadata_seal)
     }
 
     fn seal(&self) -> Seal {

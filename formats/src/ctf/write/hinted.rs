@@ -19,7 +19,7 @@ use crate::ctf::{
         MetadataText, Packetized,
         tree::{ClockClass, ClockOrigin, TraceClass},
     },
-    model,
+    model, origin,
 };
 
 /// One trace of the output.
@@ -47,7 +47,7 @@ pub(super) fn describe(schema: &Schema) -> Option<(Vec<Described>, bool)> {
         is_unchanged &= stream.name == String::from_utf8_lossy(&hint.files[0].name);
         keys.push((stream.trace, hint.class, hint.instance));
     }
-    is_unchanged &= !separate_folders(&mut traces);
+    follow_paths(&mut traces, schema)?;
     // A reader numbers the streams in this order.
     keys.is_sorted().then_some((traces, is_unchanged))
 }
@@ -133,21 +133,24 @@ fn set_clock(class: &mut ClockClass, clock: &Clock) {
     }
 }
 
-/// Gives each trace a numbered folder if a reader would not find them apart and in this order, as
-/// with merged inputs. Returns whether it did.
-fn separate_folders(traces: &mut [Described]) -> bool {
-    let mut folders = FxHashSet::default();
-    if traces.is_sorted_by_key(|trace| &trace.hint.pieces[0].folder)
-        && traces.iter().flat_map(|trace| &trace.hint.pieces).all(|piece| folders.insert(&piece.folder))
-    {
-        return false;
-    }
-    let digits = traces.len().to_string().len();
-    for (number, trace) in (1..).zip(traces) {
-        for folder in trace.hint.pieces.iter_mut().map(|piece| &mut piece.folder.0) {
-            let slash = if folder.is_empty() { "" } else { "/" };
-            folder.splice(..0, format!("{number:0digits$}{slash}").into_bytes());
+/// Moves each trace to its path, which a merge may have given it. Fails if a reader would not
+/// find them apart and in this order.
+fn follow_paths(traces: &mut [Described], schema: &Schema) -> Option<()> {
+    for (Described { hint, .. }, trace) in traces.iter_mut().zip(schema.traces()) {
+        let is_one_piece = hint.pieces.len() == 1;
+        for folder in hint.pieces.iter_mut().map(|piece| &mut piece.folder) {
+            if is_one_piece && trace.path != String::from_utf8_lossy(folder) || folder.is_empty() {
+                *folder = trace.path.as_str().into();
+            } else if !is_one_piece && !trace.path.is_empty() {
+                folder.0.splice(..0, format!("{}/", trace.path).into_bytes());
+            }
+            let is_found = |part: &[u8]| !part.starts_with(b".") && part != origin::FOLDER.as_bytes();
+            (paths::folder(folder).is_ok() && folder.split(|&byte| byte == b'/').all(is_found))
+                .then_some(())?;
         }
     }
-    true
+    let mut folders = FxHashSet::default();
+    let are_apart =
+        traces.iter().flat_map(|trace| &trace.hint.pieces).all(|piece| folders.insert(&piece.folder));
+    (are_apart && traces.is_sorted_by_key(|trace| &trace.hint.pieces[0].folder)).then_some(())
 }

@@ -80,7 +80,7 @@ impl Layout {
             Dialect::Draft => draft::preamble(schema, &settings).map(|(tree, file)| (tree, vec![file]))?,
             _ => (lowered::tree(schema, dialect, &framer)?, Vec::new()),
         };
-        let hint = TraceHint { metadata, pieces: vec![Piece::default()] };
+        let hint = TraceHint { metadata, pieces: vec![Piece::default()], misfit: None };
         let size = framer.states_sizes().then_some(settings.packet_size.unwrap_or(PACKET_SIZE));
         let cutting = Cutting { size, pads: settings.packet_size.is_some(), recounts: true };
         let (fit, traces) = (Fit::Lowered(lowered::capacity(dialect)), vec![Described { tree, hint }]);

@@ -18,6 +18,7 @@ mod mend;
 mod names;
 mod options;
 mod packet;
+mod patch;
 mod paths;
 mod print;
 mod program;
@@ -29,17 +30,35 @@ mod tests;
 mod uuid;
 mod walk;
 
-use tracebridge_core::{Fit, Order, Output, Result, Sink, WriteContext, model::Schema};
+use tracebridge_core::{Error, Fit, Order, Output, Result, Sink, WriteContext, codes, model::Schema};
 
-pub(super) use self::options::options;
 use self::{layout::Layout, options::Settings, sink::CtfSink};
-use super::metadata::tree::Dialect;
+pub(super) use self::{options::options, patch::CtfPatcher};
+use super::{
+    hints::{Hint, TraceHint},
+    metadata::tree::Dialect,
+};
 
 /// How well `dialect` holds the trace of `schema`.
 pub(super) fn fit(dialect: Dialect, schema: &Schema, context: &WriteContext) -> Result<Fit> {
     let settings = Settings::parse(&context.options)?;
     let layout = native_layout(schema, dialect, &settings, context);
     Ok(layout.map_or_else(|| Fit::Lowered(lowered::capacity(dialect)), |layout| layout.fit))
+}
+
+/// Warns of each CTF trace that an edit has cost its metadata.
+pub(super) fn warn_of_misfit(schema: &Schema, context: &WriteContext) {
+    let mut causes: Vec<_> = schema
+        .traces()
+        .iter()
+        .filter_map(|trace| TraceHint::from_hints(&trace.hints).ok()??.misfit)
+        .collect();
+    causes.dedup();
+    for cause in causes {
+        let cause =
+            format!("the trace is written with new metadata, and all its streams in one file: {cause}");
+        context.report.warn(Error::invalid(codes::NOT_NATIVE, cause));
+    }
 }
 
 /// Streams that stay apart need no merge.

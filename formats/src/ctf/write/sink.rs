@@ -46,6 +46,7 @@ pub(super) struct CtfSink {
     bookmarks: Vec<Option<u64>>,
     /// The seal, once the events have ended.
     seal: Option<Seal>,
+    metadata_seal: Seal,
 }
 
 impl CtfSink {
@@ -73,6 +74,7 @@ impl CtfSink {
             origin: record,
             bookmarks: Vec::new(),
             seal: None,
+            metadata_seal: Seal::default(),
         })
     }
 
@@ -198,9 +200,10 @@ impl CtfSink {
             for piece in &hint.pieces {
                 let path = self.folder.join(paths::folder(&piece.folder)?).join(paths::METADATA);
                 File::create_new(path)?.write_all(&files[piece.metadata])?;
-                seal += origin::seal_metadata(&files[piece.metadata]);
+                self.metadata_seal += origin::seal_metadata(&files[piece.metadata]);
             }
         }
+        seal += self.metadata_seal;
         Ok(*self.seal.insert(seal))
     }
 }
@@ -239,6 +242,10 @@ impl Sink for CtfSink {
 
     fn seal(&mut self, schema: &Arc<Schema>) -> Result<Seal> {
         self.end(schema)
+    }
+
+    fn metadata_seal(&self) -> Option<Seal> {
+        Some(self.metadata_seal)
     }
 
     fn finish(mut self: Box<Self>, schema: &Arc<Schema>) -> Result<()> {

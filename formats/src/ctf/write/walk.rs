@@ -39,6 +39,16 @@ impl<'a> Scopes<'a> {
     pub(super) fn find(&self, location: &Location) -> Option<&'a FieldClass> {
         find(self.get(location.scope)?, &location.path)
     }
+
+    /// The name of a length or selector that is not there, and that of a field that depends on it.
+    pub(super) fn missing_dependency(&self) -> Option<(String, &'a str)> {
+        let mut members = self.0.into_iter().flatten().flat_map(FieldClass::members);
+        members.find_map(|member| {
+            let mut locations = descendants(&member.class).filter_map(dependency);
+            let missing = locations.find(|location| self.find(location).is_none())?;
+            Some((missing.path.join("."), member.name.as_str()))
+        })
+    }
 }
 
 fn find<'a>(class: &'a FieldClass, path: &[String]) -> Option<&'a FieldClass> {

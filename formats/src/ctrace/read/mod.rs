@@ -58,6 +58,7 @@ struct Origin {
     digits: Range<u64>,
     has_tails: bool,
     seal: Seal,
+    tables_seal: Seal,
 }
 
 impl Reader {
@@ -68,8 +69,10 @@ impl Reader {
         let Sections { header, tables, origin, blocks, index, ending } = sections;
         let (has_origin, has_tails) = (origin.is_some(), header.version != VERSION_1_0);
         let origin = origin.filter(|_| !context.as_stored);
-        let origin =
-            origin.map(|digits| Origin { tails: Vec::new(), digits, has_tails, seal: tables.seal() });
+        let origin = origin.map(|digits| {
+            let seal = tables.seal();
+            Origin { tails: Vec::new(), digits, has_tails, seal, tables_seal: seal }
+        });
         let mut hint = TraceHint::default();
         hint.created = index.as_ref().map_or(0, |index| index.created);
         (hint.no_schema, hint.no_index) = (!header.has_schema(), !header.has_index());
@@ -244,6 +247,10 @@ impl Source for Reader {
             origin.digits.start = origin.digits.end;
         }
         true
+    }
+
+    fn metadata_seal(&self) -> Option<Seal> {
+        self.origin.as_ref().map(|origin| origin.tables_seal)
     }
 
     fn seal(&self) -> Seal {

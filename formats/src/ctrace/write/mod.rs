@@ -11,7 +11,7 @@ use tracebridge_core::{
     model::{Mark, MarkKind, Schema},
 };
 
-pub use self::settings::OPTIONS;
+pub use self::{plans::holds_class, settings::OPTIONS};
 use self::{
     plans::{BEFORE_ARGUMENTS, EventEncoder, Plans, fill_in_size},
     settings::{BLOCK_SIZE, LARGEST_BLOCK_SIZE, Settings},
@@ -35,6 +35,9 @@ pub fn fit(schema: &Schema, context: &WriteContext) -> Result<Fit> {
     }
     let mut capacity = Capacity::default();
     (capacity.fields, capacity.event_bytes) = (u8::MAX.into(), MOST_ARGUMENT_BYTES - ROOM_FOR_ORIGIN);
+    if schema.traces().iter().any(|trace| matches!(trace.hints.get::<TraceHint>(NAME), Ok(Some(_)))) {
+        capacity.own_context = mapping::CONTEXT;
+    }
     Ok(Fit::Lowered(capacity))
 }
 
@@ -202,6 +205,10 @@ impl Sink for Writer {
         let mut seal = self.plans.tables.seal();
         seal += self.encoding.container.spool.seal;
         Ok(seal)
+    }
+
+    fn metadata_seal(&self) -> Option<Seal> {
+        Some(self.plans.tables.seal())
     }
 
     fn finish(mut self: Box<Self>, schema: &Arc<Schema>) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tracebridge_core::{
     Error, Event, Result,
     model::{Base, Bytes, Class, Role, Schema, Stream, Type},
@@ -11,7 +11,7 @@ use tracebridge_core::{
 use crate::ctrace::{
     NAME,
     layout::{ArgType, MOST_ARGUMENT_BYTES, Record, cannot_hold, encode_arguments},
-    mapping::{self, ClassHint},
+    mapping::{self, ClassHint, StreamHint, TraceHint},
     tables::{FormatEntry, ORIGIN_CATEGORY, Tables, Unit},
 };
 
@@ -23,6 +23,7 @@ pub const BEFORE_ARGUMENTS: usize = 2 + Record::SIZE;
 const LAST_UNIT: u16 = u16::MAX;
 /// Chronon's category bit for trace events. Those of the four levels follow it.
 const TRACE_CATEGORY: u32 = 1 << 1;
+const MOST_SEVERE: u8 = 3;
 
 pub struct Plans {
     pub tables: Tables,
@@ -30,6 +31,10 @@ pub struct Plans {
     pub encoder: Arc<EventEncoder>,
     /// The position of the first format with each id.
     formats: FxHashMap<u32, usize>,
+    /// For a lowered trace: the ids of its units, and the first ids that may still be free.
+    unit_ids: FxHashSet<u16>,
+    next_format: u32,
+    next_unit: u16,
 }
 
 #[derive(Clone, Default)]
@@ -55,6 +60,18 @@ enum Plan {
     Shadowed,
 }
 
+/// Whether `class` is one of Chronon's own, perhaps without its category or some arguments.
+pub fn holds_class(class: &Class) -> bool {
+    let [context, payload] = &class.scopes[..] else { return false };
+    let Ok(Some(hint)) = class.hints.get::<ClassHint>(NAME) else { return false };
+    let is_plain = hint.arg_count.is_none() && class.template.is_some() && payload.role == Role::Payload;
+    let types = |class: &Class| class.payload().iter().map(|field| field.ty.clone()).collect::<Vec<_>>();
+    is_plain
+        && context.role == Role::Stream
+        && (context.fields.is_empty() || context.fields == [mapping::category()])
+        && mapping::format_of(class, hint).is_some_and(|it| types(&mapping::class(&it, None)) == types(class))
+}
+
 impl Plans {
     /// Fails if `schema` is called native, but reading the file would not give it back.
     pub fn new(schema: &Schema, is_native: bool) -> Result<Self> {
@@ -70,9 +87,20 @@ impl Plans {
                 {
                     return cannot_hold("this trace's clock or description");
                 }
+            } else if let Ok(Some(hint)) = trace.hints.get::<TraceHint>(NAME) {
+                tables.categories = hint.categories;
+                tables.categories.retain(|category| *category.name != *ORIGIN_CATEGORY);
             }
         }
-        let mut plans = Self { tables, is_native, encoder: Arc::default(), formats: FxHashMap::default() };
+        let mut plans = Self {
+            tables,
+            is_native,
+            encoder: Arc::default(),
+            formats: FxHashMap::default(),
+            unit_ids: FxHashSet::default(),
+            next_format: 1,
+            next_unit: 1,
+        };
         plans.catch_up(schema).map(|()| plans)
     }
 
@@ -114,13 +142,24 @@ impl Plans {
         Some(if is_first { typed_plan(format, arg_count, None) } else { Plan::Shadowed })
     }
 
+    /// A class of Chronon's own keeps its format string, and its id if that is free.
     fn foreign_plan(&mut self, class: &Class) -> Option<Plan> {
+        let is_own = holds_class(class);
         let is_flat = class.fields().all(|(role, _)| role == Role::Payload);
-        (is_flat && class.payload().len() <= u8::MAX.into()).then_some(())?;
-        let mut format = mapping::format_of(class, ClassHint::default())?;
-        (format.id, format.text) = (self.tables.formats.len() as u32 + 1, format_string(class));
-        let category = if format.is_log { TRACE_CATEGORY << (1 + format.level) } else { TRACE_CATEGORY };
-        let plan = typed_plan(&format, None, Some(category));
+        ((is_own || is_flat) && class.payload().len() <= u8::MAX.into()).then_some(())?;
+        let hint = if is_own { class.hints.get(NAME).ok()?? } else { ClassHint::default() };
+        let mut format = mapping::format_of(class, hint)?;
+        if !is_own {
+            format.text = format_string(class);
+        }
+        if !is_own || self.formats.contains_key(&format.id) {
+            format.id = (self.next_format..).find(|id| !self.formats.contains_key(id))?;
+            self.next_format = format.id;
+        }
+        let level = format.level.min(MOST_SEVERE);
+        let category = if format.is_log { TRACE_CATEGORY << (1 + level) } else { TRACE_CATEGORY };
+        let plan = typed_plan(&format, None, is_flat.then_some(category));
+        self.formats.insert(format.id, self.tables.formats.len());
         self.tables.formats.push(format);
         Some(plan)
     }
@@ -132,10 +171,21 @@ impl Plans {
         Some(id)
     }
 
+    /// A unit of Chronon's own keeps its type, and its id if that is free.
     fn foreign_unit(&mut self, stream: &Stream) -> u16 {
-        let Ok(id) = u16::try_from(self.encoder.units.len() + 1) else { return LAST_UNIT };
-        let name = if id == LAST_UNIT { "(other streams)".into() } else { shown(&stream.name)[..].into() };
-        self.tables.units.push(Unit { id, name, ..Unit::default() });
+        let hint = stream.hints.get::<StreamHint>(NAME).ok().flatten();
+        let is_free = |id: &u16| !self.unit_ids.contains(id);
+        let own_id = hint.as_ref().map(|hint| hint.id).filter(is_free);
+        let Some(id) = own_id.or_else(|| (self.next_unit..=LAST_UNIT).find(is_free)) else {
+            return LAST_UNIT;
+        };
+        if own_id.is_none() {
+            self.next_unit = id;
+        }
+        let is_shared = id == LAST_UNIT && own_id.is_none();
+        let name = if is_shared { "(other streams)".into() } else { shown(&stream.name)[..].into() };
+        self.unit_ids.insert(id);
+        self.tables.units.push(Unit { id, name, type_name: hint.unwrap_or_default().type_name });
         id
     }
 }

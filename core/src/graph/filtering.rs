@@ -1,0 +1,101 @@
+//! Builds a reader that selects events and edits them.
+
+use std::sync::Arc;
+
+use super::{Reader, combine::Retiming, reader::Reopen, stage_runner::StageRunner};
+use crate::{
+    compare::Census,
+    data::Batch,
+    diagnostics::{Report, Result},
+    format::{Order, ReadContext, Source, Upstream},
+    model::Schema,
+    stages::{ChooseFields, CountLimit, Edit, EditSummary, Filter, Redact, Rewrite, Select},
+};
+
+/// How many batches of a pipe are held back while a field to redact has not been seen.
+const MOST_HELD_BATCHES: usize = 256;
+
+impl Reader {
+    /// Keeps only what passes `filter`, and edits that. Filters that match nothing are warned of in `report`.
+    pub fn filter(mut self, filter: &Filter, report: &Report) -> Result<Self> {
+        let reopen = self.about().reopen.clone();
+        if filter.selects() {
+            self = self.select(filter, report)?;
+        }
+        // Before the edits, so that they come to their end and report.
+        if let Some(left) = filter.limit {
+            self = self.then(CountLimit { left })?;
+        }
+        if !(filter.dropped_fields.is_empty() && filter.kept_fields.is_empty()) {
+            self = self.edit(ChooseFields::new(filter, report))?;
+        }
+        if filter.anonymize || !filter.redacted_fields.is_empty() {
+            self.about_mut().inputs.add_files(filter.key.file.clone());
+            self = self.redact(&Redact::new(filter, report)?, reopen)?;
+        }
+        Ok(self)
+    }
+
+    /// Drops and replaces fields as `edit` says. The trace stays an ordinary one of its format.
+    pub fn edit(self, edit: impl Edit + 'static) -> Result<Self> {
+        let stage = Rewrite::new(edit, &self.about().registry);
+        self.rewrite(stage)
+    }
+
+    /// What redacting or anonymizing has done, if a filter asked for either.
+    pub fn edit_summary(&self) -> Option<EditSummary> {
+        self.about().edit_summary.clone()
+    }
+
+    fn rewrite(mut self, stage: Rewrite) -> Result<Self> {
+        self.about_mut().is_edited = true;
+        self.then(stage)
+    }
+
+    fn select(mut self, filter: &Filter, report: &Report) -> Result<Self> {
+        let mut start = None;
+        let mut select = Select::new(filter, report, || match start {
+            Some(nanos) => Ok(nanos),
+            None => Ok(*start.insert(self.first_nanos(&Retiming::default())?.unwrap_or(0))),
+        })?;
+        // A source that cannot be opened again has to be read whole, to tell of its range.
+        if let (Some(window), Some(reopen)) = (select.window(self.schema()), self.about().reopen.clone()) {
+            self.narrow(&window);
+            select.survey = Some(Box::new(move || survey(&mut *reopen()?)));
+        }
+        self.then(select)
+    }
+
+    /// A misspelt field has to fail before any event is shown. Where the schema comes with the
+    /// events, that takes a look ahead: into the whole input if it can be opened again.
+    fn redact(self, redact: &Redact, reopen: Option<Reopen>) -> Result<Self> {
+        let registry = self.about().registry.clone();
+        let mut reader = self.rewrite(redact.stage(&registry))?;
+        reader.about_mut().edit_summary = Some(redact.summary.clone());
+        if redact.has_all_matched() {
+            return Ok(reader);
+        }
+        if let Some(reopen) = reopen {
+            let stage = Box::new(redact.trial_stage(&registry));
+            let trial: &mut dyn Upstream = &mut StageRunner::new(reopen()?, stage, &ReadContext::default())?;
+            let mut batch = Batch::default();
+            while !redact.has_all_matched() && trial.read(&mut batch).map_err(|it| reader.name_file(it))? {}
+        } else {
+            let mut held = 0;
+            reader.peek(|_| {
+                held += 1;
+                (redact.has_all_matched() || held == MOST_HELD_BATCHES).then_some(())
+            })?;
+        }
+        Ok(reader)
+    }
+}
+
+fn survey(source: &mut (dyn Upstream + 'static)) -> Result<(Census, Arc<Schema>)> {
+    let (mut census, mut batch) = (Census::default(), Batch::default());
+    source.set_order(Order::PerStream);
+    while source.read(&mut batch)? {
+        census.add(&batch);
+    }
+    Ok((census, Arc::clone(source.schema())))
+}
