@@ -33,6 +33,12 @@ pub enum Fit {
     },
 }
 
+impl Fit {
+    /// The most folders of [`Fit::Apart`], each of which takes open files and buffers.
+    #[doc(hidden)]
+    pub const MOST_PARTS: usize = 128;
+}
+
 /// The shape of the events that a sink takes from a foreign trace.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -65,6 +65,9 @@ pub struct FormatInfo {
     /// The path that its source gives to [`crate::model::Mark::with_incidental_hint`], if any.
     #[doc(hidden)]
     pub incidental_hint: Option<&'static str>,
+    /// Whether its source infers types from all values, so that a part of a trace may get others.
+    #[doc(hidden)]
+    pub infers_types: bool,
     /// Whether [`Format::open`] works.
     pub reads: bool,
     /// Whether [`Format::create`] works.

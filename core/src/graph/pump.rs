@@ -33,6 +33,7 @@ impl Graph {
     pub fn to(mut self, mut target: Target) -> Self {
         target.context.thinned |= self.reader.about().thinned;
         target.has_raised_limits = self.reader.about().has_raised_limits;
+        target.is_edited = self.reader.about().is_edited;
         Arc::make_mut(&mut target.inputs).extend(self.reader.about().inputs.clone());
         self.targets.push(target);
         self

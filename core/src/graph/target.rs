@@ -41,6 +41,8 @@ pub struct Target {
     pub(super) inputs: Arc<Inputs>,
     /// Whether the input may be over the default limits.
     pub(super) has_raised_limits: bool,
+    /// Whether an edit has changed the trace, so that its packets or inferred types may change too.
+    pub(super) is_edited: bool,
     own_writer: Option<OwnWriter>,
 }
 
@@ -64,6 +66,7 @@ impl Target {
             registry: registry.clone(),
             inputs: Arc::default(),
             has_raised_limits: false,
+            is_edited: false,
             own_writer: None,
         };
         let info = target.format.info();

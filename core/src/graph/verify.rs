@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
+use blake2::{Blake2b512, Digest as _};
+
 use super::{Reader, Target};
 use crate::{
     compare::{Census, Digest, Digester},
-    data::Batch,
+    data::{Batch, Event, Value},
     diagnostics::{Error, Result, codes},
     format::{Fit, Limits, Source},
     model::Schema,
@@ -17,16 +19,22 @@ pub(super) struct Checker {
     /// The marks alone, without the hint that a faithful copy may change, if the format has one.
     essential_marks: Option<(&'static str, Digester)>,
     has_incidental_hints: bool,
+    /// The events without their types, where those may come back as others.
+    untyped: Option<Blake2b512>,
 }
 
 struct Sums {
     digest: Digest,
+    untyped: Option<Vec<u8>>,
     essential_marks: Option<Digest>,
 }
 
 impl Checker {
-    pub(super) fn new(target: &Target) -> Self {
+    pub(super) fn new(target: &Target, fit: &Fit) -> Self {
+        let is_changed = target.is_edited || target.context.thinned;
+        let may_retype = is_changed && *fit == Fit::Exact && target.format.info().infers_types;
         Self {
+            untyped: may_retype.then(Blake2b512::default),
             digester: Digester::on_threads(target.context.threads),
             essential_marks: target.format.info().incidental_hint.map(|path| (path, Digester::default())),
             has_incidental_hints: false,
@@ -36,6 +44,9 @@ impl Checker {
     pub(super) fn add(&mut self, batch: &Batch) {
         let events_before = self.digester.events();
         self.digester.add(batch);
+        if let Some(hasher) = &mut self.untyped {
+            batch.events().for_each(|event| add_untyped(hasher, event, batch.schema()));
+        }
         let Some((path, digester)) = &mut self.essential_marks else { return };
         for (index, mark) in batch.marks() {
             self.has_incidental_hints |= mark.incidental_hint().is_some();
@@ -48,8 +59,18 @@ impl Checker {
     fn finish(self, schema: &Schema) -> Sums {
         Sums {
             digest: self.digester.finish(schema),
+            untyped: self.untyped.map(|hasher| hasher.finalize().to_vec()),
             essential_marks: self.essential_marks.map(|(_, digester)| digester.finish(&Schema::default())),
         }
+    }
+}
+
+fn add_untyped(hasher: &mut Blake2b512, event: Event<'_>, schema: &Schema) {
+    let class = &schema[event.head.class];
+    hasher.update(format!("{:?}", (&class.name, event.head.time, event.head.end)));
+    let mut values = event.cursor();
+    for (_, field) in class.fields() {
+        hasher.update(format!("{:?}:{}", field.name, Value::next(&field.ty, &mut values)));
     }
 }
 
@@ -57,6 +78,7 @@ impl Checker {
 pub(super) struct Found {
     events: u64,
     pub(super) digest: Digest,
+    untyped: Option<Vec<u8>>,
     /// Only if the output has incidental hints.
     essential_marks: Option<Digest>,
     pub(super) nanos: Option<(i128, i128)>,
@@ -76,36 +98,40 @@ pub(super) fn verify(
             .in_file(target.name())
             .remedy("keep the original, and check the disk")
     };
-    let found = read_back(target, path).map_err(|error| failed(&error.finding().cause))?;
+    let found = read_back(target, fit, path).map_err(|error| failed(&error.finding().cause))?;
     if target.plain && (*fit != Fit::Exact || target.context.made_up) {
         let cause = format!("it has {} events, not {stored_events}", found.events);
         return if found.events == stored_events { Ok(found) } else { Err(failed(&cause)) };
     }
     // A format's own indexes and counters follow what is left of a thinned trace.
     let whole = !target.context.thinned;
+    // A packet grows if its texts do.
+    let keeps_packets = whole && !target.is_edited;
     let (same_marks, same_schema) = match fit {
         Fit::Lowered(_) => (true, true),
         Fit::Retyped { keeps_boundaries } | Fit::Apart { keeps_boundaries } => {
-            (whole && *keeps_boundaries, true)
+            (keeps_packets && *keeps_boundaries, true)
         }
         Fit::Repacked => (false, whole),
-        Fit::Exact | Fit::View => (whole, whole),
+        Fit::Exact | Fit::View => (keeps_packets, whole && found.untyped.is_none()),
     };
-    let Sums { digest: wanted, essential_marks } = written.finish(schema);
+    let Sums { digest: wanted, essential_marks, untyped } = written.finish(schema);
+    let events_agree =
+        found.digest.events == wanted.events || (untyped.is_some() && untyped == found.untyped);
     let marks_agree = found.digest.marks == wanted.marks
         || found.essential_marks.is_some_and(|found| Some(found) == essential_marks);
     let parts = [
-        ("its events differ", found.digest.events != wanted.events),
+        ("its events differ", !events_agree),
         ("its marks differ", same_marks && !marks_agree),
         ("its schema differs", same_schema && found.digest.schema != wanted.schema),
     ];
     parts.iter().find(|(_, differs)| *differs).map_or(Ok(found), |(cause, _)| Err(failed(cause)))
 }
 
-fn read_back(target: &Target, path: &Path) -> Result<Found> {
+fn read_back(target: &Target, fit: &Fit, path: &Path) -> Result<Found> {
     let context = target.read_back_context(Limits::none());
     let mut reader = Reader::open(&target.registry, path, &context)?;
-    let mut checker = Checker::new(target);
+    let mut checker = Checker::new(target, fit);
     let mut census = Census::default();
     let mut batch = Batch::default();
     while reader.read(&mut batch)? {
@@ -117,10 +143,11 @@ fn read_back(target: &Target, path: &Path) -> Result<Found> {
         .range(schema)
         .map(|range| range.map(|(stream, raw)| schema.timebase(stream).nanos(raw)).into());
     let has_incidental_hints = checker.has_incidental_hints;
-    let Sums { digest, essential_marks } = checker.finish(schema);
+    let Sums { digest, essential_marks, untyped } = checker.finish(schema);
     Ok(Found {
         events: census.events,
         digest,
+        untyped,
         essential_marks: essential_marks.filter(|_| has_incidental_hints),
         nanos,
     })

@@ -135,7 +135,7 @@ impl Writer {
         let (outlet, output) = Outlet::open(&target)?;
         target.format.warn_of_misfit(schema, &fit, &target.context);
         let adapter = origin::adapt(&target.format, output, schema, &fit, &target.context, target.plain)?;
-        let checker = target.verify.then(|| Checker::new(&target));
+        let checker = target.verify.then(|| Checker::new(&target, &fit));
         Ok(Self {
             target,
             fit,

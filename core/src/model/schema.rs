@@ -86,8 +86,8 @@ impl Schema {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Trace {
-    /// The format that it was first read from. A stage that changes classes or clocks has it
-    /// cleared, because that format may no longer hold them.
+    /// The format that it was first read from. It is cleared by a change of clocks, and by a change
+    /// of classes that the format cannot follow.
     #[serde(skip_serializing_if = "is_default")]
     pub format: String,
     /// Its folder below the input, with `/` between the parts. Never the input's own name, so that

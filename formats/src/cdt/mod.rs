@@ -40,6 +40,7 @@ impl Format for Cdt {
         info.holds = "one row of nested game state for each tick";
         info.extensions = &["cdt"];
         info.access = Access::Offsets;
+        info.infers_types = true;
         (info.reads, info.writes) = (true, true);
         info.write_options = write::OPTIONS;
         info

@@ -1,7 +1,7 @@
-//! Keeps the hints of a Chronon trace when its texts are hidden. No other edit touches them.
+//! Keeps the hints of a Chronon trace when its texts are hidden.
 
 use tracebridge_core::{
-    Editor, Patcher, Result, TraceChange,
+    Editor, Need, Patcher, Result, Ties, TraceChange,
     model::{Class, Hints, Stream},
 };
 
@@ -13,6 +13,12 @@ use super::{
 pub struct CtracePatcher;
 
 impl Patcher for CtracePatcher {
+    /// With another id or count, an event that could not be decoded might pass for one that can.
+    fn ties(&self, _class: &Class) -> Ties {
+        let need = |name| Need { field: format!("fields.{name}"), by: Some("fields.args".to_owned()) };
+        Ties { needs: vec![need("format_id"), need("arg_count")], rooms: Vec::new() }
+    }
+
     fn trace(&mut self, change: TraceChange<'_>, editor: &mut dyn Editor) -> Result<()> {
         if let Some(mut hint) = change.before.hints.get::<TraceHint>(NAME)?.filter(|_| editor.hides_texts()) {
             hint.name.take_if(|_| change.after.name != change.before.name);

@@ -1,15 +1,28 @@
 //! Keeps the notes of a Heph trace true through an edit.
 
 use tracebridge_core::{
-    Editor, Patcher, Result,
-    model::{Bytes, Hints, Mark, Stream},
+    Editor, Patcher, Result, Ties, TraceChange,
+    model::{Bytes, Hints, Mark, Role, Stream},
 };
 
-use super::{NAME, mapping::Note};
+use super::{
+    NAME,
+    mapping::{self, Note},
+};
 
 pub struct HephPatcher;
 
 impl Patcher for HephPatcher {
+    /// The classes come with the events, which is too late to find that a file no longer holds them exactly.
+    fn trace(&mut self, change: TraceChange<'_>, editor: &mut dyn Editor) -> Result<()> {
+        let mut context = mapping::context();
+        editor.scope(Role::Stream, &mut context, &Ties::default());
+        if context != mapping::context() {
+            change.after.format.clear();
+        }
+        Ok(())
+    }
+
     fn mark(&mut self, mark: &mut Mark, _stream: Option<&Stream>, editor: &mut dyn Editor) -> Result<()> {
         if !editor.hides_texts() {
             return Ok(());

@@ -10,8 +10,7 @@ use crate::{
     model::{Class, ClassId, ClockId, Schema, Stream, StreamId, Trace, TraceId},
 };
 
-/// Each part has open files and buffers of its own. More traces than this are lowered together.
-const MOST_PARTS: usize = 128;
+const MOST_PARTS: usize = Fit::MOST_PARTS;
 const LONGEST_NAME: usize = 60;
 
 /// [`Fit::Apart`], if that is better for `schema` than lowering it whole.

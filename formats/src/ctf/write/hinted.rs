@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracebridge_core::{
-    Limits, Report, Result,
+    Fit, Limits, Report, Result,
     model::{Clock, Schema, Stream, Trace, TraceId},
 };
 
@@ -47,7 +47,11 @@ pub(super) fn describe(schema: &Schema) -> Option<(Vec<Described>, bool)> {
         is_unchanged &= stream.name == String::from_utf8_lossy(&hint.files[0].name);
         keys.push((stream.trace, hint.class, hint.instance));
     }
-    follow_paths(&mut traces, schema)?;
+    let has_moved = follow_paths(&mut traces, schema)?;
+    // The graph writes the inputs of a merge apart, which also keeps their order where times are equal.
+    if has_moved && (2..=Fit::MOST_PARTS).contains(&traces.len()) {
+        return None;
+    }
     // A reader numbers the streams in this order.
     keys.is_sorted().then_some((traces, is_unchanged))
 }
@@ -133,24 +137,33 @@ fn set_clock(class: &mut ClockClass, clock: &Clock) {
     }
 }
 
-/// Moves each trace to its path, which a merge may have given it. Fails if a reader would not
-/// find them apart and in this order.
-fn follow_paths(traces: &mut [Described], schema: &Schema) -> Option<()> {
+/// Moves each trace to its path, which a merge may have given it, and says whether any has moved.
+/// Fails if a reader would not find them apart and in this order.
+fn follow_paths(traces: &mut [Described], schema: &Schema) -> Option<bool> {
+    let mut has_moved = false;
     for (Described { hint, .. }, trace) in traces.iter_mut().zip(schema.traces()) {
         let is_one_piece = hint.pieces.len() == 1;
         for folder in hint.pieces.iter_mut().map(|piece| &mut piece.folder) {
-            if is_one_piece && trace.path != String::from_utf8_lossy(folder) || folder.is_empty() {
-                *folder = trace.path.as_str().into();
-            } else if !is_one_piece && !trace.path.is_empty() {
-                folder.0.splice(..0, format!("{}/", trace.path).into_bytes());
+            // A trace of several folders has no path of its own.
+            let is_in_place = if is_one_piece {
+                trace.path == String::from_utf8_lossy(folder)
+            } else {
+                trace.path.is_empty()
+            };
+            if is_in_place {
+                continue;
             }
+            let rest =
+                if is_one_piece || folder.is_empty() { Vec::new() } else { [b"/", &folder[..]].concat() };
+            folder.0 = [trace.path.as_bytes(), &rest].concat();
             let is_found = |part: &[u8]| !part.starts_with(b".") && part != origin::FOLDER.as_bytes();
             (paths::folder(folder).is_ok() && folder.split(|&byte| byte == b'/').all(is_found))
                 .then_some(())?;
+            has_moved = true;
         }
     }
     let mut folders = FxHashSet::default();
     let are_apart =
         traces.iter().flat_map(|trace| &trace.hint.pieces).all(|piece| folders.insert(&piece.folder));
-    (are_apart && traces.is_sorted_by_key(|trace| &trace.hint.pieces[0].folder)).then_some(())
+    (are_apart && traces.is_sorted_by_key(|trace| &trace.hint.pieces[0].folder)).then_some(has_moved)
 }

@@ -33,6 +33,11 @@ pub(super) fn retype(
     settings: &Settings,
     thinned: bool,
 ) -> Option<Change> {
+    if [dialect, trace.tree.dialect] == [Dialect::Draft; 2] && settings.keeps_layout() {
+        trace.hint.metadata = vec![describe(&trace.tree, true)?];
+        trace.hint.pieces.iter_mut().for_each(|piece| piece.metadata = 0);
+        return Some(Change::Names);
+    }
     // The 2010 proposal shares too little framing with the others.
     let involves_draft = [dialect, trace.tree.dialect].contains(&Dialect::Draft);
     if involves_draft || !model::clocks(&trace.tree).iter().all(has_usable_offset) {

@@ -55,7 +55,8 @@ enum Plan {
         arg_count: u8,
         types: Vec<ArgType>,
     },
-    Undecoded,
+    /// With whether it still has its category, format id, count and arguments. An edit may drop them.
+    Undecoded([bool; 4]),
     /// A reader would take its events for those of an earlier format with the same id.
     Shadowed,
 }
@@ -128,7 +129,7 @@ impl Plans {
 
     fn native_plan(&mut self, class: &Class) -> Option<Plan> {
         let Some(hint) = class.hints.get::<ClassHint>(NAME).ok()? else {
-            return (*class == mapping::undecoded_class()).then_some(Plan::Undecoded);
+            return undecoded_plan(class);
         };
         let (id, arg_count, mut at) = (hint.id, hint.arg_count, self.tables.formats.len());
         if arg_count.is_some() {
@@ -207,8 +208,11 @@ impl EventEncoder {
                 }
                 (is_exact && category >> 32 == 0, !has_more)
             }
-            Plan::Undecoded => {
-                let [category, format, count] = [(); 3].map(|()| values.word());
+            &Plan::Undecoded([has_category, has_format, has_count, has_arguments]) => {
+                let mut word = |is_there: bool, otherwise| if is_there { values.word() } else { otherwise };
+                let category = word(has_category, TRACE_CATEGORY.into());
+                let format = word(has_format, u32::MAX.into());
+                let count = word(has_count, 0);
                 Record {
                     cycle,
                     format: format as u32,
@@ -217,7 +221,7 @@ impl EventEncoder {
                     arg_count: count as u8,
                 }
                 .put(out);
-                out.extend_from_slice(values.bytes());
+                out.extend_from_slice(if has_arguments { values.bytes() } else { &[] });
                 ((category | format) >> 32 == 0 && count >> 8 == 0, false)
             }
             Plan::Shadowed => return cannot_hold("events of two formats with one id"),
@@ -260,6 +264,15 @@ pub fn fill_in_size(event: &mut [u8]) -> Result<()> {
     }
     event[..2].copy_from_slice(&(size as u16).to_le_bytes());
     Ok(())
+}
+
+fn undecoded_plan(class: &Class) -> Option<Plan> {
+    let mut whole = mapping::undecoded_class();
+    let has: Vec<_> = whole.fields().map(|field| class.fields().any(|own| own == field)).collect();
+    for (scope, own) in whole.scopes.iter_mut().zip(&class.scopes) {
+        scope.fields.retain(|field| own.fields.contains(field));
+    }
+    (*class == whole).then_some(Plan::Undecoded(has.try_into().ok()?))
 }
 
 fn typed_plan(format: &FormatEntry, arg_count: Option<u8>, category: Option<u32>) -> Plan {

@@ -28,7 +28,7 @@ use crate::ctf::metadata::{
 };
 
 /// The field that `event_size = true` asks for, as the proposal's example of a context has it.
-const SIZE_FIELD: (&str, u8) = ("payload_size", 16);
+pub(crate) const SIZE_FIELD: (&str, u8) = ("payload_size", 16);
 
 /// The tree of a text that came in `packets`. Sections become stream classes 0, 1 and so on.
 pub(crate) fn parse<'a>(document: &'a Document<'a>, packets: Option<Packetized>) -> Result<TraceClass> {

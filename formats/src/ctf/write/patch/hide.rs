@@ -4,7 +4,7 @@ use tracebridge_core::{Editor, model::Trace};
 
 use crate::ctf::{
     hints::{StreamHint, TraceHint},
-    metadata::tree::{Attributes, ClockOrigin, Identity, Kind, TraceClass},
+    metadata::tree::{Attributes, ClockOrigin, Dialect, Identity, Kind, TraceClass},
     model,
     write::{
         uuid,
@@ -37,7 +37,8 @@ pub(super) fn tree(tree: &mut TraceClass, trace: &Trace, editor: &mut dyn Editor
         clock.attributes = Attributes::default();
     }
     for stream in &mut tree.streams {
-        stream.identity = Identity::default();
+        let name = (tree.dialect == Dialect::Draft).then(|| section_name(stream.id));
+        stream.identity = Identity { name, ..Identity::default() };
         stream.attributes = Attributes::default();
         for event in &mut stream.events {
             event.identity = Identity { name: event.identity.name.take(), ..Identity::default() };
@@ -72,14 +73,20 @@ pub(super) fn folders(hint: &mut TraceHint, trace: &Trace, folder: &str) {
 }
 
 /// Names the files of the stream that is `number` of `count`, in their old order.
-pub(super) fn files(hint: &mut StreamHint, number: usize, count: usize) {
-    let stem = format!("stream_{}", padded(number, count));
+pub(super) fn files(hint: &mut StreamHint, dialect: Dialect, number: usize, count: usize) {
+    let kind = if dialect == Dialect::Draft { section_name(hint.class) } else { "stream".to_owned() };
+    let stem = format!("{kind}_{}", padded(number, count));
     let shares_folder = hint.files.windows(2).any(|pair| pair[0].piece == pair[1].piece);
     let files = hint.files.len();
     for (index, file) in hint.files.iter_mut().enumerate() {
         let name = if shares_folder { format!("{stem}_{}", padded(index, files)) } else { stem.clone() };
         file.name = name.as_str().into();
     }
+}
+
+/// In the 2010 proposal, a file is named after its section.
+fn section_name(id: u64) -> String {
+    format!("section{id}")
 }
 
 /// `number` with as many digits as `most` has, so that the names sort as the numbers do.

@@ -17,6 +17,7 @@ use super::{
     walk::{Scopes, descendants},
 };
 use crate::ctf::{
+    draft::language::SIZE_FIELD,
     hints::{ClassHint, Hint, Metadata, PacketHint, StreamHint, TraceHint},
     metadata::tree::{Callsite, Dialect, EnvValue, EventClass, FieldClass, Scope, StreamClass, TraceClass},
     model as mapping,
@@ -98,8 +99,12 @@ impl CtfPatcher {
 
     /// The metadata of `tree`, or why it has none that gives the classes of `change`.
     fn describe(&self, mut tree: TraceClass, change: &TraceChange<'_>) -> Result<Metadata, String> {
-        if tree.dialect == Dialect::Draft {
-            return Err("the metadata of the 2010 proposal cannot be changed".to_owned());
+        let has_stale_size = |(new, old): (&StreamClass, &StreamClass)| {
+            let mut context = new.common_context.iter().flat_map(FieldClass::members);
+            has_fewer_fields(new, old) && context.any(|member| member.name == SIZE_FIELD.0)
+        };
+        if tree.dialect == Dialect::Draft && tree.streams.iter().zip(&self.tree.streams).any(has_stale_size) {
+            return Err(format!("`{}` would no longer be the size of each event", SIZE_FIELD.0));
         }
         if let Some(cause) = Self::broken_tie(&tree) {
             return Err(cause);
@@ -190,7 +195,7 @@ impl Patcher for CtfPatcher {
             return Ok(());
         };
         if after.name != before.name && !hint.files.is_empty() {
-            hide::files(&mut hint, self.patched_streams, self.streams);
+            hide::files(&mut hint, self.tree.dialect, self.patched_streams, self.streams);
             after.name = String::from_utf8_lossy(&hint.files[0].name).into_owned();
         }
         self.patched_streams += 1;

@@ -162,6 +162,6 @@ fn integer_name(size: u8, signed: bool) -> String {
 }
 
 /// A bare word if that will do, else a string.
-fn name(name: &str) -> String {
+pub(super) fn name(name: &str) -> String {
     if is_identifier(name) { name.to_owned() } else { quoted(name) }
 }

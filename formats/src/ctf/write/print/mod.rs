@@ -1,6 +1,7 @@
 //! From a type tree to a `metadata` file.
 
 pub(super) mod draft;
+mod draft_tree;
 mod json;
 #[cfg(test)]
 mod tests;
@@ -8,6 +9,7 @@ mod tsdl;
 mod tsdl_fields;
 
 use crate::ctf::{
+    draft::{entries, layout::session},
     hints::{Metadata, MetadataPackets},
     metadata::tree::{ByteOrder, Dialect, TraceClass},
 };
@@ -21,9 +23,13 @@ pub(super) fn describe(trace: &TraceClass, in_packets: bool) -> Option<Metadata>
     let text = match trace.dialect {
         Dialect::V1 => tsdl::print(trace)?,
         Dialect::V2 => json::print(trace),
-        Dialect::Draft => return None,
+        Dialect::Draft => draft_tree::print(trace)?,
     };
-    let (byte_order, uuid) = (trace.byte_order.unwrap_or_default(), trace.uuid.unwrap_or_default());
+    let byte_order = trace.byte_order.unwrap_or_default();
+    let uuid = match trace.dialect {
+        Dialect::Draft => entries::uuid_of(session(trace)),
+        _ => trace.uuid.unwrap_or_default(),
+    };
     let packets = in_packets.then_some(MetadataPackets { byte_order, uuid });
     Some(Metadata { dialect: trace.dialect, text, packets })
 }
