@@ -4,7 +4,7 @@
     parquet_check.py BINARY TRACE...
 
 pyarrow compares every value. DuckDB must read every table too, and so must pandas and Polars
-where they are installed.
+where they are installed. The compact form has to give each of them the same values as the full one.
 """
 
 from __future__ import annotations
@@ -132,15 +132,35 @@ def other_readers() -> Iterator[tuple[str, Callable[[str], Any]]]:
             yield name, importlib.import_module(name).read_parquet
 
 
+def check_compact(full: Path, compact: Path) -> None:
+    """Each reader finds the same in the columns that both forms have."""
+    columns = parquet.read_schema(compact).names
+    # As text, because a NaN differs from itself.
+    readers: dict[str, Callable[[Path], str]] = {
+        "pyarrow": lambda file: str(parquet.read_table(file).select(columns).to_pylist()),
+        "duckdb": lambda file: str(
+            duckdb.execute("from read_parquet(?)", [str(file)]).arrow().read_all().select(columns).to_pylist()
+        ),
+    }
+    if importlib.util.find_spec("polars"):
+        polars = importlib.import_module("polars")
+        readers["polars"] = lambda file: str(polars.read_parquet(file).select(columns).rows())
+    for name, read in readers.items():
+        if "ns" in columns or read(compact) != read(full):
+            raise Mismatch(f"{name} finds other values in the compact {compact.name}")
+
+
 def check(binary: str, trace: str, folder: Path) -> int:
     """Returns the number of events that were compared."""
-    subprocess.run(
-        [binary, "convert", trace, "-o", folder, "--to", "parquet"], check=True, capture_output=True
-    )
+    compact = folder.with_name("compact")
+    for output, option in ((folder, "compact=false"), (compact, "compact=true")):
+        command = [binary, "convert", trace, "-o", str(output), "--to", "parquet", "-O", option]
+        subprocess.run(command, check=True, capture_output=True)
     listing = subprocess.run([binary, "cat", trace, "--format", "jsonl"], check=True, capture_output=True)
     events = [json.loads(line) for line in listing.stdout.splitlines()]
     indices: list[int] = []
-    for file in sorted(folder.iterdir()):
+    for file in sorted(folder.glob("*.parquet")):
+        check_compact(file, compact / file.name)
         rows = parquet.read_metadata(file).num_rows
         for name, read in other_readers():
             if len(read(str(file))) != rows:

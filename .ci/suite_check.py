@@ -291,7 +291,7 @@ def passes(key: str, trial: Callable[[], None]) -> bool:
 
 
 def main() -> int:
-    every = "ctf,ctf2,ctf-draft,ctrace,cdt,heph,jsonl"
+    every = "ctf,ctf2,ctf-draft,ctrace,cdt,heph,jsonl,parquet"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path, help="the tracebridge command")
     parser.add_argument("shared", type=Path, help="the folder that holds check/")

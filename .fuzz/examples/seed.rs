@@ -53,6 +53,12 @@ fn main() {
                 seed("cdt", &[bytes]);
             }
             Some(format @ ("ctrace" | "heph" | "jsonl")) => seed(format, &[bytes]),
+            Some("parquet") => {
+                if let Ok(record) = fs::read(path.with_file_name("_tracebridge/origin")) {
+                    seed("parquet", &[vec![bytes.clone()], framing::parquet_payloads(&record)].concat());
+                }
+                seed("parquet", &[bytes]);
+            }
             Some("toml") => seed("recipe", &[bytes]),
             _ if path.ends_with("metadata") => seed_ctf(path.parent().unwrap(), bytes),
             _ => {}

@@ -58,3 +58,27 @@ pub fn origin_payloads(record: &[u8]) -> Vec<Vec<u8>> {
     }
     payloads
 }
+
+/// The origin record of a Parquet folder with one section.
+pub fn parquet_record(payloads: [&[u8]; 3]) -> Vec<u8> {
+    let mut record = b"TBPQ\x01\0\0\0".to_vec();
+    let mut last_frame = 0;
+    for (kind, payload) in [1, 2, 4].into_iter().zip(payloads) {
+        let stored = zstd::bulk::compress(payload, 1).unwrap();
+        last_frame = record.len() as u64;
+        record.push(kind);
+        record.extend([stored.len() as u32, payload.len() as u32].map(u32::to_le_bytes).concat());
+        record.extend(stored);
+    }
+    [record, last_frame.to_le_bytes().into()].concat()
+}
+
+/// The payloads of such a record.
+pub fn parquet_payloads(record: &[u8]) -> Vec<Vec<u8>> {
+    let (mut payloads, mut at) = (Vec::new(), 8);
+    while let Some(stored) = size_at(record, at + 1).and_then(|size| record.get(at + 9..at + 9 + size)) {
+        payloads.push(zstd::decode_all(stored).unwrap());
+        at += 9 + stored.len();
+    }
+    payloads
+}

@@ -53,10 +53,10 @@ impl EditFlags {
 
 /// Says what was replaced, and what is left for the user to judge.
 pub fn summarise(summary: &EditSummary) {
-    list("replaced", &summary.replaced());
-    list("texts that remain", &summary.kept_texts());
+    list("values that were replaced", &summary.replaced());
     list("numbers that remain, beside all times", &summary.numbers());
-    list("names that remain, beside those of fields", &summary.names());
+    list("names that remain, beside those above", &summary.names());
+    list("texts that remain", &summary.kept_texts());
 }
 
 fn list(title: &str, items: &[String]) {

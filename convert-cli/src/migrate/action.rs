@@ -2,7 +2,8 @@
 
 use std::{
     cell::Cell,
-    fs::File,
+    collections::BTreeMap,
+    fs::{self, File},
     io,
     path::{Path, PathBuf},
 };
@@ -14,6 +15,9 @@ use super::{
     entry::{Entry, Settings},
     files::FileRecord,
 };
+
+/// The manifest lists the names of a trace's events only if they take no more than this.
+const NAME_BYTES: usize = 64 << 10;
 
 /// Each method fills in what `entry` says of its output.
 pub trait Action {
@@ -58,18 +62,23 @@ impl<'a> WriteOutputs<'a> {
 
 impl Action for WriteOutputs<'_> {
     fn on_trace(&self, reader: Reader, context: &ReadContext, entry: &mut Entry) -> Result<()> {
-        let path = self.next_path(entry);
-        let mut target = Target::new(self.registry, &path, Some(&self.settings.to))?;
-        target.context.options = self.settings.output_options.clone().into_iter().collect();
-        target.context.report = context.report.clone();
-        target.context.threads = context.threads;
-        target.context.temp_dir.clone_from(&context.temp_dir);
+        let mut path = self.next_path(entry);
+        if let Some(output) = entry.output.as_ref().filter(|_| self.settings.pack.is_some()) {
+            // The name asks for the packing, and becomes that of the folder inside.
+            let name = String::from_utf8_lossy(output.name());
+            fs::create_dir(&path)?;
+            path.push(&*name);
+            entry.staged = format!("{}/{name}", entry.staged);
+        }
+        let mut target = target(self.registry, &path, self.settings, context)?;
         target.verify = true;
         target.sync = SYNCS_EACH_FILE;
         for written in Graph::new(reader).to(target).run()? {
             entry.digest = written.digest.map(|digest| digest.to_string());
             (entry.first_ns, entry.last_ns) = written.nanos.unzip();
             entry.events = Some(written.events);
+            entry.names =
+                written.names.filter(|names| names.keys().map(String::len).sum::<usize>() <= NAME_BYTES);
         }
         list_files(&path, entry)
     }
@@ -77,12 +86,33 @@ impl Action for WriteOutputs<'_> {
     fn on_copy(&self, original: &Path, entry: &mut Entry) -> Result<()> {
         let path = self.next_path(entry);
         let mut copy = File::create(&path)?;
-        io::copy(&mut File::open(original)?, &mut copy)?;
+        let mut original = File::open(original)?;
+        io::copy(&mut original, &mut copy)?;
+        copy.set_modified(original.metadata()?.modified()?)?;
         if SYNCS_EACH_FILE {
             copy.sync_all()?;
         }
         list_files(&path, entry)
     }
+}
+
+/// The output at `path`, written as `settings` say.
+pub fn target(
+    registry: &Registry,
+    path: &Path,
+    settings: &Settings,
+    context: &ReadContext,
+) -> Result<Target> {
+    let mut target = Target::new(registry, path, Some(&settings.to))?;
+    let defaults = target.format().info().archive_options.iter();
+    let mut options: BTreeMap<_, _> =
+        defaults.map(|&(key, value)| (key.to_owned(), value.to_owned())).collect();
+    options.extend(settings.output_options.clone());
+    target.context.options = options.into_iter().collect();
+    target.context.report = context.report.clone();
+    target.context.threads = context.threads;
+    target.context.temp_dir.clone_from(&context.temp_dir);
+    Ok(target)
 }
 
 fn list_files(staged: &Path, entry: &mut Entry) -> Result<()> {

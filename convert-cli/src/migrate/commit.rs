@@ -98,7 +98,7 @@ impl Moves {
 }
 
 /// Fails if something has come to be at `to`, by another shard's hand or the user's.
-fn rename_to_free_name(from: &Path, to: &Path) -> io::Result<()> {
+pub fn rename_to_free_name(from: &Path, to: &Path) -> io::Result<()> {
     checkpoint();
     #[cfg(target_os = "linux")]
     {

@@ -33,6 +33,15 @@ pub enum Fate {
     Failed,
 }
 
+/// How each output of a migration is compressed as a whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Pack {
+    /// As `.zst`, or a folder as `.tar.zst`.
+    Zstd,
+}
+
 /// The options that decide an output's bytes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -52,6 +61,8 @@ pub(super) struct Settings {
     pub salvage: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub copy_other: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub pack: Option<Pack>,
 }
 
 impl Settings {
@@ -99,6 +110,9 @@ pub struct Entry {
     /// The output's last moment.
     #[serde(skip_serializing_if = "is_default")]
     pub last_ns: Option<i128>,
+    /// How many events of each name it has, unless there are too many names to list.
+    #[serde(skip_serializing_if = "is_default")]
+    pub names: Option<BTreeMap<String, u64>>,
     /// What was noticed. The last is the cause, if it failed or was skipped.
     #[serde(skip_serializing_if = "is_default")]
     pub findings: Vec<FindingRecord>,

@@ -9,7 +9,13 @@ use std::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tracebridge_core::{Error, Result, codes};
 
-use super::{entry::Entry, files::FileRecord, own_files::MANIFEST, parallel, shard::Shard};
+use super::{
+    entry::Entry,
+    files::FileRecord,
+    own_files::{self, MANIFEST},
+    parallel,
+    shard::Shard,
+};
 
 const VERSION: u32 = 1;
 const LINES_PER_JOB: usize = 128;
@@ -63,6 +69,29 @@ pub fn checksum_list<'a>(files: impl Iterator<Item = &'a FileRecord>) -> Vec<u8>
 
 pub fn read(path: &Path, jobs: usize) -> Result<Vec<Entry>> {
     read_lines(path, jobs).map_err(|error| error.in_file(path))
+}
+
+/// The entries of every manifest in `root`, in the order of their sources.
+pub fn read_all(root: &Path, jobs: usize) -> Result<Vec<Entry>> {
+    let shards = own_files::shards_with_manifest(root);
+    let is_whole = shards.iter().all(|shard| shard.count == shards.len() as u64);
+    if !own_files::shards_with_journal(root).is_empty() || !is_whole {
+        let error = Error::invalid(codes::BAD_MANIFEST, "the migration into this folder is not finished");
+        return Err(error.in_file(root).remedy("run it again; `tracebridge verify` says what is missing"));
+    }
+    if shards.is_empty() {
+        return Err(missing(root));
+    }
+    let lists = shards.into_iter().map(|shard| read(&root.join(own_files::manifest_name(shard)), jobs));
+    let mut entries = lists.collect::<Result<Vec<_>>>()?.concat();
+    entries.sort_by(|one, other| one.source.cmp(&other.source));
+    Ok(entries)
+}
+
+pub fn missing(root: &Path) -> Error {
+    Error::invalid(codes::BAD_MANIFEST, "there is no manifest in this folder")
+        .in_file(root)
+        .remedy("give the destination of `tracebridge migrate`")
 }
 
 fn read_lines(path: &Path, jobs: usize) -> Result<Vec<Entry>> {

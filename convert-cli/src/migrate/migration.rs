@@ -2,11 +2,10 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use globset::{Glob, GlobSet};
 use tracebridge_core::{Error, ReadContext, Registry, Result, WriteContext};
 
 use super::{
-    entry::Settings,
+    entry::{Pack, Settings},
     outcome::{Outcome, Progress},
     own_files::manifest_name,
     run::{self, Job, Selection},
@@ -39,6 +38,8 @@ pub struct Migration {
     pub salvage: bool,
     /// Whether to copy the files that are not traces.
     pub copy_other: bool,
+    /// How to compress each converted trace as a whole.
+    pub pack: Option<Pack>,
     /// Globs for what to take, by its path, its name or a folder above it. Empty for everything.
     pub include: Vec<String>,
     /// Globs for what to leave out.
@@ -76,6 +77,7 @@ impl Migration {
             as_stored: false,
             salvage: false,
             copy_other: false,
+            pack: None,
             include: Vec::new(),
             exclude: Vec::new(),
             shard: Shard::WHOLE,
@@ -99,20 +101,20 @@ impl Migration {
         let mut context = settings.read_context(&self.progress.reading)?;
         context.threads = self.threads.max(1);
         context.temp_dir.clone_from(&self.temp_dir);
-        let entries = run::run(Job {
+        let (entries, forecast) = run::run(Job {
             source: self.source.clone(),
             destination: self.destination.clone(),
             registry: self.registry.clone(),
             jobs: self.jobs.unwrap_or(context.threads).clamp(1, context.threads),
             context,
             settings,
-            selection: Selection { include: glob_set(&self.include)?, exclude: glob_set(&self.exclude)? },
+            selection: Selection::new(&self.include, &self.exclude)?,
             shard: self.shard,
             force: self.force,
             dry_run: self.dry_run,
             progress: self.progress.clone(),
         })?;
-        Ok(Outcome { entries, manifest: self.destination.join(manifest_name(self.shard)) })
+        Ok(Outcome { entries, forecast, manifest: self.destination.join(manifest_name(self.shard)) })
     }
 
     /// Checks the options, so that a mistyped one fails now and not once for each trace.
@@ -121,7 +123,7 @@ impl Migration {
         let info = format.info();
         if !(info.reads && info.writes) {
             let cause = format!("`{}` is one-way, so nothing could prove that a trace was kept", info.name);
-            return Err(Error::usage(cause).remedy("migrate to a format that is also read, such as ctf2"));
+            return Err(Error::usage(cause).remedy("migrate to a format that is also read, such as parquet"));
         }
         let mut trial = WriteContext::default();
         trial.options = self.output_options.clone().into_iter().collect();
@@ -141,11 +143,7 @@ impl Migration {
             as_stored: self.as_stored,
             salvage: self.salvage,
             copy_other: self.copy_other,
+            pack: self.pack,
         })
     }
-}
-
-fn glob_set(patterns: &[String]) -> Result<GlobSet> {
-    let globs: Result<Vec<_>, _> = patterns.iter().map(|pattern| Glob::new(pattern)).collect();
-    globs.and_then(GlobSet::new).map_err(|error| Error::usage(error.to_string()))
 }

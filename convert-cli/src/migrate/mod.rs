@@ -1,4 +1,4 @@
-//! Migrates an archive of traces to one format, and checks it later.
+//! Migrates an archive of traces to one format, and later checks it, searches it, or gives the originals back.
 //!
 //! ```
 //! use tracebridge::migrate::{Fate, Migration, Verification};
@@ -7,7 +7,7 @@
 //! # let (old, new) = (folder.path().join("old"), folder.path().join("new"));
 //! # std::fs::create_dir(&old)?;
 //! # std::fs::write(old.join("run.jsonl"), "{\"name\":\"start\",\"time\":1}\n{\"name\":\"stop\",\"time\":2}\n")?;
-//! let mut migration = Migration::new(&old, &new, "ctf2");
+//! let mut migration = Migration::new(&old, &new, "parquet");
 //! migration.copy_other = true;
 //! let outcome = migration.run()?;
 //! assert_eq!(outcome.worst(), Fate::Converted);
@@ -32,6 +32,7 @@ mod convert;
 mod destination;
 mod discover;
 mod entry;
+mod estimate;
 mod files;
 mod history;
 mod links;
@@ -47,7 +48,9 @@ mod path;
 mod placement;
 mod problem;
 mod proof;
+mod restore;
 mod run;
+mod search;
 mod settled;
 mod shard;
 #[cfg(test)]
@@ -55,12 +58,14 @@ mod tests;
 mod verification;
 
 pub use self::{
-    entry::{Entry, Fate},
+    entry::{Entry, Fate, Pack},
     files::FileRecord,
     migration::Migration,
-    outcome::{Outcome, Progress},
+    outcome::{Forecast, Outcome, Progress},
     path::RelativePath,
     problem::Problem,
+    restore::{Likeness, Restoration, Restored},
+    search::{Found, Search},
     shard::Shard,
     verification::{Verdict, Verification},
 };

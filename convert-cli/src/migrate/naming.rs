@@ -6,11 +6,26 @@ use std::collections::{HashMap, HashSet};
 
 use tracebridge_core::{FormatInfo, Registry, Storage};
 
-use super::{entry::Entry, own_files::is_reserved, path::RelativePath};
+use super::{
+    entry::{Entry, Pack},
+    own_files::is_reserved,
+    path::RelativePath,
+};
 
-const PACKED: [&str; 9] = ["gz", "zst", "xz", "bz2", "tgz", "txz", "tbz2", "tar", "zip"];
+pub const PACKED: [&str; 9] = ["gz", "zst", "xz", "bz2", "tgz", "txz", "tbz2", "tar", "zip"];
 /// Marks the folder for what lies in a trace's folder without being part of the trace.
 pub const EXTRA: &str = ".extra";
+
+/// What the name of an output ends with.
+pub fn suffix(format: &FormatInfo, pack: Option<Pack>) -> String {
+    let extension = format.extensions.first().map(|extension| format!(".{extension}")).unwrap_or_default();
+    match (format.storage, pack) {
+        (Storage::File, None) => extension,
+        (Storage::File, Some(Pack::Zstd)) => extension + ".zst",
+        (_, None) => String::new(),
+        (_, Some(Pack::Zstd)) => ".tar.zst".to_owned(),
+    }
+}
 
 /// Goes by names alone, so that every shard comes to the same places without reading a file.
 pub struct Namer {
@@ -24,11 +39,15 @@ pub struct Namer {
 }
 
 impl Namer {
-    pub fn new<'a>(registry: &Registry, to: &FormatInfo, earlier: impl Iterator<Item = &'a Entry>) -> Self {
-        let extension = to.extensions.first().filter(|_| to.storage == Storage::File);
+    pub fn new<'a>(
+        registry: &Registry,
+        to: &FormatInfo,
+        pack: Option<Pack>,
+        earlier: impl Iterator<Item = &'a Entry>,
+    ) -> Self {
         let readable = registry.formats().iter().map(|format| format.info()).filter(|info| info.reads);
         let mut namer = Self {
-            suffix: extension.map_or_else(String::new, |extension| format!(".{extension}")),
+            suffix: suffix(to, pack),
             strippable: readable.flat_map(|info| info.extensions).copied().chain(PACKED).collect(),
             taken: HashSet::new(),
             earlier: HashMap::new(),

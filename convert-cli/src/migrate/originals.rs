@@ -29,7 +29,7 @@ pub struct Originals {
 impl Originals {
     pub fn problems(self, entries: &[Arc<Entry>], threads: usize) -> Result<Vec<Problem>> {
         self.source.metadata().map_err(|error| Error::from(error).in_file(&self.source))?;
-        let namer = Namer::new(&self.registry, &Default::default(), std::iter::empty());
+        let namer = Namer::new(&self.registry, &Default::default(), None, std::iter::empty());
         let items = discover(&self.registry, &self.source, namer.fresh(), &self.destination, threads).items;
 
         let mut unmatched: HashMap<_, _> = entries.iter().map(|entry| (&entry.source, entry)).collect();

@@ -8,6 +8,7 @@ use std::{
     },
 };
 
+use serde::Serialize;
 use tracebridge_core::ReadContext;
 
 use super::entry::{Entry, Fate};
@@ -20,6 +21,18 @@ pub struct Outcome {
     pub entries: Vec<Entry>,
     /// Where the manifest is, or after a dry run would be.
     pub manifest: PathBuf,
+    /// After a dry run.
+    pub forecast: Option<Forecast>,
+}
+
+/// What the outputs that are still to be made would take, going by a sample.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Forecast {
+    /// The size of their sources.
+    pub source_bytes: u64,
+    /// Their own.
+    pub output_bytes: u64,
 }
 
 impl Outcome {

@@ -67,10 +67,20 @@ impl RelativePath {
     /// The same path with a number before its extension: `run~2.cdt` for `run.cdt`.
     pub(super) fn numbered(&self, number: u64) -> Self {
         let name = self.name();
-        let dot = name.iter().rposition(|&byte| byte == b'.').filter(|&dot| dot > 0);
+        let last_dot = |name: &[u8]| name.iter().rposition(|&byte| byte == b'.').filter(|&dot| dot > 0);
+        let dot = name.strip_suffix(b".zst").and_then(last_dot).or_else(|| last_dot(name));
         let extension_length = dot.map_or(0, |dot| name.len() - dot);
         let (stem, extension) = self.bytes().split_at(self.bytes().len() - extension_length);
         Self(Bytes([stem, format!("~{number}").as_bytes(), extension].concat()))
+    }
+
+    /// The same path without its last extension, if that is one of `extensions`.
+    pub(super) fn without_extension(&self, extensions: &[&str]) -> Option<Self> {
+        let (stem, extension) = self.name().split_at(self.name().iter().rposition(|&byte| byte == b'.')?);
+        let is_known = extensions.iter().any(|known| extension[1..].eq_ignore_ascii_case(known.as_bytes()));
+        let is_a_name = stem.iter().any(|&byte| byte != b'.');
+        (is_known && is_a_name)
+            .then(|| Self(Bytes(self.bytes()[..self.bytes().len() - extension.len()].to_vec())))
     }
 
     pub(super) fn names(&self) -> impl DoubleEndedIterator<Item = &[u8]> {

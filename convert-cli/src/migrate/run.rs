@@ -1,6 +1,7 @@
 //! One run of a migration: what is left to do, doing it, and listing the result.
 
 use std::{
+    cell::Cell,
     cmp::Reverse,
     collections::HashSet,
     fs,
@@ -8,7 +9,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use globset::GlobSet;
+use globset::{Glob, GlobSet};
 use tracebridge_core::{Error, ReadContext, Registry, Result, Scratch, codes};
 
 use super::{
@@ -18,11 +19,12 @@ use super::{
     destination::Destination,
     discover::{Item, discover, root_of},
     entry::{Entry, Fate, Settings},
+    estimate::{self, Estimate},
     files::{FileRecord, modified},
     history::{History, recover},
     links::SourceGuard,
     naming::Namer,
-    outcome::Progress,
+    outcome::{Forecast, Progress},
     owners::Owners,
     parallel,
     path::RelativePath,
@@ -53,12 +55,20 @@ pub struct Job {
 
 pub struct Selection {
     /// Empty for everything.
-    pub include: GlobSet,
-    pub exclude: GlobSet,
+    include: GlobSet,
+    exclude: GlobSet,
 }
 
 impl Selection {
-    fn wants(&self, source: &RelativePath) -> bool {
+    pub fn new(include: &[String], exclude: &[String]) -> Result<Self> {
+        let set = |patterns: &[String]| {
+            let globs: Result<Vec<_>, _> = patterns.iter().map(|pattern| Glob::new(pattern)).collect();
+            globs.and_then(GlobSet::new).map_err(|error| Error::usage(error.to_string()))
+        };
+        Ok(Self { include: set(include)?, exclude: set(exclude)? })
+    }
+
+    pub fn wants(&self, source: &RelativePath) -> bool {
         // A glob may name the item or any folder above it, by its path or by its name alone.
         let path = source.below(Path::new(""));
         let matches = |globs: &GlobSet| {
@@ -82,8 +92,8 @@ struct Run {
     destination: Option<Destination>,
 }
 
-/// Returns the entries in the order of their sources.
-pub fn run(job: Job) -> Result<Vec<Entry>> {
+/// Returns the entries in the order of their sources, and after a dry run what the new outputs would take.
+pub fn run(job: Job) -> Result<(Vec<Entry>, Option<Forecast>)> {
     let real_source = job.source.canonicalize().map_err(|error| Error::from(error).in_file(&job.source))?;
     if job.destination.canonicalize().is_ok_and(|real| real_source.starts_with(real)) {
         return Err(Error::usage("the source is the destination, or lies inside it")
@@ -92,7 +102,12 @@ pub fn run(job: Job) -> Result<Vec<Entry>> {
     let destination = (!job.dry_run).then(|| Destination::lock(&job.destination, job.shard)).transpose()?;
     let mut history = History::read(&job.destination, job.shard, job.jobs)?;
     let format = job.registry.by_name(&job.settings.to)?.info();
-    let namer = Namer::new(&job.registry, &format, history.entries.values().map(|known| &known.entry));
+    let namer = Namer::new(
+        &job.registry,
+        &format,
+        job.settings.pack,
+        history.entries.values().map(|known| &known.entry),
+    );
     let fresh_namer = namer.fresh();
     let mut found = discover(&job.registry, &job.source, namer, &job.destination, job.jobs);
     found.items.retain(|item| job.shard.owns(item.source.bytes()));
@@ -109,15 +124,15 @@ pub fn run(job: Job) -> Result<Vec<Entry>> {
         destination,
         job,
     });
-    let entries = run.complete(found.items)?;
+    let (entries, forecast) = run.complete(found.items)?;
     if let Some(destination) = &run.destination {
         destination.finish(&entries)?;
     }
-    Ok(entries)
+    Ok((entries, forecast))
 }
 
 impl Run {
-    fn complete(self: &Arc<Self>, items: Vec<Item>) -> Result<Vec<Entry>> {
+    fn complete(self: &Arc<Self>, items: Vec<Item>) -> Result<(Vec<Entry>, Option<Forecast>)> {
         let mut entries = self.retired(&items);
         let mut pending = Vec::new();
         let run = Arc::clone(self);
@@ -130,6 +145,7 @@ impl Run {
         }
         // The largest go first, so that no thread is left alone with one at the end.
         pending.sort_by_key(|&(size, _)| Reverse(size));
+        let forecast = self.job.dry_run.then(|| self.forecast(&pending)).transpose()?;
         self.job.progress.start(pending.iter().map(|(size, _)| size).sum());
 
         // Where there are fewer traces than threads, each gets several.
@@ -142,7 +158,28 @@ impl Run {
             Ok(Entry { is_new: true, ..entry })
         })?);
         entries.sort_by(|one, other| one.source.cmp(&other.source));
-        Ok(entries)
+        Ok((entries, forecast))
+    }
+
+    /// `pending` are the items that need work, each with its size.
+    fn forecast(&self, pending: &[(u64, Item)]) -> Result<Forecast> {
+        // One thread reads no further than it converts, and a fresh context counts only these bytes.
+        let mut context = self.job.settings.read_context(&ReadContext::default())?;
+        context.threads = 1;
+        context.temp_dir.clone_from(&self.job.context.temp_dir);
+        let sizes: Vec<_> = pending.iter().map(|(size, _)| *size).collect();
+        let mut forecast = Forecast::default();
+        for (index, stands_for) in estimate::samples(&sizes) {
+            let Job { registry, settings, .. } = &self.job;
+            let estimate = Estimate { registry, settings, suffix: &self.namer.suffix, bytes: Cell::new(0.0) };
+            let (size, item) = &pending[index];
+            if self.converter(&estimate, &context).entry(item).outputs().next().is_some() {
+                forecast.source_bytes += stands_for;
+                forecast.output_bytes +=
+                    (estimate.bytes.get() * stands_for as f64 / (*size).max(1) as f64) as u64;
+            }
+        }
+        Ok(forecast)
     }
 
     fn context(&self, threads: usize) -> ReadContext {

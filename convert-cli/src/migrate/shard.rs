@@ -5,6 +5,9 @@ use std::{fmt, str::FromStr};
 use blake2::{Blake2b512, Digest};
 use serde::{Deserialize, Serialize};
 
+const FROM_ZERO: &str = "`slurm/N` takes the task's id for the shard, and shards count from 1, but this array \
+                         starts at 0, so no task does shard N; submit it with --array=1-N, or pass `--shard slurm`";
+
 /// One of several parts of a migration. It parses from `K/N`, `slurm`, `slurm/N` or `kubernetes/N`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Shard {
@@ -58,7 +61,10 @@ impl Shard {
         let count = count.map(|count| count.parse::<u64>().map_err(|_| usage())).transpose()?;
         let (number, count) = match which {
             // With a count, a task keeps its shard when it is submitted again on its own.
-            "slurm" if count.is_some() => (needed("SLURM_ARRAY_TASK_ID")?, count),
+            "slurm" if count.is_some() => match needed("SLURM_ARRAY_TASK_ID")? {
+                0 => return Err(FROM_ZERO.to_owned()),
+                id => (id, count),
+            },
             "slurm" => {
                 let rank = needed("SLURM_ARRAY_TASK_ID")?.saturating_sub(needed("SLURM_ARRAY_TASK_MIN")?);
                 (
@@ -105,6 +111,8 @@ mod tests {
         for (text, shard) in [("2/3", "2/3"), ("slurm", "3/5"), ("slurm/8", "4/8"), ("kubernetes/6", "1/6")] {
             assert_eq!(Shard::parse(text, variable).unwrap().to_string(), shard);
         }
+        let first_task = |_: &str| Some("0".to_owned());
+        assert!(Shard::parse("slurm/8", first_task).unwrap_err().contains("--array=1-N"));
         for text in ["0/3", "4/3", "2", "kubernetes", "1/0"] {
             assert!(Shard::parse(text, variable).is_err(), "{text}");
         }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde::Serialize;
-use tracebridge_core::{Batch, Digester, Error, ReadContext, Registry, Result, Source, codes};
+use tracebridge_core::{Batch, Digester, ReadContext, Registry, Result, Source, codes};
 
 use super::{
     entry::{Entry, Fate},
@@ -125,9 +125,7 @@ impl Verification {
     fn shard_problems(&self, finished: &[Shard]) -> Result<Vec<Problem>> {
         let unfinished = own_files::shards_with_journal(&self.destination);
         let Some(count) = finished.iter().chain(&unfinished).map(|shard| shard.count).max() else {
-            return Err(Error::invalid(codes::BAD_MANIFEST, "there is no manifest in this folder")
-                .in_file(&self.destination)
-                .remedy("give the destination of `tracebridge migrate`"));
+            return Err(manifest::missing(&self.destination));
         };
         let problem = |kind, shard: Shard, detail: &str| {
             let which =

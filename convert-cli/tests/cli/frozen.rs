@@ -45,3 +45,25 @@ fn a_migrated_archive_verifies() {
     let verdict = Sandbox::new().json(&["verify", &frozen("archive"), "--deep", "--json"]);
     assert_eq!([&verdict["traces"], &verdict["failed"]], [2, 1]);
 }
+
+#[test]
+fn tables_give_their_originals_back() {
+    let samples = [
+        ("types.parquet", "frozen/version-1/types.jsonl"),
+        ("lttng.parquet", "ctf/lttng-compact-gaps"),
+        ("game.parquet", "cdt/s7_one_tick.cdt"),
+    ];
+    let sandbox = Sandbox::new();
+    for (sample, original) in samples {
+        let stored = testdata(&format!("frozen/parquet-1/{sample}"));
+        assert_eq!(digest(&sandbox, &stored), digest(&sandbox, &testdata(original)), "{sample}");
+    }
+}
+
+#[test]
+fn a_merge_keeps_its_digest_in_parts_and_beside_own_events() {
+    const DIGEST: &str = "58185fd6f1df8bf48b23b8edb0edc16f78a309297e6216430e3bbb66da7b28be";
+    for sample in ["apart.ctf", "own-events.heph"] {
+        assert_eq!(digest(&Sandbox::new(), &testdata(&format!("frozen/version-1-merged/{sample}"))), DIGEST);
+    }
+}

@@ -68,13 +68,17 @@ fn random_merges_come_back_from_every_format() {
     ];
     for_seeds(25, |dice| {
         let (sandbox, registry) = (Sandbox::new(), tracebridge::registry());
+        let mut natives = natives.to_vec();
         let input = |_| match dice.one_in(3) {
             true => (Reader::from_source("random", dice.trace()), Retiming::default()),
-            false => (tracebridge::open(testdata(dice.pick(&natives))).unwrap(), Retiming::default()),
+            false => (
+                tracebridge::open(testdata(natives.remove(dice.below(natives.len())))).unwrap(),
+                Retiming::default(),
+            ),
         };
         let original =
             Recording::of(&mut Reader::merge((0..3).map(input).collect(), Align::Origin).unwrap()).unwrap();
-        for format in ["ctf", "ctf2", "heph", "ctrace", "cdt"] {
+        for format in ["ctf", "ctf2", "heph", "ctrace", "cdt", "parquet"] {
             let mut target = Target::new(&registry, sandbox.path(format), Some(format)).unwrap();
             target.sync = false;
             target.verify = true;
@@ -117,4 +121,30 @@ fn merged_files_keep_their_substreams_and_messages() {
         shown
     };
     assert!(without_streams(&["both.heph"]) == without_streams(&[&one, &other]));
+}
+
+#[test]
+fn copies_of_one_recording_are_stored_under_different_ids() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&[
+        "convert",
+        &testdata("ctf/lttng-per-pid"),
+        "-o",
+        "part",
+        "--to",
+        "ctf",
+        "--split-events",
+        "400",
+    ]);
+    let merge = ["convert", "part-0001", "part-0002", "-o", "out.ctf", "--verify", "--force"];
+    sandbox.run(&merge).expect(0).says("--align origin");
+    sandbox.ok(&[&merge[..], &["--align", "origin"]].concat());
+    let stored = sandbox.json(&["info", "out.ctf", "--as-stored", "--json"]);
+    let traces = stored["traces"].as_array().unwrap();
+    let uids: std::collections::BTreeSet<_> =
+        traces.iter().map(|trace| trace["uid"].as_str().unwrap()).collect();
+    assert_eq!(
+        (stored["events"].as_u64(), uids.len()),
+        (Some(700), 2 * sandbox.json(&["info", "part-0001", "--json"])["traces"].as_array().unwrap().len())
+    );
 }

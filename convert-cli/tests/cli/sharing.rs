@@ -240,8 +240,53 @@ fn the_summary_lists_what_is_replaced_and_what_remains() {
     let flags = ["--anonymize", "--keep-text", "role", "--redact", "ip"];
     let said =
         sandbox.run(&[&["convert", "t.jsonl", "-o", "out.jsonl"], &flags[..]].concat()).expect(0).stderr;
-    let expected = "replaced:\n  fields.ip, fields.user\ntexts that remain:\n  fields.role\n\
+    let expected = "values that were replaced:\n  fields.ip, fields.user\n\
                     numbers that remain, beside all times:\n  fields.uid\n\
-                    names that remain, beside those of fields:\n  login\n";
+                    names that remain, beside those above:\n  login\n\
+                    texts that remain:\n  fields.role\n";
     assert!(said.ends_with(expected), "{said}");
+}
+
+#[test]
+fn events_that_are_left_out_take_their_names_along() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "t.jsonl",
+        "{\"name\":\"ok\",\"stream\":\"5551234\"}\n{\"name\":\"login s3cr3t\",\"s3cr3t\":1}\n",
+    );
+    for output in ["out.heph", "out.ctf", "out.jsonl"] {
+        sandbox.ok(&["convert", "t.jsonl", "--anonymize", "--exclude", "login*", "-o", output]);
+        assert!(!gives_away(&sandbox, output, MARK) && !gives_away(&sandbox, output, "5551234"), "{output}");
+    }
+}
+
+#[test]
+fn an_edit_of_a_converted_file_as_stored_leaves_its_record_behind() {
+    for format in ["cdt", "ctrace", "heph", "ctf2"] {
+        let sandbox = Sandbox::new();
+        sandbox.ok(&["convert", &testdata("ctf/lttng-per-pid"), "-o", "converted", "--to", format]);
+        sandbox.ok(&[
+            "convert",
+            "converted",
+            "--as-stored",
+            "--drop-field",
+            "env.*",
+            "-o",
+            "out",
+            "--to",
+            format,
+        ]);
+        sandbox.ok(&["check", "out"]);
+        assert!(
+            gives_away(&sandbox, "converted", "testhost") && !gives_away(&sandbox, "out", "testhost"),
+            "{format}"
+        );
+    }
+}
+
+#[test]
+fn an_entry_named_as_a_redacted_field_is_pointed_out() {
+    let redacted =
+        Sandbox::new().run(&["cat", &testdata("ctf/lttng-per-pid"), "--redact", "vpid", "--limit", "1"]);
+    redacted.expect(0).says("add --redact env.vpid");
 }

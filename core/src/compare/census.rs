@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    data::Batch,
+    data::{Batch, Folding},
     model::{MarkKind, Schema, StreamId},
 };
 
@@ -50,6 +50,18 @@ impl Census {
             let (marks, sum) = self.marks.entry(mark.kind).or_default();
             (*marks, *sum) = (*marks + 1, sum.saturating_add(mark.count.unwrap_or(0)));
         }
+    }
+
+    /// The number of events of each name. None if events carry their own names, which are not counted.
+    pub(crate) fn names(&self, schema: &Schema) -> Option<BTreeMap<String, u64>> {
+        let mut names = BTreeMap::new();
+        for (class, &count) in schema.classes().iter().zip(&self.classes).filter(|(_, count)| **count > 0) {
+            if Folding::of(class).is_some_and(|folding| folding != Folding::Maps) {
+                return None;
+            }
+            *names.entry(class.name.clone()).or_default() += count;
+        }
+        Some(names)
     }
 
     /// The first and last moment of the trace, each as a stream and a raw time of it.

@@ -56,6 +56,7 @@ codes! {
     NO_TIME = "no-time",
     NOT_KEPT = "not-kept",
     NOT_NATIVE = "not-native",
+    NOT_REDACTED = "not-redacted",
     NOT_MIGRATED = "not-migrated",
     NOT_UTF8 = "not-utf8",
     ORIGIN_IGNORED = "origin-ignored",

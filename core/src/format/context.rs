@@ -14,7 +14,7 @@ use crate::{
     diagnostics::{Error, Report, Result},
     format::{Limits, Options},
     io::OpenPipes,
-    model::ClockId,
+    model::{ClassId, ClockId},
 };
 
 /// The number of cores. Cached, because the query reads cgroup files.
@@ -58,24 +58,44 @@ pub enum Order {
     PerStream,
 }
 
-/// The times that a filter will keep, so that a source can skip the rest by its index.
+/// The times and classes that a filter will keep, so that a source can skip the rest by its index.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Window(Vec<RangeInclusive<u64>>);
+pub struct Window {
+    ranges: Vec<RangeInclusive<u64>>,
+    /// By class: whether its events can be kept. Later classes are not narrowed.
+    classes: Vec<bool>,
+}
 
 impl Window {
     /// A window of one range of raw values for each clock, by id. Later clocks are not narrowed.
     pub fn new(ranges: Vec<RangeInclusive<u64>>) -> Self {
-        Self(ranges)
+        Self { ranges, classes: Vec::new() }
     }
 
-    /// The window for a source whose clocks have the ids `clocks` here.
-    pub(crate) fn of_clocks(&self, clocks: &[ClockId]) -> Self {
-        Self(clocks.iter().map(|clock| self.0.get(clock.index()).cloned().unwrap_or(0..=u64::MAX)).collect())
+    pub(crate) fn with_classes(self, classes: Vec<bool>) -> Self {
+        Self { classes, ..self }
+    }
+
+    /// The window for a source whose clocks and classes have these ids here.
+    pub(crate) fn of_member(&self, clocks: &[ClockId], classes: &[ClassId]) -> Self {
+        let range = |clock: &ClockId| self.ranges.get(clock.index()).cloned().unwrap_or(0..=u64::MAX);
+        let ranges = clocks.iter().filter(|_| self.has_times()).map(range).collect();
+        Self { ranges, classes: classes.iter().map(|&class| self.wants(class)).collect() }
+    }
+
+    /// Whether it leaves out any times.
+    pub fn has_times(&self) -> bool {
+        !self.ranges.is_empty()
+    }
+
+    /// Whether events of `class` can be inside.
+    pub fn wants(&self, class: ClassId) -> bool {
+        self.classes.get(class.index()) != Some(&false)
     }
 
     /// Whether an event of `clock` with a time from `first` to `last` can be inside.
     pub fn touches(&self, clock: ClockId, first: u64, last: u64) -> bool {
-        let range = self.0.get(clock.index());
+        let range = self.ranges.get(clock.index());
         range.is_none_or(|range| !range.is_empty() && first <= *range.end() && last >= *range.start())
     }
 }
@@ -175,6 +195,8 @@ pub struct WriteContext {
     pub thinned: bool,
     /// Whether [`crate::Sink::write_origin`] will be called, first before any event.
     pub has_origin: bool,
+    /// Whether the user wants no origin record. Only a sink that stores one by itself has to look.
+    pub plain: bool,
     /// Whether a recipe made the trace for this very format. The sink then supplies the hints that
     /// its source would have, so what is read back has the same events but not the same schema.
     pub made_up: bool,
@@ -192,6 +214,7 @@ impl Default for WriteContext {
             threads: 1,
             thinned: false,
             has_origin: false,
+            plain: false,
             made_up: false,
             on_terminal: false,
             temp_dir: std::env::temp_dir(),

@@ -18,6 +18,16 @@ pub trait Patcher: Send {
         &[]
     }
 
+    /// Whether the format declares its classes before the events, so that all of them have to stay.
+    fn declares_classes(&self) -> bool {
+        false
+    }
+
+    /// Whether the names of its streams are numbers, which have to stay.
+    fn numbers_streams(&self) -> bool {
+        false
+    }
+
     /// What the format needs of the fields of `class`.
     fn ties(&self, _class: &Class) -> Ties {
         Ties::default()

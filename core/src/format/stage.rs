@@ -77,6 +77,12 @@ pub trait Stage: Send {
         Ok(())
     }
 
+    /// The schema that it passes on, if [`Stage::process`] may add to that.
+    #[doc(hidden)]
+    fn grown_schema(&self) -> Option<Arc<Schema>> {
+        None
+    }
+
     /// What [`crate::Source::metadata_text`] gives after it.
     #[doc(hidden)]
     fn metadata_text(&self, before: Option<Vec<u8>>) -> Option<Vec<u8>> {

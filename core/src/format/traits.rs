@@ -65,9 +65,14 @@ pub struct FormatInfo {
     /// The path that its source gives to [`crate::model::Mark::with_incidental_hint`], if any.
     #[doc(hidden)]
     pub incidental_hint: Option<&'static str>,
+    /// Whether its source can skip the classes that a [`Window`] does not want. Other sources are
+    /// narrowed only by times.
+    pub skips_classes: bool,
     /// Whether its source infers types from all values, so that a part of a trace may get others.
     #[doc(hidden)]
     pub infers_types: bool,
+    /// In what a file that is written back may differ from the one that was read, in a few words.
+    pub may_differ_in: &'static str,
     /// Whether [`Format::open`] works.
     pub reads: bool,
     /// Whether [`Format::create`] works.
@@ -76,6 +81,8 @@ pub struct FormatInfo {
     pub read_options: &'static [OptionInfo],
     /// Its `-O` options.
     pub write_options: &'static [OptionInfo],
+    /// The `-O` options that a migration sets, unless the user does.
+    pub archive_options: &'static [(&'static str, &'static str)],
 }
 
 impl FormatInfo {
@@ -171,6 +178,11 @@ pub trait Format: Send + Sync {
     /// The default goes by [`FormatInfo::extensions`]. Look at the content if you can.
     fn own_files(&self, folder: &Path) -> Result<Vec<PathBuf>> {
         super::ownership::files_by_extension(folder, &self.info())
+    }
+
+    /// The `-O` options with which its sink writes the kinds of file that a trace had, such as indexes.
+    fn options_for_files(&self, _files: &[PathBuf]) -> &'static [(&'static str, &'static str)] {
+        &[]
     }
 
     /// Shows `visit` the parts of the undamaged trace that its sink wrote at `path`, in the order

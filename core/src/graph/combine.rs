@@ -208,9 +208,9 @@ impl Upstream for Combined {
     }
 
     fn narrow(&mut self, window: &Window) {
-        self.members
-            .iter_mut()
-            .for_each(|joined| joined.member.source.narrow(&window.of_clocks(&joined.clocks)));
+        self.members.iter_mut().for_each(|joined| {
+            joined.member.source.narrow(&window.of_member(&joined.clocks, &joined.classes))
+        });
     }
 
     fn is_thinned(&self) -> bool {

@@ -31,9 +31,9 @@ pub enum Align {
 impl Reader {
     /// Merges traces by time, each with a change to its clocks. A single trace is only retimed.
     ///
-    /// Pieces of one recording are joined, and a packet that several of them have counts once.
+    /// With [`Align::Clocks`], pieces of one recording are joined. A packet that several of them have counts once.
     pub fn merge(mut inputs: Vec<(Reader, Retiming)>, align: Align) -> Result<Self> {
-        if align != Align::Start {
+        if align == Align::Clocks {
             inputs = pieces::join(inputs)?;
         }
         if let [(reader, retiming)] = &inputs[..]

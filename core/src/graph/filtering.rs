@@ -59,7 +59,8 @@ impl Reader {
             None => Ok(*start.insert(self.first_nanos(&Retiming::default())?.unwrap_or(0))),
         })?;
         // A source that cannot be opened again has to be read whole, to tell of its range.
-        if let (Some(window), Some(reopen)) = (select.window(self.schema()), self.about().reopen.clone()) {
+        let window = select.window(self.schema(), self.about().skips_classes);
+        if let (Some(window), Some(reopen)) = (window, self.about().reopen.clone()) {
             self.narrow(&window);
             select.survey = Some(Box::new(move || survey(&mut *reopen()?)));
         }

@@ -148,6 +148,7 @@ pub(super) fn open_as(format: Arc<dyn Format>, unpacked: Unpacked, context: &Rea
     let mut about = About {
         format: format.info().name,
         name: Some(input.name.clone()),
+        skips_classes: format.info().skips_classes,
         thinned: context.report.is_salvaging(),
         context: Some(context.clone()),
         scratch: scratch.into_iter().collect(),

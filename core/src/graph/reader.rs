@@ -47,6 +47,8 @@ pub(super) struct About {
     pub(super) streamed: Vec<Streamed>,
     pub(super) thinned: bool,
     pub(super) is_edited: bool,
+    /// Whether every source can skip classes, and no stage stands between.
+    pub(super) skips_classes: bool,
     pub(super) edit_summary: Option<EditSummary>,
     /// The formats that patch their hints after an edit.
     pub(super) registry: Registry,
@@ -61,6 +63,7 @@ pub(super) struct About {
 impl About {
     /// Takes in what is known of one more input.
     pub(super) fn absorb(&mut self, other: About) {
+        self.skips_classes = other.skips_classes && (self.skips_classes || self.plan.last().is_none());
         self.name = other.name.filter(|_| self.plan.last().is_none());
         self.format = other.format;
         self.facts = other.facts;
@@ -96,6 +99,7 @@ impl Reader {
         let effects = stage.effects();
         about.thinned |= effects.drops_events;
         about.needs_trace_order |= effects.needs_trace_order;
+        about.skips_classes = false;
         about.reopen = None;
         about.piece = None;
         let runner = StageRunner::new(source, Box::new(stage), &about.context.clone().unwrap_or_default())?;

@@ -66,6 +66,9 @@ impl StageRunner {
         if !batch.is_empty() {
             self.follow(batch.schema())?;
             flow = self.stage.process(batch)?;
+            if let Some(schema) = self.stage.grown_schema() {
+                self.schema_after = schema;
+            }
             self.pass_on(batch);
         }
         match outcome {

@@ -1,6 +1,6 @@
 //! Reads an output back from disk, and compares it with the trace that went into it.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use blake2::{Blake2b512, Digest as _};
 
@@ -82,6 +82,7 @@ pub(super) struct Found {
     /// Only if the output has incidental hints.
     essential_marks: Option<Digest>,
     pub(super) nanos: Option<(i128, i128)>,
+    pub(super) names: Option<BTreeMap<String, u64>>,
 }
 
 /// Compares as much as `fit` and the target promise. The sink was given `stored_events`.
@@ -150,5 +151,6 @@ fn read_back(target: &Target, fit: &Fit, path: &Path) -> Result<Found> {
         untyped,
         essential_marks: essential_marks.filter(|_| has_incidental_hints),
         nanos,
+        names: census.names(schema),
     })
 }

@@ -18,7 +18,7 @@ use crate::{
     compare::Digest,
     data::Batch,
     diagnostics::{Error, ErrorKind, Result},
-    format::{Fit, Order},
+    format::{Fit, Order, WriteContext},
     io::{Staged, check_apart, check_replaceable, size_of_tree},
     model::Schema,
     origin::{self, Adapter},
@@ -42,6 +42,8 @@ pub struct Written {
     pub digest: Option<Digest>,
     /// If it was verified, the nanoseconds of its first and last moment.
     pub nanos: Option<(i128, i128)>,
+    /// If it was verified, and its classes tell: the number of events of each name.
+    pub names: Option<BTreeMap<String, u64>>,
 }
 
 /// An output that is being written. If it is dropped before [`Writer::finish`], nothing is left.
@@ -69,7 +71,7 @@ impl Target {
     pub(super) fn fit(&self, schema: &Schema) -> Result<Fit> {
         let info = self.format.info();
         self.context.options.check(info.write_options, &format!("the `{}` writer", info.name))?;
-        let mut fit = self.format.fit(schema, &self.context)?;
+        let mut fit = self.format.fit(schema, &WriteContext { plain: self.plain, ..self.context.clone() })?;
         if matches!(fit, Fit::Lowered(_)) {
             fit = origin::fit_apart(&*self.format, schema, &self.context)?.unwrap_or(fit);
         }
@@ -131,6 +133,7 @@ impl Writer {
     }
 
     fn start(mut target: Target, schema: &Arc<Schema>, fit: Fit) -> Result<Self> {
+        target.context.plain = target.plain;
         target.context.on_terminal |= target.is_stdout() && io::stdout().is_terminal();
         let (outlet, output) = Outlet::open(&target)?;
         target.format.warn_of_misfit(schema, &fit, &target.context);
@@ -205,11 +208,13 @@ impl Writer {
             dropped: stored.dropped,
             digest: None,
             nanos: None,
+            names: None,
         };
         if let Some((checker, place)) = checker.zip(place.as_deref()) {
             let found = verify(&target, &fit, place, checker, schema, stored.events)?;
             written.digest = Some(found.digest);
             written.nanos = found.nanos;
+            written.names = found.names;
         }
         let is_read_later = fit != Fit::View && target.format.info().reads;
         let needed_limits = target.has_raised_limits && place.is_some();

@@ -26,6 +26,8 @@ pub(crate) struct Redact {
     pub(crate) summary: EditSummary,
     /// The fields that were to be redacted but cannot be, each with the reason.
     needed: BTreeSet<(String, String)>,
+    /// The entries of the environment that stay, although they are named as a redacted field is.
+    namesakes: BTreeSet<String>,
     report: Report,
 }
 
@@ -37,6 +39,7 @@ impl Redact {
             pseudonyms: Pseudonyms::new(&filter.key)?,
             summary: EditSummary::default(),
             needed: BTreeSet::new(),
+            namesakes: BTreeSet::new(),
             report: report.clone(),
         })
     }
@@ -96,6 +99,11 @@ impl Edit for Redact {
         let is_kept = self.kept_texts.as_mut().map(|kept| kept.covers(place.path));
         let is_text = matches!(place.ty, Type::Text | Type::Blob);
         if !is_text && !place.ty.is_word() {
+            // No other list would show a name under which there may be nothing.
+            let may_be_empty = matches!(place.ty, Type::Dynamic) || *place.ty == Type::Struct(Vec::new());
+            if is_kept.is_some() && may_be_empty {
+                self.summary.note(List::Names, place.path);
+            }
             return Decision::Keep;
         }
         if let Some(need) = place.need.filter(|_| is_replaced) {
@@ -129,6 +137,10 @@ impl Edit for Redact {
     fn entry(&mut self, name: &str, value: &EnvValue) -> Option<EnvValue> {
         let path = format!("env.{name}");
         if !self.redacted.names(&path) {
+            let is_hidden_anyway = self.kept_texts.is_some() && matches!(value, EnvValue::Text(_));
+            if !is_hidden_anyway && self.redacted.spell_out(&format!("context.{name}")) {
+                self.namesakes.insert(path);
+            }
             return Some(value.clone());
         }
         self.summary.note(List::Replaced, &path);
@@ -151,6 +163,10 @@ impl Edit for Redact {
                 return Err(finding.remedy("use --drop-field"));
             }
             self.report.warn(finding.remedy("it keeps its values; --drop-field removes it"));
+        }
+        for path in &self.namesakes {
+            let warning = Error::invalid(codes::NOT_REDACTED, format!("`{path}` keeps its value"));
+            self.report.warn(warning.remedy(format!("add --redact {path}")));
         }
         let unmatched = self.kept_texts.iter().flat_map(|kept| kept.unmatched(schema));
         unmatched.for_each(|warning| self.report.warn(warning));

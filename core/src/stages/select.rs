@@ -73,10 +73,20 @@ impl Select {
         })
     }
 
-    /// The times outside which the source need not read.
-    pub(crate) fn window(&self, schema: &Schema) -> Option<Window> {
-        let ranges = schema.clocks().iter().map(|clock| self.raw_range(clock.timebase()));
-        self.filter.has_window().then(|| Window::new(ranges.collect()))
+    /// The times outside which the source need not read, and the classes if it `skips_classes`.
+    pub(crate) fn window(&self, schema: &Schema, skips_classes: bool) -> Option<Window> {
+        let clocks = schema.clocks().iter().filter(|_| self.filter.has_window());
+        let window = Window::new(clocks.map(|clock| self.raw_range(clock.timebase())).collect());
+        let (mut names, mut excluded) =
+            (Globs::new(&self.filter.names), Globs::new(&self.filter.excluded_names));
+        if !skips_classes || (names.is_empty() && excluded.is_empty()) {
+            return self.filter.has_window().then_some(window);
+        }
+        let wants = |class: &Arc<Class>| {
+            let is_named = names.is_empty() || names.matches(&class.name);
+            Folding::of(class).is_some() || (is_named && !excluded.matches(&class.name))
+        };
+        Some(window.with_classes(schema.classes().iter().map(wants).collect()))
     }
 
     fn raw_range(&self, timebase: Timebase) -> RangeInclusive<u64> {

@@ -65,7 +65,8 @@ impl fmt::Display for Moment {
 
 impl Moment {
     /// Nanoseconds from the clock's origin. `start` finds those of the first event, if needed.
-    pub(crate) fn resolve(&self, utc: bool, start: &mut impl FnMut() -> Result<i128>) -> Result<i128> {
+    #[doc(hidden)]
+    pub fn resolve(&self, utc: bool, start: &mut impl FnMut() -> Result<i128>) -> Result<i128> {
         let zone = || if utc { TimeZone::UTC } else { TimeZone::system() };
         let moment = match self.form {
             Form::FromOrigin(nanos) => return Ok(nanos),

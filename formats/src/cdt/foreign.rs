@@ -99,3 +99,13 @@ impl Config {
 pub fn seal_of(tick: i32, events: &[u8]) -> Seal {
     if events.is_empty() { Seal::default() } else { Seal::of(tick as u64, events) }
 }
+
+/// If `meta` is that of foreign events: the same for rows that are only rows.
+pub fn without_config(meta: &Meta) -> Option<Meta> {
+    let own = meta.record();
+    let mut config = own.record("config").filter(|config| config.get(CONFIG).is_some())?;
+    config.remove(CONFIG);
+    let mut changed = own.clone();
+    changed.set("config", config.to_vec());
+    Meta::new(meta.version, changed.to_vec())
+}

@@ -38,6 +38,7 @@ impl Format for Cdt {
     fn info(&self) -> FormatInfo {
         let mut info = FormatInfo::new(NAME, "The debug traces of the game rewrite crimson");
         info.holds = "one row of nested game state for each tick";
+        info.may_differ_in = "compression";
         info.extensions = &["cdt"];
         info.access = Access::Offsets;
         info.infers_types = true;

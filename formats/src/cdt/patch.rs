@@ -9,6 +9,7 @@ use super::{
     NAME,
     block::{BlockHint, ClassHint, TICK_INDEX},
     footer::EndHint,
+    foreign,
     meta::Meta,
     required,
 };
@@ -16,11 +17,13 @@ use super::{
 pub struct CdtPatcher {
     /// None once the events are no rows any more.
     meta: Option<Meta>,
+    /// Whether they are the rows of a converted file. Its origin record describes what the edit removes.
+    is_carrier: bool,
 }
 
 impl CdtPatcher {
     pub fn new(trace: &Trace) -> Self {
-        Self { meta: Meta::of(trace) }
+        Self { meta: Meta::of(trace), is_carrier: false }
     }
 }
 
@@ -48,6 +51,8 @@ impl Patcher for CdtPatcher {
             change.after.format.clear();
             return Ok(());
         }
+        self.is_carrier = foreign::without_config(&meta).is_some();
+        let meta = foreign::without_config(&meta).unwrap_or(meta);
         let edited = meta.edited(&change.after.environment, editor);
         change.after.hints = edited.hints();
         if edited.clock() != meta.clock() {
@@ -68,6 +73,11 @@ impl Patcher for CdtPatcher {
     }
 
     fn mark(&mut self, mark: &mut Mark, _stream: Option<&Stream>, editor: &mut dyn Editor) -> Result<()> {
+        if self.is_carrier {
+            let rows = mark.hints.get::<EndHint>(NAME).ok().flatten().map(|hint| hint.rows);
+            mark.hints =
+                rows.map(|rows| Hints::of(NAME, &EndHint { rows, footer: None })).unwrap_or_default();
+        }
         if !editor.hides_texts() {
             return Ok(());
         }

@@ -45,6 +45,7 @@ macro_rules! dialect_format {
                 (info.extensions, info.storage) = (&[$extension], Storage::Folder);
                 info.subfolders = &["index", "tracebridge"];
                 info.origin_file = Some(origin::PATH);
+                info.may_differ_in = "padding, or the form of event headers";
                 info.joins_pieces = true;
                 info.incidental_hint = Some(hints::PACKET_SIZE_PATH);
                 (info.reads, info.read_options) = (true, read::OPTIONS);
@@ -88,6 +89,15 @@ macro_rules! dialect_format {
 
             fn own_files(&self, folder: &Path) -> Result<Vec<PathBuf>> {
                 read::own_files(folder)
+            }
+
+            fn options_for_files(&self, files: &[PathBuf]) -> &'static [(&'static str, &'static str)] {
+                let is_index = |file: &PathBuf| file.parent().is_some_and(|folder| folder.ends_with("index"));
+                if $dialect != Dialect::Draft && files.iter().any(is_index) {
+                    &[("index", "true")]
+                } else {
+                    &[]
+                }
             }
 
             fn parts(&self, path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {

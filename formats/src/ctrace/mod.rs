@@ -29,6 +29,7 @@ impl Format for Ctrace {
     fn info(&self) -> FormatInfo {
         let mut info = FormatInfo::new(NAME, "The binary traces of the Chronon simulator");
         info.holds = "messages by cycle and unit, with levels; numbers, bools and texts as arguments";
+        info.may_differ_in = "compression";
         info.extensions = &["ctrace"];
         info.access = Access::Offsets;
         (info.reads, info.writes) = (true, true);

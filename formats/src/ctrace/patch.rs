@@ -7,12 +7,16 @@ use tracebridge_core::{
 
 use super::{
     NAME,
-    mapping::{ClassHint, StreamHint, TraceHint},
+    mapping::{self, ClassHint, StreamHint, TraceHint},
 };
 
 pub struct CtracePatcher;
 
 impl Patcher for CtracePatcher {
+    fn declares_classes(&self) -> bool {
+        true
+    }
+
     /// With another id or count, an event that could not be decoded might pass for one that can.
     fn ties(&self, _class: &Class) -> Ties {
         let need = |name| Need { field: format!("fields.{name}"), by: Some("fields.args".to_owned()) };
@@ -20,6 +24,17 @@ impl Patcher for CtracePatcher {
     }
 
     fn trace(&mut self, change: TraceChange<'_>, editor: &mut dyn Editor) -> Result<()> {
+        // Without a schema, the one class comes with the events, too late to choose how to write them.
+        if change.classes.is_empty() {
+            let whole = mapping::undecoded_class();
+            for scope in &whole.scopes {
+                let mut fields = scope.fields.clone();
+                editor.scope(scope.role, &mut fields, &self.ties(&whole));
+                if fields != scope.fields {
+                    change.after.format.clear();
+                }
+            }
+        }
         if let Some(mut hint) = change.before.hints.get::<TraceHint>(NAME)?.filter(|_| editor.hides_texts()) {
             hint.name.take_if(|_| change.after.name != change.before.name);
             for text in hint.categories.iter_mut().flat_map(|it| [&mut it.name, &mut it.description]) {

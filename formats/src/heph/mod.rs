@@ -33,6 +33,7 @@ impl Format for Heph {
     fn info(&self) -> FormatInfo {
         let mut info = FormatInfo::new(NAME, "The traces of the Heph actor runtime");
         info.holds = "spans in nanoseconds; 64-bit numbers, texts and arrays of them";
+        info.may_differ_in = "padding";
         info.extensions = &["heph"];
         info.access = Access::Forwards;
         (info.reads, info.writes) = (true, true);

@@ -13,6 +13,10 @@ use super::{
 pub struct HephPatcher;
 
 impl Patcher for HephPatcher {
+    fn numbers_streams(&self) -> bool {
+        true
+    }
+
     /// The classes come with the events, which is too late to find that a file no longer holds them exactly.
     fn trace(&mut self, change: TraceChange<'_>, editor: &mut dyn Editor) -> Result<()> {
         let mut context = mapping::context();

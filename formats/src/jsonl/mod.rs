@@ -52,6 +52,7 @@ impl Format for Jsonl {
     fn info(&self) -> FormatInfo {
         let mut info = FormatInfo::new(NAME, "JSON Lines, one event per line");
         info.holds = "any trace, exactly; lines without a schema are read with inferred types";
+        info.may_differ_in = "spelling, and lines that state the schema";
         info.extensions = &["jsonl", "ndjson"];
         info.access = Access::Forwards;
         (info.reads, info.writes) = (true, true);

@@ -4,19 +4,31 @@ use std::{
     fs::{self, File},
     io::{self, Write},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use parquet::{
+    arrow::arrow_writer::ArrowColumnChunk,
     errors::Result,
-    file::{metadata::ParquetMetaDataReader, properties::WriterPropertiesPtr, writer::SerializedFileWriter},
+    file::{
+        metadata::{KeyValue, ParquetMetaData, ParquetMetaDataReader},
+        writer::SerializedFileWriter,
+    },
 };
 use rustc_hash::FxHashMap;
+use tracebridge_core::model::{Clock, Role};
 
 use super::{
-    encode::{self, CREATOR, RowGroup},
+    encode::{self, CREATOR, Encoder},
     layout::Layout,
+    record::{self, Stretch},
 };
 
+/// The keys of the facts in a table's footer.
+pub(super) const NAME_KEY: &str = "tracebridge.name";
+pub(super) const CONTEXT_KEY: &str = "tracebridge.context";
+pub(super) const FIELDS_KEY: &str = "tracebridge.fields";
+pub(super) const CLOCK_KEY: &str = "tracebridge.clock";
 const LONGEST_STEM: usize = 80;
 
 /// Gives each table a file name that is safe, and unique also where case does not count.
@@ -47,51 +59,52 @@ fn is_windows_device(stem: &str) -> bool {
 }
 
 /// A table that is being written. Its file is open only while a call writes to it.
-pub(super) struct TableFile(SerializedFileWriter<Reopening>);
+pub(super) struct TableFile {
+    path: PathBuf,
+    writer: SerializedFileWriter<Vec<u8>>,
+}
 
 impl TableFile {
-    pub fn create(
-        path: PathBuf,
-        class: &str,
-        layout: &Layout,
-        properties: &WriterPropertiesPtr,
-    ) -> Result<Self> {
-        let file = Reopening { file: Some(File::create_new(&path)?), path };
+    pub fn create(path: PathBuf, class: &str, layout: &Layout, encoder: Encoder) -> Result<Self> {
+        File::create_new(&path)?;
+        let schema = encode::descriptor(&layout.schema())?.root_schema_ptr();
         let mut writer =
-            SerializedFileWriter::new(file, layout.schema.root_schema_ptr(), properties.clone())?;
-        encode::key_values(class, layout).into_iter().for_each(|fact| writer.append_key_value_metadata(fact));
-        Ok(Self(writer))
+            SerializedFileWriter::new(Vec::new(), schema, Arc::new(encoder.properties().build()))?;
+        let names = |test: fn(Role) -> bool| serde_json::Value::from(layout.names(test)).to_string();
+        let facts = [
+            (NAME_KEY, class.to_owned()),
+            (CONTEXT_KEY, names(|role| role != Role::Payload)),
+            (FIELDS_KEY, names(|role| role == Role::Payload)),
+        ];
+        facts
+            .into_iter()
+            .for_each(|(key, value)| writer.append_key_value_metadata(KeyValue::new(key.into(), value)));
+        Ok(Self { path, writer })
     }
 
-    pub fn append(&mut self, group: RowGroup) -> Result<()> {
-        let mut columns = self.0.next_row_group()?;
-        group.chunks.into_iter().try_for_each(|(bytes, entry)| columns.append_column(&bytes, entry))?;
-        columns.close()?;
-        self.0.inner_mut().file = None;
-        Ok(())
+    pub fn append(&mut self, chunks: Vec<ArrowColumnChunk>) -> Result<Stretch> {
+        let mut group = self.writer.next_row_group()?;
+        chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
+        group.close()?;
+        self.store()
     }
 
-    pub fn close(self) -> Result<()> {
-        self.0.close().map(drop)
-    }
-}
-
-/// Appends to a file, which it opens again if it was let go.
-struct Reopening {
-    path: PathBuf,
-    file: Option<File>,
-}
-
-impl Write for Reopening {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match &mut self.file {
-            Some(file) => file.write(bytes),
-            None => self.file.insert(File::options().append(true).open(&self.path)?).write(bytes),
+    /// `clock` is what all times of the trace count, if they count the same.
+    pub fn close(mut self, clock: Option<&Clock>) -> Result<Stretch> {
+        if let Some(clock) = clock {
+            let text = String::from_utf8_lossy(&record::to_json(clock)).into_owned();
+            self.writer.append_key_value_metadata(KeyValue::new(CLOCK_KEY.into(), text));
         }
+        self.writer.finish()?;
+        self.store()
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+    /// Moves what was written since the last call to the file.
+    fn store(&mut self) -> Result<Stretch> {
+        self.writer.flush()?;
+        let bytes = std::mem::take(self.writer.inner_mut());
+        File::options().append(true).open(&self.path)?.write_all(&bytes)?;
+        Ok(Stretch::of(&bytes))
     }
 }
 
@@ -99,23 +112,26 @@ impl Write for Reopening {
 pub(super) fn holds_only_our_tables(folder: &Path) -> bool {
     fs::read_dir(folder).is_ok_and(|entries| {
         let mut entries = entries.peekable();
-        entries.peek().is_some() && entries.all(|entry| entry.is_ok_and(|entry| is_our_table(&entry.path())))
+        entries.peek().is_some()
+            && entries.all(|entry| entry.is_ok_and(|entry| our_footer(&entry.path()).is_some()))
     })
 }
 
-/// The tables in `folder` that this sink wrote.
-pub(super) fn our_tables(folder: &Path) -> io::Result<Vec<PathBuf>> {
+/// The files in `folder` that are named as tables, sorted.
+pub(super) fn tables_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    paths.retain(|path| is_our_table(path));
+    paths.retain(|path| is_named_as_table(path));
+    paths.sort();
     Ok(paths)
 }
 
-fn is_our_table(path: &Path) -> bool {
-    let creator = || {
-        let footer = ParquetMetaDataReader::new().parse_and_finish(&File::open(path).ok()?).ok()?;
-        footer.file_metadata().created_by().map(str::to_owned)
-    };
-    path.extension().is_some_and(|extension| extension == "parquet")
-        && path.is_file()
-        && creator().is_some_and(|creator| creator.starts_with(CREATOR))
+fn is_named_as_table(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "parquet") && path.is_file()
+}
+
+/// The footer of the table at `path`, if this sink wrote it.
+pub(super) fn our_footer(path: &Path) -> Option<ParquetMetaData> {
+    let file = File::open(Some(path).filter(|path| is_named_as_table(path))?).ok()?;
+    let footer = super::guarded(|| ParquetMetaDataReader::new().parse_and_finish(&file)).ok()?;
+    footer.file_metadata().created_by()?.starts_with(CREATOR).then_some(footer)
 }

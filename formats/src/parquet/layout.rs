@@ -1,99 +1,278 @@
-//! Maps a class to a Parquet schema, and to the plan that spreads a row over its columns.
+//! Maps a class to the columns of an Arrow table.
 
-use std::{ops::Range, sync::Arc};
+use std::sync::Arc;
 
-use parquet::{
-    basic::{LogicalType, Repetition, Type as Physical},
-    errors::Result,
-    schema::types::{SchemaDescriptor, Type as Column, TypePtr},
-};
+use arrow_schema::{DataType, Field as ArrowField, Fields, Schema as ArrowSchema, SchemaRef};
 use tracebridge_core::{
     LabelIndex,
     json::unique_keys,
     model::{Class, Field, Integer, Meaning, Role, Type},
+    values::Cursor,
 };
 
+pub(super) const EVENT_INDEX: &str = "event_index";
+pub(super) const TIME: &str = "time";
+pub(super) const END: &str = "end";
+pub(super) const NANOS: &str = "ns";
+pub(super) const DURATION: &str = "duration_ns";
+pub(super) const STREAM: &str = "stream";
+
+/// Arrow takes much stack for each level. No type within the default limits is deeper.
+const DEEPEST: usize = 128;
+
+/// Which columns the tables of one trace have beside those of the fields.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Form {
+    /// Whether they lack the columns that can be derived.
+    pub is_compact: bool,
+    pub names_trace: bool,
+}
+
 /// The columns that every table starts with, in the order in which [`super::rows`] stores them.
-fn head_fields(names_trace: bool) -> Vec<Field> {
+fn head_fields(form: Form) -> Vec<Field> {
     let optional = |ty| Type::Optional(Box::new(ty));
     let fields = [
-        ("event_index", Type::signed(64)),
-        ("time", optional(Type::unsigned(64))),
-        ("end", optional(Type::unsigned(64))),
-        ("ns", optional(Type::signed(64))),
-        ("duration_ns", optional(Type::signed(64))),
-        ("stream", Type::Text),
+        (EVENT_INDEX, Type::signed(64)),
+        (TIME, optional(Type::unsigned(64))),
+        (END, optional(Type::unsigned(64))),
+        (NANOS, optional(Type::signed(64))),
+        (DURATION, optional(Type::signed(64))),
+        (STREAM, Type::Text),
     ];
-    let trace = names_trace.then_some(("trace", Type::Text));
+    let trace = form.names_trace.then_some(("trace", Type::Text));
     fields.into_iter().chain(trace).map(|(name, ty)| Field::new(name, ty)).collect()
 }
 
-/// How a value becomes the entries of some leaf columns, which are given by number.
-#[derive(Debug)]
-pub(super) enum Node {
-    Word(usize),
-    Bytes(usize),
-    Json(usize),
-    /// An integer, whose labels go into the next column.
-    Labelled(usize, Box<LabelIndex>),
-    /// Parquet has no empty group, so a struct without members is `true`.
-    Unit(usize),
-    Hidden(Type),
-    Struct(Vec<Node>),
-    /// An array with its count, or a list. `depth` counts the lists around its elements.
-    List {
-        count: Option<u64>,
-        depth: i16,
-        element: Box<Part>,
-    },
-    Optional(Box<Part>),
-    Variant(Vec<Part>),
+/// A column, or a part of one.
+#[derive(Clone, Debug)]
+pub(super) struct Node {
+    pub name: String,
+    pub kind: Kind,
+    pub presence: Presence,
 }
 
-/// A value that may be absent, with the columns that then have to say so.
+#[derive(Clone, Debug)]
+pub(super) enum Kind {
+    /// A bool or a number, of this type.
+    Word(DataType),
+    Text,
+    Blob,
+    /// A self-describing value, or one that lies too deep for columns.
+    Json(Type),
+    /// Parquet has no empty group, so a struct without members is `true`.
+    Unit,
+    Struct(Vec<Node>),
+    /// A struct in which one member is not null.
+    Variant(Vec<Node>),
+    /// An array with its count, or a list.
+    List(Option<u64>, Box<Node>),
+}
+
+/// Why a value can be null.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Presence {
+    Always,
+    /// It is an optional, so a word before it says whether it is there.
+    Optional,
+    /// It is an option of a variant, or a label.
+    Chosen,
+}
+
+/// The column of a field, or of the head.
 #[derive(Debug)]
-pub(super) struct Part {
+pub(super) struct Column {
     pub node: Node,
-    pub leaves: Range<usize>,
+    /// None in the head.
+    pub role: Option<Role>,
+    /// The name of the column with its labels, which follows it.
+    pub labels: Option<(String, Box<LabelIndex>)>,
 }
 
 /// The shape of one table.
 #[derive(Debug)]
 pub(super) struct Layout {
-    pub schema: SchemaDescriptor,
-    pub row: Node,
-    /// The names of the columns that hold the context, and of those that hold the payload.
-    pub context: Vec<String>,
-    pub payload: Vec<String>,
+    pub columns: Vec<Column>,
+    /// The fields that no column holds. Their values follow the head.
+    pub hidden: Vec<Field>,
 }
 
 impl Layout {
-    pub fn new(class: &Class, names_trace: bool) -> Result<Self> {
-        let head = head_fields(names_trace);
+    pub fn new(class: &Class, form: Form) -> Self {
+        let head = head_fields(form);
         let head = head.iter().map(|field| (None, field));
         let fields: Vec<_> = head.chain(class.fields().map(|(role, field)| (Some(role), field))).collect();
-        let (mut builder, mut columns, mut nodes) = (Builder::default(), Vec::new(), Vec::new());
-        let (mut context, mut payload) = (Vec::new(), Vec::new());
+        let mut layout = Self { columns: Vec::new(), hidden: Vec::new() };
         for (&(role, field), [name, label_name]) in fields.iter().zip(top_names(&fields)) {
-            match role {
-                Some(Role::Hidden) => {
-                    nodes.push(Node::Hidden(field.ty.clone()));
-                    continue;
-                }
-                Some(Role::Payload) => payload.push(name.clone()),
-                Some(_) => context.push(name.clone()),
-                None => {}
+            let is_derived = role.is_none() && [EVENT_INDEX, NANOS, DURATION].contains(&name.as_str());
+            if role == Some(Role::Hidden) {
+                layout.hidden.push(field.clone());
+            } else if !(is_derived && form.is_compact) {
+                let labels = labelled(field).filter(|_| !form.is_compact);
+                let labels = labels.map(|integer| (label_name, Box::new(LabelIndex::new(integer))));
+                layout.columns.push(Column {
+                    node: Node::new(name, &field.ty, Presence::Always, 0),
+                    role,
+                    labels,
+                });
             }
-            let (column, mut node) = builder.build(&name, &field.ty, Repetition::REQUIRED, 0)?;
-            columns.push(column);
-            if let (Node::Word(leaf), Some(integer)) = (&node, labelled(field)) {
-                columns.push(builder.build(&label_name, &Type::Text, Repetition::OPTIONAL, 0)?.0);
-                node = Node::Labelled(*leaf, Box::new(LabelIndex::new(integer)));
-            }
-            nodes.push(node);
         }
-        let root = Column::group_type_builder("event").with_fields(columns).build()?;
-        Ok(Self { schema: SchemaDescriptor::new(Arc::new(root)), row: Node::Struct(nodes), context, payload })
+        layout
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        let mut fields = Vec::new();
+        for Column { node, labels, .. } in &self.columns {
+            fields.push(node.field());
+            fields.extend(labels.iter().map(|(name, _)| Node::labels(name).field()));
+        }
+        Arc::new(ArrowSchema::new(fields))
+    }
+
+    /// The names of the columns whose role passes `test`.
+    pub fn names(&self, test: impl Fn(Role) -> bool) -> Vec<&str> {
+        self.columns.iter().filter(|it| it.role.is_some_and(&test)).map(|it| it.node.name.as_str()).collect()
+    }
+
+    /// How many values a row has in all columns, nulls too.
+    pub fn count_entries(&self, mut row: Cursor<'_>) -> u64 {
+        let (head, fields) = self.columns.split_at(self.columns.partition_point(|it| it.role.is_none()));
+        let count = |columns: &[Column], row: &mut Cursor<'_>| {
+            columns.iter().map(|column| column.node.count_entries(row)).fold(0, u64::saturating_add)
+        };
+        let of_head = count(head, &mut row);
+        row.skip_fields(&self.hidden);
+        of_head.saturating_add(count(fields, &mut row))
+    }
+}
+
+impl Node {
+    fn new(name: String, ty: &Type, presence: Presence, depth: usize) -> Self {
+        let members = |fields: &[Field], presence| {
+            let names = distinct(fields.iter().map(|field| field.name.clone()));
+            names
+                .into_iter()
+                .zip(fields)
+                .map(|(name, field)| Self::new(name, &field.ty, presence, depth + 1))
+                .collect()
+        };
+        let element = |ty| Box::new(Self::new("element".to_owned(), ty, Presence::Always, depth + 1));
+        let kind = match ty {
+            Type::Bool => Kind::Word(DataType::Boolean),
+            Type::Integer(integer) => Kind::Word(integer_type(integer)),
+            Type::Float(..=32) => Kind::Word(DataType::Float32),
+            Type::Float(_) => Kind::Word(DataType::Float64),
+            Type::Text => Kind::Text,
+            Type::Blob => Kind::Blob,
+            _ if depth > DEEPEST => Kind::Json(ty.clone()),
+            Type::Dynamic => Kind::Json(Type::Dynamic),
+            Type::Struct(fields) | Type::Variant(fields) if fields.is_empty() => Kind::Unit,
+            Type::Struct(fields) => Kind::Struct(members(fields, Presence::Always)),
+            Type::Variant(options) => Kind::Variant(members(options, Presence::Chosen)),
+            Type::Array(ty, count) => Kind::List(Some(*count), element(ty)),
+            Type::List(ty) => Kind::List(None, element(ty)),
+            Type::Optional(inner) if presence == Presence::Always => {
+                return Self::new(name, inner, Presence::Optional, depth);
+            }
+            // One column can be null for only one reason.
+            Type::Optional(_) => {
+                Kind::Struct(vec![Self::new("value".to_owned(), ty, Presence::Always, depth + 1)])
+            }
+        };
+        Self { name, kind, presence }
+    }
+
+    pub fn labels(name: &str) -> Self {
+        Self { name: name.to_owned(), kind: Kind::Text, presence: Presence::Chosen }
+    }
+
+    pub fn field(&self) -> ArrowField {
+        let data_type = match &self.kind {
+            Kind::Word(data_type) => data_type.clone(),
+            Kind::Text | Kind::Json(_) => DataType::Utf8,
+            Kind::Blob => DataType::Binary,
+            Kind::Unit => DataType::Boolean,
+            Kind::Struct(members) | Kind::Variant(members) => {
+                DataType::Struct(members.iter().map(Self::field).collect::<Fields>())
+            }
+            Kind::List(_, element) => DataType::List(Arc::new(element.field())),
+        };
+        ArrowField::new(&self.name, data_type, self.presence != Presence::Always)
+    }
+
+    /// The number of its columns in Parquet.
+    pub fn leaves(&self) -> usize {
+        match &self.kind {
+            Kind::Struct(members) | Kind::Variant(members) => members.iter().map(Self::leaves).sum(),
+            Kind::List(_, element) => element.leaves(),
+            _ => 1,
+        }
+    }
+
+    /// Whether a value can have any number of entries for which it has no bytes: it has a list of
+    /// empty structs, or of values with absent parts.
+    pub fn can_swell(&self, in_list: bool) -> bool {
+        (in_list && self.presence != Presence::Always)
+            || match &self.kind {
+                Kind::Unit => in_list,
+                Kind::Struct(members) | Kind::Variant(members) => {
+                    members.iter().any(|it| it.can_swell(in_list))
+                }
+                Kind::List(_, element) => in_list || element.can_swell(true),
+                _ => false,
+            }
+    }
+
+    /// Steps over a value, and returns how many entries it has in all columns.
+    fn count_entries(&self, values: &mut Cursor<'_>) -> u64 {
+        if self.presence == Presence::Optional && values.word() == 0 {
+            return self.leaves() as u64;
+        }
+        match &self.kind {
+            Kind::Word(_) => _ = values.word(),
+            Kind::Text | Kind::Blob => _ = values.bytes(),
+            Kind::Json(ty) => _ = values.skip(ty),
+            Kind::Unit => {}
+            Kind::Struct(members) => {
+                return members
+                    .iter()
+                    .map(|member| member.count_entries(values))
+                    .fold(0, u64::saturating_add);
+            }
+            Kind::Variant(options) => {
+                let chosen = options.get(values.word() as usize).map_or(0, |it| it.count_entries(values));
+                return chosen.saturating_add(self.leaves() as u64);
+            }
+            Kind::List(count, element) => {
+                return element.count_elements(count.unwrap_or_else(|| values.word()), values);
+            }
+        }
+        1
+    }
+
+    fn count_elements(&self, count: u64, values: &mut Cursor<'_>) -> u64 {
+        if count == 0 {
+            return self.leaves() as u64;
+        }
+        let bytes_before = values.rest().len();
+        let first = self.count_entries(values);
+        // Elements without bytes are all alike.
+        if values.rest().len() == bytes_before {
+            return first.saturating_mul(count);
+        }
+        (1..count).map(|_| self.count_entries(values)).fold(first, u64::saturating_add)
+    }
+}
+
+fn integer_type(integer: &Integer) -> DataType {
+    match (integer.signed, integer.bits) {
+        (true, ..=8) => DataType::Int8,
+        (true, ..=16) => DataType::Int16,
+        (true, ..=32) => DataType::Int32,
+        (true, _) => DataType::Int64,
+        (false, ..=8) => DataType::UInt8,
+        (false, ..=16) => DataType::UInt16,
+        (false, ..=32) => DataType::UInt32,
+        (false, _) => DataType::UInt64,
     }
 }
 
@@ -127,106 +306,4 @@ fn distinct(names: impl IntoIterator<Item = String>) -> Vec<String> {
     let folded: Vec<_> = names.iter().map(|name| name.to_ascii_lowercase()).collect();
     let keys = unique_keys(folded.iter().map(String::as_str));
     names.iter().zip(keys).map(|(name, key)| format!("{name}{}", &key[name.len()..])).collect()
-}
-
-#[derive(Default)]
-struct Builder {
-    leaves: usize,
-}
-
-impl Builder {
-    fn build(
-        &mut self,
-        name: &str,
-        ty: &Type,
-        repetition: Repetition,
-        depth: i16,
-    ) -> Result<(TypePtr, Node)> {
-        let mut leaf = |physical, logical, node: fn(usize) -> Node| {
-            let column = Column::primitive_type_builder(name, physical).with_repetition(repetition);
-            self.leaves += 1;
-            Ok((Arc::new(column.with_logical_type(logical).build()?), node(self.leaves - 1)))
-        };
-        match ty {
-            Type::Bool => leaf(Physical::BOOLEAN, None, Node::Word),
-            Type::Integer(integer) => {
-                let bit_width = integer.bits.clamp(8, 64).next_power_of_two() as i8;
-                let physical = if bit_width == 64 { Physical::INT64 } else { Physical::INT32 };
-                leaf(
-                    physical,
-                    Some(LogicalType::Integer { bit_width, is_signed: integer.signed }),
-                    Node::Word,
-                )
-            }
-            Type::Float(..=32) => leaf(Physical::FLOAT, None, Node::Word),
-            Type::Float(_) => leaf(Physical::DOUBLE, None, Node::Word),
-            Type::Text => leaf(Physical::BYTE_ARRAY, Some(LogicalType::String), Node::Bytes),
-            Type::Blob => leaf(Physical::BYTE_ARRAY, None, Node::Bytes),
-            Type::Dynamic => leaf(Physical::BYTE_ARRAY, Some(LogicalType::String), Node::Json),
-            Type::Struct(fields) if fields.is_empty() => leaf(Physical::BOOLEAN, None, Node::Unit),
-            Type::Variant(options) if options.is_empty() => {
-                let (column, unit) = leaf(Physical::BOOLEAN, None, Node::Unit)?;
-                Ok((column, Node::Struct(vec![Node::Hidden(ty.clone()), unit])))
-            }
-            Type::Struct(fields) => {
-                let (columns, parts) = self.members(fields, Repetition::REQUIRED, depth)?;
-                let nodes = parts.into_iter().map(|part| part.node).collect();
-                Ok((group(name, repetition, None, columns)?, Node::Struct(nodes)))
-            }
-            Type::Variant(options) => {
-                let (columns, parts) = self.members(options, Repetition::OPTIONAL, depth)?;
-                Ok((group(name, repetition, None, columns)?, Node::Variant(parts)))
-            }
-            Type::Array(element, count) => self.list(name, element, Some(*count), repetition, depth + 1),
-            Type::List(element) => self.list(name, element, None, repetition, depth + 1),
-            // One column can be null for only one reason.
-            Type::Optional(_) if repetition == Repetition::OPTIONAL => {
-                self.build(name, &Type::Struct(vec![Field::new("value", ty.clone())]), repetition, depth)
-            }
-            Type::Optional(inner) => {
-                let (column, part) = self.part(name, inner, Repetition::OPTIONAL, depth)?;
-                Ok((column, Node::Optional(Box::new(part))))
-            }
-        }
-    }
-
-    fn part(&mut self, name: &str, ty: &Type, repetition: Repetition, depth: i16) -> Result<(TypePtr, Part)> {
-        let first = self.leaves;
-        let (column, node) = self.build(name, ty, repetition, depth)?;
-        Ok((column, Part { node, leaves: first..self.leaves }))
-    }
-
-    fn members(
-        &mut self,
-        fields: &[Field],
-        repetition: Repetition,
-        depth: i16,
-    ) -> Result<(Vec<TypePtr>, Vec<Part>)> {
-        let names = distinct(fields.iter().map(|field| field.name.clone()));
-        names.iter().zip(fields).map(|(name, field)| self.part(name, &field.ty, repetition, depth)).collect()
-    }
-
-    fn list(
-        &mut self,
-        name: &str,
-        element: &Type,
-        count: Option<u64>,
-        repetition: Repetition,
-        depth: i16,
-    ) -> Result<(TypePtr, Node)> {
-        let (column, element) = self.part("element", element, Repetition::REQUIRED, depth)?;
-        let repeated = group("list", Repetition::REPEATED, None, vec![column])?;
-        let node = Node::List { count, depth, element: Box::new(element) };
-        Ok((group(name, repetition, Some(LogicalType::List), vec![repeated])?, node))
-    }
-}
-
-fn group(
-    name: &str,
-    repetition: Repetition,
-    logical: Option<LogicalType>,
-    fields: Vec<TypePtr>,
-) -> Result<TypePtr> {
-    let group = Column::group_type_builder(name).with_repetition(repetition).with_logical_type(logical);
-    Ok(Arc::new(group.with_fields(fields).build()?))
 }

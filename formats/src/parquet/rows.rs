@@ -47,7 +47,8 @@ impl Spill {
 
 /// The values of the columns that every table starts with.
 pub(super) struct RowHead<'a> {
-    pub index: u64,
+    /// None in the compact form, which has neither this nor `nanos` and `duration`.
+    pub index: Option<u64>,
     pub time: Option<u64>,
     pub end: Option<u64>,
     pub nanos: Option<i64>,
@@ -62,11 +63,12 @@ impl Rows {
     pub fn push(&mut self, head: &RowHead<'_>, values: &[u8]) -> usize {
         let row = &mut self.recent;
         let start = row.reserve_word();
-        row.put_word(head.index);
+        head.index.into_iter().for_each(|index| row.put_word(index));
         let signed = [head.nanos, head.duration].map(|nanos| nanos.map(|nanos| nanos as u64));
-        for word in [head.time, head.end, signed[0], signed[1]] {
+        let words = [head.time, head.end, signed[0], signed[1]];
+        for word in &words[..if head.index.is_some() { 4 } else { 2 }] {
             row.put_word(word.is_some().into());
-            word.into_iter().for_each(|word| row.put_word(word));
+            word.iter().for_each(|&word| row.put_word(word));
         }
         row.put_bytes(head.stream.as_bytes());
         head.trace.into_iter().for_each(|trace| row.put_bytes(trace.as_bytes()));

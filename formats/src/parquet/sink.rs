@@ -2,28 +2,33 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use parquet::{basic::Compression, file::properties::WriterPropertiesPtr};
+use parquet::arrow::arrow_writer::ArrowColumnChunk;
 use rustc_hash::FxHashMap;
 use tracebridge_core::{
-    Batch, Entry, Error, Report, Result, Sink, Workers, WriteContext, codes,
-    model::{Class, ClassId, Field, Mark, MarkKind, Schema, Scope, StreamId, Timebase, Type},
+    Batch, Entry, Error, Event, Report, Result, Sink, Workers, WriteContext, codes,
+    model::{Class, ClassId, Clock, Field, Hints, Mark, MarkKind, Schema, Scope, StreamId, Timebase, Type},
     values::{Cursor, PutValues, WORD},
 };
 
 use super::{
-    encode::{self, RowGroup},
+    Settings,
+    encode::Encoder,
     failure,
     files::{Names, TableFile},
-    layout::{Layout, Node},
+    layout::{Form, Layout},
+    record::{Contents, GroupEntry, Kind, RecordWriter, TableEntry},
+    residue::WaitingResidues,
     rows::{RowHead, Rows, Spill},
+    sections::SectionWriter,
+    to_arrow,
 };
 
 /// Each worker holds a few row groups, so their number is bounded.
-const MOST_THREADS: usize = 3;
+pub(super) const MOST_THREADS: usize = 3;
 /// What an absent value costs while a row group is encoded.
-const LEVEL_BYTES: usize = 4;
+const ABSENT_BYTES: usize = 8;
 /// No class's table starts with an underscore, and tools that read a whole folder pass it over.
-const LOSSES: &str = "_losses";
+pub(super) const LOSSES: &str = "_losses";
 
 /// Bytes of rows, as they lie in a batch.
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +39,7 @@ pub(super) struct Sizes {
 
 impl Default for Sizes {
     fn default() -> Self {
-        Self { row_group: 8 << 20, in_memory: 32 << 20 }
+        Self { row_group: 5 << 20, in_memory: 16 << 20 }
     }
 }
 
@@ -47,20 +52,19 @@ struct Shape {
 
 struct Table {
     class: Arc<Class>,
-    file_name: String,
+    entry: TableEntry,
     rows: Rows,
     /// The least that a row counts for, and what the waiting ones do.
     row_weight: usize,
     weight: usize,
     /// The shape of a row, if its size says little about the memory that encoding it takes.
-    swelling: Option<Box<Node>>,
+    swelling: Option<Box<Layout>>,
     file: Option<Box<TableFile>>,
 }
 
 struct Job {
     table: usize,
     class: Arc<Class>,
-    names_trace: bool,
     rows: Vec<u8>,
     is_last: bool,
 }
@@ -73,11 +77,26 @@ struct Encoded {
     is_last: bool,
 }
 
+struct RowGroup {
+    rows: u64,
+    chunks: Vec<ArrowColumnChunk>,
+    residue: Vec<u8>,
+    mended_texts: u64,
+}
+
 /// The tables of one trace.
 pub(super) struct Tables {
     folder: PathBuf,
     sizes: Sizes,
-    properties: WriterPropertiesPtr,
+    encoder: Encoder,
+    form: Form,
+    /// None if the tables are only a view.
+    record: Option<RecordWriter>,
+    sections: SectionWriter,
+    residues: WaitingResidues,
+    is_thinned: bool,
+    /// What all times count, once it is known that they count the same.
+    clock: Option<Clock>,
     report: Report,
     workers: Workers<Job, parquet::errors::Result<Encoded>>,
     spill: Spill,
@@ -87,7 +106,6 @@ pub(super) struct Tables {
     by_class: Vec<Option<usize>>,
     losses: Option<usize>,
     timebases: Vec<Timebase>,
-    names_trace: bool,
     events: u64,
     in_memory: usize,
     times_out_of_range: u64,
@@ -98,20 +116,23 @@ impl Tables {
     pub fn new(
         folder: PathBuf,
         schema: &Schema,
-        compression: Compression,
+        settings: Settings,
         sizes: Sizes,
         context: &WriteContext,
-    ) -> Self {
-        let properties = encode::properties(compression);
-        let for_workers = properties.clone();
-        let new_work = move || {
-            let properties = for_workers.clone();
-            move |job: Job| job.run(&properties)
-        };
-        Self {
+    ) -> Result<Self> {
+        let encoder = Encoder { compression: settings.compression, is_compact: settings.is_compact };
+        let form = Form { is_compact: settings.is_compact, names_trace: schema.traces().len() > 1 };
+        let new_work = move || move |job: Job| job.run(form, encoder);
+        Ok(Self {
+            record: (!context.plain).then(|| RecordWriter::create(&folder, settings.level)).transpose()?,
+            sections: SectionWriter::default(),
+            residues: WaitingResidues::new(&context.temp_dir),
+            is_thinned: context.thinned,
+            clock: None,
             folder,
             sizes,
-            properties,
+            encoder,
+            form,
             report: context.report.clone(),
             workers: Workers::new(context.threads.min(MOST_THREADS), new_work).with_long_jobs(),
             spill: Spill::new(context.temp_dir.clone()),
@@ -121,44 +142,45 @@ impl Tables {
             by_class: Vec::new(),
             losses: None,
             timebases: Vec::new(),
-            names_trace: schema.traces().len() > 1,
             events: 0,
             in_memory: 0,
             times_out_of_range: 0,
             mended_texts: 0,
-        }
+        })
     }
 
     #[cold]
-    fn assign_table(&mut self, schema: &Schema, id: ClassId) -> Result<usize> {
+    fn assign_table(&mut self, schema: &Schema, id: ClassId) -> usize {
         let class = &schema.classes()[id.index()];
         let shape = Shape { name: class.name.clone(), scopes: class.scopes.clone() };
         let table = match self.by_shape.get(&shape) {
             Some(&table) => table,
             None => {
                 let file_name = self.names.next(&class.name);
-                self.add_table(Arc::clone(class), file_name)?
+                self.add_table(Arc::clone(class), file_name)
             }
         };
         self.by_shape.insert(shape, table);
         self.by_class[id.index()] = Some(table);
-        Ok(table)
+        self.tables[table].entry.classes.push(id);
+        table
     }
 
-    fn add_table(&mut self, class: Arc<Class>, file_name: String) -> Result<usize> {
-        let layout = Layout::new(&class, self.names_trace).map_err(failure)?;
-        let row_weight = LEVEL_BYTES * layout.schema.num_columns();
-        let swelling = layout.row.can_swell(false).then(|| Box::new(layout.row));
+    fn add_table(&mut self, class: Arc<Class>, file: String) -> usize {
+        let layout = Layout::new(&class, self.form);
+        let nodes = || layout.columns.iter().map(|column| &column.node);
+        let row_weight = ABSENT_BYTES * nodes().map(|node| node.leaves()).sum::<usize>();
+        let can_swell = nodes().any(|node| node.can_swell(false));
         self.tables.push(Table {
             class,
-            file_name,
+            entry: TableEntry { file, ..TableEntry::default() },
             rows: Rows::default(),
             row_weight,
             weight: 0,
-            swelling,
+            swelling: can_swell.then(|| Box::new(layout)),
             file: None,
         });
-        Ok(self.tables.len() - 1)
+        self.tables.len() - 1
     }
 
     #[inline]
@@ -169,14 +191,14 @@ impl Tables {
         time: Option<u64>,
         end: Option<u64>,
     ) -> RowHead<'a> {
-        let timebase = stream.map(|stream| self.timebases[stream.index()]);
+        let timebase = stream.filter(|_| !self.form.is_compact).map(|stream| self.timebases[stream.index()]);
         let [start, stop] = [time, end].map(|raw| Some(timebase?.nanos(raw?)));
         let [nanos, duration] = [start, start.zip(stop).map(|(start, stop)| stop - start)]
             .map(|nanos| i64::try_from(nanos?).inspect_err(|_| self.times_out_of_range += 1).ok());
         let stream = stream.map(|stream| &schema[stream]);
-        let trace = self.names_trace.then(|| stream.map_or("", |stream| &schema[stream.trace].path));
+        let trace = self.form.names_trace.then(|| stream.map_or("", |stream| &schema[stream.trace].path));
         RowHead {
-            index: self.events,
+            index: (!self.form.is_compact).then_some(self.events),
             time,
             end,
             nanos,
@@ -192,7 +214,7 @@ impl Tables {
         let size = table.rows.push(head, values);
         let mut weight = size.max(table.row_weight);
         if let Some(shape) = &table.swelling {
-            let entries = shape.count_entries(&mut Cursor::new(&table.rows.newest(size)[WORD..]));
+            let entries = shape.count_entries(Cursor::new(&table.rows.newest(size)[WORD..]));
             weight = weight.max((entries as usize).saturating_mul(WORD));
         }
         table.weight = table.weight.saturating_add(weight);
@@ -203,6 +225,19 @@ impl Tables {
         if self.in_memory >= self.sizes.in_memory {
             self.tables.iter_mut().try_for_each(|table| table.rows.spill(&mut self.spill))?;
             self.in_memory = 0;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn add_event(&mut self, schema: &Schema, event: Event<'_>) -> Result<()> {
+        let class = event.head.class;
+        let table = self.by_class[class.index()].unwrap_or_else(|| self.assign_table(schema, class));
+        let head = self.head(schema, Some(event.head.stream), event.head.time, event.head.end);
+        self.add_row(table, &head, event.values)?;
+        self.events += 1;
+        if self.record.is_some() {
+            self.sections.add_event(event.head, table, schema);
         }
         Ok(())
     }
@@ -219,7 +254,7 @@ impl Tables {
             None => {
                 let count = Field::new("count", Type::Optional(Box::new(Type::unsigned(64))));
                 let class = Class::new(LOSSES, vec![Field::new("kind", Type::Text), count]);
-                self.add_table(Arc::new(class), format!("{LOSSES}.parquet"))?
+                self.add_table(Arc::new(class), format!("{LOSSES}.parquet"))
             }
         };
         self.losses = Some(table);
@@ -240,39 +275,66 @@ impl Tables {
         self.in_memory -= table.rows.bytes_in_memory();
         table.weight = 0;
         let (class, rows) = (Arc::clone(&table.class), table.rows.take(&mut self.spill)?);
-        self.workers.submit(Job { table: index, class, names_trace: self.names_trace, rows, is_last });
+        self.workers.submit(Job { table: index, class, rows, is_last });
         Ok(())
     }
 
     /// Writes the oldest row group that is being encoded. Returns false if there is none.
     fn store_next(&mut self) -> Result<bool> {
         let Some(encoded) = self.workers.next_result() else { return Ok(false) };
-        encoded.and_then(|encoded| self.store(encoded)).map(|()| true).map_err(failure)
+        self.store(encoded.map_err(failure)?).map(|()| true)
     }
 
-    fn store(&mut self, encoded: Encoded) -> parquet::errors::Result<()> {
+    fn store(&mut self, encoded: Encoded) -> Result<()> {
         let table = &mut self.tables[encoded.table];
         let create = || {
-            let path = self.folder.join(&table.file_name);
-            TableFile::create(path, &table.class.name, &encoded.layout, &self.properties).map(Box::new)
+            let path = self.folder.join(&table.entry.file);
+            TableFile::create(path, &table.class.name, &encoded.layout, self.encoder).map(Box::new)
         };
-        let mut file = table.file.take().map_or_else(create, Ok)?;
-        if let Some(group) = encoded.group {
-            self.mended_texts += group.mended_texts;
-            file.append(group)?;
+        let mut file = table.file.take().map_or_else(create, Ok).map_err(failure)?;
+        if let Some(RowGroup { rows, chunks, residue, mended_texts }) = encoded.group {
+            self.mended_texts += mended_texts;
+            let stored = file.append(chunks).map_err(failure)?;
+            table.entry.groups.push(GroupEntry { rows, stored, residue: None });
+            if !residue.is_empty() && self.record.is_some() {
+                self.residues.push(encoded.table, table.entry.groups.len() - 1, &residue)?;
+            }
         }
         if encoded.is_last {
-            return file.close();
+            table.entry.footer = file.close(self.clock.as_ref()).map_err(failure)?;
+        } else {
+            table.file = Some(file);
         }
-        table.file = Some(file);
         Ok(())
+    }
+
+    fn finish_record(self, schema: &Schema) -> Result<()> {
+        let Self { record: Some(mut record), mut sections, mut tables, residues, .. } = self else {
+            return Ok(());
+        };
+        sections.end_section(&mut record, schema)?;
+        residues.for_each(|table, group, residue| {
+            tables[table].entry.groups[group].residue = Some(record.put(Kind::Residue, residue)?);
+            Ok(())
+        })?;
+        record.finish(&Contents {
+            thinned: self.is_thinned,
+            compact: self.form.is_compact,
+            traces: schema.traces().to_vec(),
+            clocks: schema.clocks().to_vec(),
+            streams: schema.streams().to_vec(),
+            classes: schema.classes().to_vec(),
+            tables: tables.into_iter().map(|table| table.entry).collect(),
+        })
     }
 
     fn warn(&self) {
         if self.mended_texts > 0 {
             let cause =
                 format!("texts that are not UTF-8: {}; their stray bytes became U+FFFD", self.mended_texts);
-            self.report.warn(Error::invalid(codes::NOT_UTF8, cause).remedy("`--to jsonl` keeps every byte"));
+            let remedy =
+                if self.record.is_some() { "tracebridge reads the bytes back" } else { "leave out --plain" };
+            self.report.warn(Error::invalid(codes::NOT_UTF8, cause).remedy(remedy));
         }
         if self.times_out_of_range > 0 {
             let cause = format!(
@@ -287,10 +349,15 @@ impl Tables {
 
 impl Job {
     /// A layout is made for each row group, because keeping thousands would cost more.
-    fn run(self, properties: &WriterPropertiesPtr) -> parquet::errors::Result<Encoded> {
-        let layout = Layout::new(&self.class, self.names_trace)?;
-        let group =
-            (!self.rows.is_empty()).then(|| encode::row_group(&layout, self.rows, properties)).transpose()?;
+    fn run(self, form: Form, encoder: Encoder) -> parquet::errors::Result<Encoded> {
+        let layout = Layout::new(&self.class, form);
+        let mut group = None;
+        if !self.rows.is_empty() {
+            let to_arrow::Columns { batch, residue, mended_texts } = to_arrow::columns(&layout, &self.rows)?;
+            drop(self.rows);
+            let chunks = encoder.row_group(&batch)?;
+            group = Some(RowGroup { rows: batch.num_rows() as u64, chunks, residue, mended_texts });
+        }
         Ok(Encoded { table: self.table, layout, group, is_last: self.is_last })
     }
 }
@@ -301,26 +368,34 @@ impl Sink for Tables {
         self.by_class.resize(self.by_class.len().max(schema.classes().len()), None);
         let new_streams = self.timebases.len()..schema.streams().len();
         self.timebases.extend(new_streams.map(|stream| schema.timebase(StreamId(stream as u32))));
+        self.sections.follow(schema);
         for entry in batch.entries() {
             match entry {
-                Entry::Event(event) => {
-                    let (class, stream) = (event.head.class, event.head.stream);
-                    let table =
-                        self.by_class[class.index()].map_or_else(|| self.assign_table(schema, class), Ok)?;
-                    let head = self.head(schema, Some(stream), event.head.time, event.head.end);
-                    self.add_row(table, &head, event.values)?;
-                    self.events += 1;
+                Entry::Event(event) => self.add_event(schema, event)?,
+                Entry::Mark(mark) => {
+                    self.add_loss(schema, mark)?;
+                    self.record.iter().for_each(|_| self.sections.add_mark(mark));
                 }
-                Entry::Mark(mark) => self.add_loss(schema, mark)?,
+            }
+            if let Some(record) = self.record.as_mut().filter(|_| self.sections.is_full()) {
+                self.sections.end_section(record, schema)?;
             }
         }
         Ok(())
     }
 
-    fn finish(mut self: Box<Self>, _schema: &Arc<Schema>) -> Result<()> {
+    fn keeps_gaps(&self) -> bool {
+        true
+    }
+
+    fn finish(mut self: Box<Self>, schema: &Arc<Schema>) -> Result<()> {
+        let first = schema.clocks().first();
+        let common = first.filter(|first| schema.clocks().iter().all(|it| it.timebase() == first.timebase()));
+        self.clock = common.map(|clock| Clock::clone(clock));
+        self.clock.iter_mut().for_each(|clock| clock.hints = Hints::default());
         (0..self.tables.len()).try_for_each(|table| self.submit(table, true))?;
         while self.store_next()? {}
         self.warn();
-        Ok(())
+        self.finish_record(schema)
     }
 }

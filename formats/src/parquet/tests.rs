@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fs, path::Path, sync::Arc};
 
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use tracebridge_core::{
-    Batch, Head, Limits, Sink,
+    Batch, Head, Limits, Recording, Sink,
     json::parse_value,
     model::{
         Class, ClassId, Clock, Field, Integer, Label, Mark, Meaning, Role, Scope, Stream, StreamId, Trace,
@@ -39,8 +39,8 @@ fn trace(classes: Vec<Class>, events: impl IntoIterator<Item = (u32, String)>) -
 fn write(folder: &Path, batch: &Batch, sizes: Sizes, threads: usize) -> Vec<&'static str> {
     let mut context = WriteContext::default();
     context.threads = threads;
-    let mut sink =
-        Box::new(Tables::new(folder.into(), batch.schema(), compression(&context).unwrap(), sizes, &context));
+    let settings = Settings::new(&context).unwrap();
+    let mut sink = Box::new(Tables::new(folder.into(), batch.schema(), settings, sizes, &context).unwrap());
     sink.write(&mut batch.clone()).unwrap();
     sink.finish(batch.schema()).unwrap();
     context.report.findings().iter().map(|finding| finding.code).collect()
@@ -49,8 +49,16 @@ fn write(folder: &Path, batch: &Batch, sizes: Sizes, threads: usize) -> Vec<&'st
 fn files(batch: &Batch, sizes: Sizes, threads: usize) -> BTreeMap<String, Vec<u8>> {
     let folder = tempfile::tempdir().unwrap();
     write(folder.path(), batch, sizes, threads);
-    let entries = fs::read_dir(&folder).unwrap().map(Result::unwrap);
-    entries.map(|entry| (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap())).collect()
+    assert_eq!(read_back(folder.path(), threads), Recording::new(batch.clone()));
+    let name = |path: &Path| path.file_name().unwrap().to_str().unwrap().to_owned();
+    let paths = Parquet.own_files(folder.path()).unwrap();
+    paths.iter().map(|path| (name(path), fs::read(path).unwrap())).collect()
+}
+
+fn read_back(folder: &Path, threads: usize) -> Recording {
+    let mut context = ReadContext::default();
+    context.threads = threads;
+    Recording::of(&mut *Parquet.open(&Input::new(folder), &context).unwrap()).unwrap()
 }
 
 fn rows(file: &[u8]) -> Vec<String> {
@@ -145,10 +153,10 @@ fn what_is_bent_or_lost_is_said() {
     let row = |name: &str| rows(&fs::read(folder.path().join(name)).unwrap()).remove(0);
     assert!(row("e.parquet").ends_with("duration_ns: null, stream: \"s\", t: \"a\u{fffd}\"}"));
     assert!(row("_losses.parquet").ends_with(r#"kind: "gap", count: 12}"#));
+    assert_eq!(read_back(folder.path(), 1), Recording::new(batch));
 
-    assert_eq!(Parquet.probe(Probe::Folder(folder.path())), Confidence::Certain);
     fs::write(folder.path().join("theirs.parquet"), "PAR1").unwrap();
-    assert_eq!(Parquet.probe(Probe::Folder(folder.path())), Confidence::No);
+    assert_eq!(Parquet.own_files(folder.path()).unwrap().len(), 3);
 }
 
 #[test]

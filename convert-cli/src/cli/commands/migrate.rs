@@ -7,11 +7,11 @@ use globset::Glob;
 use indicatif::{HumanBytes, HumanCount};
 use serde::Serialize;
 use tracebridge::{
-    FindingRecord, Result, codes,
-    migrate::{Entry, Fate, Migration, Outcome, Shard},
+    Error, FindingRecord, Result, codes,
+    migrate::{Entry, Fate, Forecast, Migration, Outcome, Pack, Restoration, Shard},
 };
 
-use super::{print, print_json};
+use super::{print, print_json, restore};
 use crate::{
     input::SourceFlags,
     status::Status,
@@ -21,12 +21,16 @@ use crate::{
 
 const EXAMPLES: &str = "\
 Examples:
-  tracebridge migrate old/ new/ --to ctf2 --dry-run     see what would happen
-  tracebridge migrate old/ new/ --to ctf2               run it again to resume
-  tracebridge migrate old/ new/ --to ctf2 --salvage --copy-other
-  tracebridge verify new/ --against old/                before you retire the originals
+  tracebridge migrate old/ new/ --to parquet --dry-run     see what would happen, and the size
+  tracebridge migrate old/ new/ --to parquet --copy-other  run it again to resume
+  tracebridge migrate old/ new/ --to jsonl --pack zstd --salvage
+  tracebridge verify new/ --against old/                   before you retire the originals
+  tracebridge migrate new/ back/ --to original             gives the originals back
 
 Exit status: 1 if anything failed, else 3 if anything was salvaged, else 0.";
+
+/// What `--to` takes for the way back.
+const ORIGINAL: &str = "original";
 
 /// Convert a whole archive, verify each output, and list everything in a manifest
 #[derive(Args)]
@@ -38,7 +42,8 @@ pub struct Migrate {
     /// The folder in which its tree is mirrored
     #[arg(value_name = "DST")]
     destination: PathBuf,
-    /// The format to write: any that can be read back
+    /// The format to write: any that can be read back. With `original`, SRC is an earlier DST, and each
+    /// trace is given back in its own format
     #[arg(long, value_name = "FORMAT")]
     to: String,
     /// An option of that format; `tracebridge formats` lists them
@@ -47,6 +52,9 @@ pub struct Migrate {
     /// Copy the files that are not traces
     #[arg(long)]
     copy_other: bool,
+    /// Compress each converted trace as a whole: a folder becomes NAME.tar.zst
+    #[arg(long, value_name = "HOW", value_parser = ["zstd"])]
+    pack: Option<String>,
     /// Take only what matches, by its path, its name or a folder above it; may be repeated
     #[arg(long, value_name = "GLOB")]
     include: Vec<Glob>,
@@ -59,7 +67,7 @@ pub struct Migrate {
     /// Do only part K of N, from 1; `slurm` and `kubernetes/N` take K from the scheduler
     #[arg(long, value_name = "K/N")]
     shard: Option<Shard>,
-    /// Say what would be done, and write nothing
+    /// Say what would be done and about how large the outputs would be, and write nothing
     #[arg(short = 'n', long)]
     dry_run: bool,
     /// Let outputs take the names of files in DST that no migration made; those are kept beside them.
@@ -93,6 +101,9 @@ impl Total {
 impl Migrate {
     pub fn run(self) -> Result<Status> {
         let migration = self.migration()?;
+        if self.to.eq_ignore_ascii_case(ORIGINAL) {
+            return restore::run(&restoration(migration)?, self.json);
+        }
         let progress = &migration.progress;
         let outcome = terminal::with_progress(|| progress.total(), || progress.done(), || migration.run())?;
         let mut totals = BTreeMap::<Fate, Total>::new();
@@ -103,10 +114,11 @@ impl Migrate {
             }
         }
         if self.json {
-            self.print_json(&outcome.entries, &totals)?;
+            self.print_json(&outcome, &totals)?;
         } else {
             print(self.table(&outcome, &totals))?;
         }
+        warn_if_larger(&outcome, &migration);
         Ok(match outcome.worst() {
             Fate::Failed => Status::Failed,
             Fate::Salvaged => Status::Salvaged,
@@ -125,6 +137,7 @@ impl Migrate {
         migration.as_stored = context.as_stored;
         migration.salvage = self.read.salvage;
         migration.copy_other = self.copy_other;
+        migration.pack = self.pack.as_ref().map(|_| Pack::Zstd);
         migration.include = patterns(&self.include);
         migration.exclude = patterns(&self.exclude);
         migration.shard = self.shard.unwrap_or(Shard::WHOLE);
@@ -136,15 +149,24 @@ impl Migrate {
         Ok(migration)
     }
 
-    fn print_json(&self, entries: &[Entry], totals: &BTreeMap<Fate, Total>) -> Result<()> {
+    fn print_json(&self, outcome: &Outcome, totals: &BTreeMap<Fate, Total>) -> Result<()> {
         #[derive(Serialize)]
         struct Json<'a> {
             dry_run: bool,
             done_before: usize,
             totals: &'a BTreeMap<Fate, Total>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            estimate: Option<Forecast>,
             entries: &'a [Entry],
         }
-        print_json(&Json { dry_run: self.dry_run, done_before: done_before(entries), totals, entries })
+        let (entries, estimate) = (&outcome.entries, outcome.forecast);
+        print_json(&Json {
+            dry_run: self.dry_run,
+            done_before: done_before(entries),
+            totals,
+            estimate,
+            entries,
+        })
     }
 
     fn table(&self, outcome: &Outcome, totals: &BTreeMap<Fate, Total>) -> String {
@@ -166,6 +188,11 @@ impl Migrate {
             text += &format!("{:<12} {count:>9} {events:>14} {source:>12} {output:>12}\n", label(fate));
         }
         let before = counted(done_before(&outcome.entries) as u64, "source");
+        if let Some(forecast) = outcome.forecast.filter(|forecast| forecast.source_bytes > 0) {
+            let [source, output] = [forecast.source_bytes, forecast.output_bytes].map(HumanBytes);
+            text +=
+                &format!("by a sample, the new outputs would take about {output}, for {source} of sources\n");
+        }
         if self.dry_run {
             return text + &format!("dry run: nothing was written; {before} would need no work\n");
         }
@@ -174,6 +201,52 @@ impl Migrate {
             printable(&outcome.manifest.to_string_lossy())
         )
     }
+}
+
+/// The way back, with the settings of `migration` that apply to it.
+fn restoration(migration: Migration) -> Result<Restoration> {
+    let others = [
+        ("-O", !migration.output_options.is_empty()),
+        ("-I", !migration.input_options.is_empty()),
+        ("--pack", migration.pack.is_some()),
+        ("--from", migration.from.is_some()),
+        ("--as-stored", migration.as_stored),
+        ("--salvage", migration.salvage),
+        ("--force", migration.force),
+    ];
+    if let Some((flag, _)) = others.iter().find(|(_, is_given)| *is_given) {
+        return Err(Error::usage(format!("{flag} does not go with --to {ORIGINAL}")).remedy("leave it out"));
+    }
+    let mut restoration = Restoration::new(migration.source, migration.destination);
+    restoration.include = migration.include;
+    restoration.exclude = migration.exclude;
+    restoration.shard = migration.shard;
+    restoration.dry_run = migration.dry_run;
+    restoration.threads = migration.jobs.unwrap_or(migration.threads);
+    restoration.temp_dir = migration.temp_dir;
+    Ok(restoration)
+}
+
+fn warn_if_larger(outcome: &Outcome, migration: &Migration) {
+    let mut total = Total::default();
+    for entry in
+        outcome.entries.iter().filter(|entry| entry.parts().iter().any(|it| it.output.is_some() && !it.kept))
+    {
+        entry.parts().into_iter().filter(|part| !part.kept).for_each(|part| total.add(part));
+    }
+    let (source, output, verb) = match outcome.forecast {
+        Some(forecast) => (forecast.source_bytes, forecast.output_bytes, "would be"),
+        None => (total.source_bytes, total.output_bytes, "is"),
+    };
+    if output <= source || !outcome.entries.iter().any(|entry| entry.is_new) {
+        return;
+    }
+    let remedy = match migration.pack {
+        None => "large traces are smallest with --to parquet, and small ones with --pack zstd",
+        Some(_) => "large traces are smallest with --to parquet",
+    };
+    let [source, output] = [source, output].map(HumanBytes);
+    say(format_args!("warning: the archive {verb} larger than its sources, {output} for {source}; {remedy}"));
 }
 
 fn done_before(entries: &[Entry]) -> usize {

@@ -7,8 +7,10 @@ pub mod diff;
 pub mod formats;
 pub mod generate;
 pub mod info;
+pub mod list;
 pub mod manual;
 pub mod migrate;
+mod restore;
 pub mod verify;
 
 use std::io::{self, Write};

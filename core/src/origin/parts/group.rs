@@ -1,13 +1,13 @@
 //! Chooses the parts, and keeps the schema of each.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::Part;
 use crate::{
     data::UniqueNames,
     diagnostics::Result,
     format::{Fit, Format, WriteContext},
-    model::{Class, ClassId, ClockId, Schema, Stream, StreamId, Trace, TraceId},
+    model::{Class, ClassId, ClockId, Schema, Stream, StreamId, TraceId},
 };
 
 const MOST_PARTS: usize = Fit::MOST_PARTS;
@@ -30,7 +30,7 @@ pub(super) fn choose(
     context: &WriteContext,
 ) -> Result<Vec<(Part, Fit)>> {
     let traces = (0..).map(TraceId).zip(schema.traces()).map(|(id, trace)| (id, trace.path.clone()));
-    let whole = Part { folder: String::new(), traces: traces.collect(), clocks: Vec::new() };
+    let whole = Part { folder: String::new(), traces: traces.collect(), ..Part::default() };
     let mut pending = split(whole, schema, format);
     let mut parts = Vec::new();
     while let Some(part) = pending.pop().filter(|_| parts.len() <= MOST_PARTS) {
@@ -42,6 +42,12 @@ pub(super) fn choose(
         }
     }
     parts.sort_by_key(|(part, _)| part.traces[0].0);
+    let mut earlier = BTreeSet::new();
+    for (part, _) in &mut parts {
+        let uids = || part.traces.iter().filter_map(|(id, _)| Some((*id, schema[*id].uid.as_deref()?)));
+        part.namesakes = uids().filter(|(_, uid)| earlier.contains(uid)).map(|(id, _)| id).collect();
+        earlier.extend(uids().map(|(_, uid)| uid));
+    }
     Ok(parts)
 }
 
@@ -61,7 +67,7 @@ fn split(outer: Part, schema: &Schema, format: &dyn Format) -> Vec<Part> {
         let name = if first.is_empty() { schema[*id].name.as_deref().unwrap_or_default() } else { first };
         let name = folders.claim(folder_name(name));
         let folder = if outer.folder.is_empty() { name } else { format!("{}/{name}", outer.folder) };
-        parts.push((first, Part { folder, traces: vec![(*id, rest.to_owned())], clocks: Vec::new() }));
+        parts.push((first, Part { folder, traces: vec![(*id, rest.to_owned())], ..Part::default() }));
     }
     parts.into_iter().map(|(_, part)| part).collect()
 }
@@ -85,9 +91,7 @@ pub(super) struct PartSchema {
 impl PartSchema {
     pub(super) fn new(part: Part, whole: &Schema) -> Self {
         let mut schema = Schema::default();
-        for (id, path) in &part.traces {
-            schema.add_trace(Trace { path: path.clone(), ..whole[*id].clone() });
-        }
+        part.stored_traces(whole).flatten().for_each(|trace| _ = schema.add_trace(trace));
         let mut this = Self { part, schema: Arc::new(schema), streams: Vec::new(), classes: Vec::new() };
         this.follow(whole);
         this

@@ -112,10 +112,7 @@ impl Member {
             true => origin::raise(stored, &input.name, context).map_err(in_part)?,
             false => upstream(stored),
         };
-        let recorded = part.traces.iter().map(|(id, path)| {
-            let trace = schema.traces().get(id.index())?;
-            Some(Trace { path: path.clone(), ..Trace::clone(trace) })
-        });
+        let recorded = part.stored_traces(schema);
         if !recorded.eq(source.schema().traces().iter().map(|trace| Some(Trace::clone(trace)))) {
             return Err(changed(format!("`{}` has other metadata or other traces", part.folder)));
         }
@@ -254,7 +251,9 @@ impl Upstream for PartsReader {
 
     fn narrow(&mut self, window: &Window) {
         self.merger = Some(Merger::new(self.members.len()));
-        self.members.iter_mut().for_each(|member| member.source.narrow(&window.of_clocks(&member.clocks)));
+        self.members
+            .iter_mut()
+            .for_each(|member| member.source.narrow(&window.of_member(&member.clocks, &member.classes)));
     }
 
     fn facts(&self) -> Vec<(&'static str, String)> {

@@ -12,8 +12,8 @@ use crate::{
     },
 };
 
-/// The most digits of a number at the end of a stream's name that is taken for that of a CPU.
-const LONGEST_INDEX: usize = 4;
+/// What the summary calls all that only hints have.
+const OWN_METADATA: &str = "(other metadata of the format)";
 
 pub(in crate::stages) struct Descriptions {
     pub(in crate::stages) pseudonyms: Pseudonyms,
@@ -51,7 +51,10 @@ impl Descriptions {
     ///
     /// Readers number traces by their folders and break ties by their ids, so both keep their order.
     pub(super) fn trace(&mut self, trace: &mut Trace, index: usize, all: &[Arc<Trace>]) -> Option<String> {
-        trace.hints = Hints::default();
+        if !std::mem::take(&mut trace.hints).is_empty() {
+            self.summary.note(List::Replaced, OWN_METADATA);
+            self.summary.note(List::Numbers, OWN_METADATA);
+        }
         if let Some(name) = &mut trace.name {
             self.replace("trace.name", name);
         }
@@ -81,18 +84,13 @@ impl Descriptions {
         }
     }
 
-    /// A name that is a number stays, as does a small number after its last underscore.
-    pub(super) fn stream(&mut self, stream: &mut Stream) {
+    pub(super) fn stream(&mut self, stream: &mut Stream, is_numbered: bool) {
         stream.hints = Hints::default();
-        let is_number = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-        if is_number(&stream.name) || !self.hides("stream.name") {
-            return;
+        if is_numbered && stream.name.bytes().all(|byte| byte.is_ascii_digit()) {
+            self.summary.note(List::Numbers, "stream.name");
+        } else {
+            self.replace("stream.name", &mut stream.name);
         }
-        let index = stream.name.rsplit_once('_').map(|(_, index)| index);
-        let index = index.filter(|index| (1..=LONGEST_INDEX).contains(&index.len()) && is_number(index));
-        let (stem, ending) =
-            stream.name.split_at(stream.name.len() - index.map_or(0, |index| index.len() + 1));
-        stream.name = self.pseudonyms.word(stem) + ending;
     }
 
     pub(super) fn class(&mut self, class: &mut Class) {

@@ -76,7 +76,7 @@ impl Stage for Rewrite {
                 self.spare.push_entry(entry);
                 continue;
             };
-            let (plan, class) = &self.edited.classes[event.head.class.index()];
+            let (plan, class) = self.edited.class(event.head.class, &mut self.editor)?;
             let head = Head { class: *class, ..event.head };
             if plan.keeps_all() {
                 self.spare.push(head, event.values);
@@ -94,6 +94,10 @@ impl Stage for Rewrite {
 
     fn finish(&mut self) -> Result<()> {
         self.editor.edit.finish(&self.edited.before, &self.report)
+    }
+
+    fn grown_schema(&self) -> Option<Arc<Schema>> {
+        Some(Arc::clone(&self.edited.after))
     }
 
     fn metadata_text(&self, _before: Option<Vec<u8>>) -> Option<Vec<u8>> {

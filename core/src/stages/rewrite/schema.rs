@@ -15,8 +15,8 @@ pub(super) struct EditedSchema {
     registry: Registry,
     pub(super) before: Arc<Schema>,
     pub(super) after: Arc<Schema>,
-    /// For each class from before: how to copy its events, and its id afterwards.
-    pub(super) classes: Vec<(ClassPlan, ClassId)>,
+    /// For each class from before: how to copy its events, and its id afterwards. None while it waits for an event.
+    classes: Vec<Option<(ClassPlan, ClassId)>>,
     /// The classes afterwards, and whether the edit had a part in them.
     known: FxHashMap<Arc<Class>, (ClassId, bool)>,
     /// By trace, with the name of the format.
@@ -45,10 +45,18 @@ impl EditedSchema {
         for trace in &before.traces()[new_traces.clone()] {
             self.patchers.push(self.patcher_of(trace));
         }
-        let new_classes = &before.classes()[self.classes.len()..];
-        let planned: Vec<_> = new_classes.iter().map(|class| self.plan(class, editor)).collect();
+        // The name of a class can be a secret, and its events may have been filtered out for that.
+        let waits = |class: &Class| {
+            let patcher = self.patchers[class.trace.index()].as_ref();
+            editor.hides_texts() && !patcher.is_some_and(|(_, patcher)| patcher.declares_classes())
+        };
+        let new_classes = (0..).map(ClassId).zip(before.classes()).skip(self.classes.len());
+        let new_classes: Vec<_> = new_classes.filter(|(_, class)| !waits(class)).collect();
+        self.classes.resize_with(before.classes().len(), || None);
+        let planned: Vec<_> = new_classes.iter().map(|(_, class)| self.plan(class, editor)).collect();
         for index in new_traces {
-            let pairs = new_classes.iter().zip(&planned).map(|(class, (_, changed))| (&**class, changed));
+            let pairs =
+                new_classes.iter().zip(&planned).map(|((_, class), (_, changed))| (&***class, changed));
             self.add_trace(index, pairs.filter(|(class, _)| class.trace.index() == index).collect(), editor)?;
         }
         for clock in &before.clocks()[self.after.clocks().len()..] {
@@ -61,10 +69,20 @@ impl EditedSchema {
         for stream in &before.streams()[self.after.streams().len()..] {
             self.add_stream(stream, editor)?;
         }
-        for (class, (plan, changed)) in new_classes.iter().zip(planned) {
-            self.add_class(class, plan, changed)?;
+        for ((id, _), (plan, changed)) in new_classes.into_iter().zip(planned) {
+            self.add_class(id, plan, changed)?;
         }
         Ok(())
+    }
+
+    /// How to copy the events of a class from before, and its id afterwards.
+    #[inline]
+    pub(super) fn class(&mut self, id: ClassId, editor: &mut HintEditor) -> Result<&(ClassPlan, ClassId)> {
+        if self.classes[id.index()].is_none() {
+            let (plan, changed) = self.plan(&Arc::clone(&self.before)[id], editor);
+            self.add_class(id, plan, changed)?;
+        }
+        Ok(self.classes[id.index()].as_ref().expect("the class was just added"))
     }
 
     /// A change of clocks clears a trace's format, but leaves its hints.
@@ -123,10 +141,11 @@ impl EditedSchema {
 
     fn add_stream(&mut self, before: &Stream, editor: &mut HintEditor) -> Result<()> {
         let mut after = before.clone();
+        let patcher = &mut self.patchers[before.trace.index()];
         if let Some(descriptions) = &mut editor.descriptions {
-            descriptions.stream(&mut after);
+            descriptions.stream(&mut after, patcher.iter().any(|(_, patcher)| patcher.numbers_streams()));
         }
-        if let Some((_, patcher)) = &mut self.patchers[before.trace.index()] {
+        if let Some((_, patcher)) = patcher {
             patcher.stream(before, &mut after, editor)?;
         }
         Arc::make_mut(&mut self.after).add_stream(after);
@@ -134,7 +153,8 @@ impl EditedSchema {
     }
 
     /// Classes that the edit makes equal become one, as they would for a source without a schema.
-    fn add_class(&mut self, before: &Class, plan: ClassPlan, mut after: Class) -> Result<()> {
+    fn add_class(&mut self, old_id: ClassId, plan: ClassPlan, mut after: Class) -> Result<()> {
+        let before = &self.before[old_id];
         if let Some((_, patcher)) = &mut self.patchers[before.trace.index()] {
             patcher.class(before, &mut after)?;
         }
@@ -148,7 +168,7 @@ impl EditedSchema {
                 id
             }
         };
-        self.classes.push((plan, id));
+        self.classes[old_id.index()] = Some((plan, id));
         Ok(())
     }
 

@@ -11,7 +11,7 @@ use tracebridge_core::{
     model::{Clock, Schema, Stream, Trace, TraceId},
 };
 
-use super::paths;
+use super::{paths, uuid};
 use crate::ctf::{
     dialects,
     hints::{Hint, Metadata, StreamHint, TraceHint},
@@ -40,6 +40,13 @@ pub(super) fn describe(schema: &Schema) -> Option<(Vec<Described>, bool)> {
     for (trace, Described { tree, hint }) in schema.traces().iter().zip(&traces) {
         let folder = if let [only] = &hint.pieces[..] { &only.folder[..] } else { &[] };
         is_unchanged &= trace.format == tree.dialect.name() && trace.path == String::from_utf8_lossy(folder);
+    }
+    for (trace, Described { tree, .. }) in schema.traces().iter().zip(&mut traces) {
+        if let Some(uid) = trace.uid.as_ref().filter(|_| model::trace(tree).uid != trace.uid) {
+            tree.uuid = tree.uuid.map(|_| uuid::standing_for(uid));
+            tree.identity.uid = tree.identity.uid.take().and(Some(uid.clone()));
+            is_unchanged = false;
+        }
     }
     let mut keys = Vec::new();
     for stream in schema.streams() {
@@ -97,8 +104,8 @@ fn described(trace: &Trace) -> Option<Described> {
     let hint = TraceHint::from_hints(&trace.hints).ok()??;
     let tree = parse(hint.metadata.first()?)?;
     let given = model::trace(&tree);
-    let is_same =
-        (&given.name, &given.uid, &given.environment) == (&trace.name, &trace.uid, &trace.environment);
+    let is_same = (&given.name, &given.environment) == (&trace.name, &trace.environment)
+        && given.uid.is_some() == trace.uid.is_some();
     let has_usable_pieces = hint.pieces.iter().all(|piece| {
         piece.metadata < hint.metadata.len()
             && paths::folder(&piece.folder).is_ok()

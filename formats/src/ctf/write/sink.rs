@@ -10,7 +10,7 @@ use std::{
 
 use rustc_hash::FxHashMap;
 use tracebridge_core::{
-    Batch, Error, ErrorKind, Event, Result, Seal, Sink, WriteContext, codes,
+    Batch, Error, ErrorKind, Event, Report, Result, Seal, Sink, WriteContext, codes,
     model::{ClassId, Mark, MarkKind, Schema, StreamId, TraceId},
 };
 
@@ -47,6 +47,7 @@ pub(super) struct CtfSink {
     /// The seal, once the events have ended.
     seal: Option<Seal>,
     metadata_seal: Seal,
+    report: Report,
 }
 
 impl CtfSink {
@@ -75,6 +76,7 @@ impl CtfSink {
             bookmarks: Vec::new(),
             seal: None,
             metadata_seal: Seal::default(),
+            report: context.report.clone(),
         })
     }
 
@@ -184,6 +186,12 @@ impl CtfSink {
         for (id, stream) in (0..).map(StreamId).zip(&mut self.streams) {
             stream.finish().map_err(|error| about(error, "a packet", schema, id))?;
             seal += stream.writer.seal.unwrap_or_default();
+        }
+        if self.streams.iter().any(|stream| stream.has_twins) {
+            let cause = "the inputs are filtered or split copies of one recording, and Babeltrace shows only one of \
+                         the packets that they have for the same time";
+            let remedy = "name them as inputs with --align origin, which keeps them apart";
+            self.report.warn(Error::invalid(codes::NOT_NATIVE, cause).remedy(remedy));
         }
         self.appender.wait()?;
         self.layout.describe_classes()?;

@@ -50,6 +50,8 @@ pub(super) struct Stream {
     lost_packets: u64,
     /// Whether the packet's end time also says when a loss ended.
     ends_loss: bool,
+    /// Whether two files have different packets for the same time, as parts of one packet do.
+    pub(super) has_twins: bool,
 }
 
 impl Stream {
@@ -64,6 +66,7 @@ impl Stream {
             lost_events: 0,
             lost_packets: 0,
             ends_loss: false,
+            has_twins: false,
         }
     }
 
@@ -88,6 +91,9 @@ impl Stream {
                 format!("the stream lacks one of the files {files:?}"),
             ));
         }
+        let has_same_times =
+            mark.time.is_some() && (mark.time, mark.end) == (self.packet.begin, self.packet.end);
+        self.has_twins |= has_same_times && mark.time != mark.end && hint.file != self.packet.hint.file;
         if self.cutting.size.is_some() && self.goes_on_with(&hint) {
             self.packet.end = mark.end;
             return Ok(());

@@ -19,7 +19,7 @@ use tracebridge::{
 use super::{answers_path, answers_target, presets};
 
 const CTF: &str = include_str!("../../../../suites/ctf.toml");
-const SUITES: [(&str, &str); 7] = [
+const SUITES: [(&str, &str); 8] = [
     ("ctf", CTF),
     ("ctf2", CTF),
     ("ctf-draft", include_str!("../../../../suites/ctf-draft.toml")),
@@ -27,6 +27,7 @@ const SUITES: [(&str, &str); 7] = [
     ("cdt", include_str!("../../../../suites/cdt.toml")),
     ("heph", include_str!("../../../../suites/heph.toml")),
     ("jsonl", include_str!("../../../../suites/jsonl.toml")),
+    ("parquet", include_str!("../../../../suites/parquet.toml")),
 ];
 const INDEX: &str = "index.json";
 const INDEX_VERSION: u32 = 1;

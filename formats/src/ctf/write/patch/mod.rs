@@ -140,6 +140,10 @@ impl CtfPatcher {
 }
 
 impl Patcher for CtfPatcher {
+    fn declares_classes(&self) -> bool {
+        true
+    }
+
     fn tracer_entries(&self) -> &[&str] {
         &["tracer_name", "domain", "tracer_buffering_scheme"]
     }

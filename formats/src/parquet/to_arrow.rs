@@ -1,0 +1,232 @@
+//! The one step from events to an Arrow `RecordBatch`.
+
+use std::sync::Arc;
+
+use arrow_array::{
+    ArrayRef, BinaryArray, BooleanArray, Float32Array, Float64Array, Int8Array, Int16Array, Int32Array,
+    Int64Array, ListArray, RecordBatch, StringArray, StructArray, UInt8Array, UInt16Array, UInt32Array,
+    UInt64Array,
+};
+use arrow_buffer::{BooleanBuffer, NullBuffer, NullBufferBuilder, OffsetBuffer};
+use arrow_schema::{ArrowError, DataType};
+use tracebridge_core::{
+    LabelIndex,
+    json::{Style, put_value},
+    model::Type,
+    values::{Cursor, narrow},
+};
+
+use super::{
+    from_arrow::parse_json,
+    layout::{Kind, Layout, Node, Presence},
+    residue::ResidueWriter,
+};
+
+/// Some rows as columns.
+pub(super) struct Columns {
+    pub batch: RecordBatch,
+    /// See [`super::residue`].
+    pub residue: Vec<u8>,
+    /// How many texts had bytes that are not UTF-8.
+    pub mended_texts: u64,
+}
+
+#[derive(Default)]
+struct Notes {
+    residue: ResidueWriter,
+    mended_texts: u64,
+    parsed: Vec<u8>,
+}
+
+/// The columns of `rows`, each of which is a byte string of the head's values and the event's.
+pub(super) fn columns(layout: &Layout, rows: &[u8]) -> Result<Columns, ArrowError> {
+    let label_nodes: Vec<_> =
+        layout.columns.iter().map(|it| it.labels.as_ref().map(|it| Node::labels(&it.0))).collect();
+    let mut builders: Vec<_> = layout.columns.iter().map(|column| Builder::new(&column.node)).collect();
+    let mut labels: Vec<_> = label_nodes.iter().map(|node| node.as_ref().map(Builder::new)).collect();
+    let head = layout.columns.partition_point(|column| column.role.is_none());
+    let (mut notes, mut rows) = (Notes::default(), Cursor::new(rows));
+    for number in 0.. {
+        if rows.rest().is_empty() {
+            break;
+        }
+        let mut row = Cursor::new(rows.bytes());
+        builders[..head].iter_mut().for_each(|builder| builder.push(&mut row, &mut notes));
+        notes.residue.start_row(number);
+        if !layout.hidden.is_empty() {
+            notes.residue.keep(row.skip_fields(&layout.hidden));
+        }
+        builders[head..].iter_mut().for_each(|builder| builder.push(&mut row, &mut notes));
+    }
+    let mut arrays = Vec::new();
+    for ((builder, labels), column) in builders.into_iter().zip(&mut labels).zip(&layout.columns) {
+        if let Some((labels, (_, index))) = labels.as_mut().zip(column.labels.as_ref()) {
+            builder.words.iter().for_each(|&word| labels.push_labels(index, word));
+        }
+        arrays.push(builder.finish()?);
+        arrays.extend(labels.take().map(Builder::finish).transpose()?);
+    }
+    let batch = RecordBatch::try_new(layout.schema(), arrays)?;
+    Ok(Columns { batch, residue: notes.residue.bytes, mended_texts: notes.mended_texts })
+}
+
+/// Gathers the values of one node.
+struct Builder<'a> {
+    node: &'a Node,
+    count: usize,
+    validity: NullBufferBuilder,
+    /// The values, or where each ends: in `bytes`, or among the elements.
+    words: Vec<u64>,
+    bytes: Vec<u8>,
+    children: Vec<Builder<'a>>,
+}
+
+impl<'a> Builder<'a> {
+    fn new(node: &'a Node) -> Self {
+        let children = match &node.kind {
+            Kind::Struct(members) | Kind::Variant(members) => members.iter().map(Self::new).collect(),
+            Kind::List(_, element) => vec![Self::new(element)],
+            _ => Vec::new(),
+        };
+        Self {
+            node,
+            count: 0,
+            validity: NullBufferBuilder::new(0),
+            words: Vec::new(),
+            bytes: Vec::new(),
+            children,
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, values: &mut Cursor<'_>, notes: &mut Notes) {
+        if self.node.presence == Presence::Optional && values.word() == 0 {
+            return self.push_absent();
+        }
+        self.count += 1;
+        self.validity.append_non_null();
+        match &self.node.kind {
+            Kind::Word(_) => self.words.push(values.word()),
+            _ => self.push_other(values, notes),
+        }
+    }
+
+    fn push_other(&mut self, values: &mut Cursor<'_>, notes: &mut Notes) {
+        match &self.node.kind {
+            Kind::Word(_) | Kind::Unit => return self.words.push(1),
+            Kind::Text => self.push_text(values.bytes(), notes),
+            Kind::Blob => self.bytes.extend_from_slice(values.bytes()),
+            Kind::Json(ty) => self.push_json(ty, values, notes),
+            Kind::Struct(_) => return self.children.iter_mut().for_each(|member| member.push(values, notes)),
+            Kind::Variant(_) => {
+                let chosen = values.word();
+                for (index, option) in (0..).zip(&mut self.children) {
+                    if index == chosen { option.push(values, notes) } else { option.push_absent() }
+                }
+                return;
+            }
+            Kind::List(count, _) => {
+                let element = &mut self.children[0];
+                (0..count.unwrap_or_else(|| values.word())).for_each(|_| element.push(values, notes));
+                return self.words.push(element.count as u64);
+            }
+        }
+        self.words.push(self.bytes.len() as u64);
+    }
+
+    /// Readers refuse a whole file for one string that is not UTF-8.
+    #[inline]
+    fn push_text(&mut self, text: &[u8], notes: &mut Notes) {
+        notes.residue.next_place();
+        if text.is_ascii() || str::from_utf8(text).is_ok() {
+            return self.bytes.extend_from_slice(text);
+        }
+        self.bytes.extend_from_slice(String::from_utf8_lossy(text).as_bytes());
+        notes.residue.keep(text);
+        notes.mended_texts += 1;
+    }
+
+    fn push_json(&mut self, ty: &Type, values: &mut Cursor<'_>, notes: &mut Notes) {
+        let (start, value) = (self.bytes.len(), values.skip(ty));
+        put_value(&mut self.bytes, ty, &mut Cursor::new(value), Style::Readable);
+        notes.residue.next_place();
+        notes.parsed.clear();
+        if parse_json(&self.bytes[start..], ty, &mut notes.parsed).is_err() || notes.parsed != value {
+            notes.residue.keep(value);
+        }
+    }
+
+    /// Arrow wants a value also where it, or what it lies in, is null.
+    fn push_absent(&mut self) {
+        self.count += 1;
+        self.validity.append(self.node.presence == Presence::Always);
+        match &self.node.kind {
+            Kind::Word(_) | Kind::Unit => self.words.push(0),
+            Kind::Struct(_) | Kind::Variant(_) => self.children.iter_mut().for_each(Self::push_absent),
+            _ => self.words.push(self.words.last().copied().unwrap_or(0)),
+        }
+    }
+
+    fn push_labels(&mut self, index: &LabelIndex, word: u64) {
+        let mut count = 0;
+        for name in index.names(word) {
+            self.bytes.extend((count > 0).then_some(b'|'));
+            self.bytes.extend_from_slice(name.as_bytes());
+            count += 1;
+        }
+        self.validity.append(count > 0);
+        self.words.push(self.bytes.len() as u64);
+    }
+
+    fn finish(mut self) -> Result<ArrayRef, ArrowError> {
+        let nulls = self.validity.finish();
+        let mut children = self.children.into_iter().map(Self::finish).collect::<Result<Vec<_>, _>>()?;
+        Ok(match &self.node.kind {
+            Kind::Word(data_type) => numbers(data_type, self.words, nulls),
+            Kind::Unit => numbers(&DataType::Boolean, self.words, nulls),
+            Kind::Text | Kind::Json(_) => {
+                Arc::new(StringArray::try_new(offsets(&self.words)?, self.bytes.into(), nulls)?)
+            }
+            Kind::Blob => Arc::new(BinaryArray::try_new(offsets(&self.words)?, self.bytes.into(), nulls)?),
+            Kind::Struct(members) | Kind::Variant(members) => {
+                Arc::new(StructArray::try_new(members.iter().map(Node::field).collect(), children, nulls)?)
+            }
+            Kind::List(_, element) => Arc::new(ListArray::try_new(
+                element.field().into(),
+                offsets(&self.words)?,
+                children.remove(0),
+                nulls,
+            )?),
+        })
+    }
+}
+
+fn offsets(ends: &[u64]) -> Result<OffsetBuffer<i32>, ArrowError> {
+    if ends.last().is_some_and(|&end| i32::try_from(end).is_err()) {
+        return Err(ArrowError::InvalidArgumentError("a column has over 2 GiB in one row group".to_owned()));
+    }
+    Ok(OffsetBuffer::new([0].into_iter().chain(ends.iter().map(|&end| end as i32)).collect()))
+}
+
+fn numbers(data_type: &DataType, words: Vec<u64>, nulls: Option<NullBuffer>) -> ArrayRef {
+    macro_rules! array {
+        ($array:ident, $convert:expr) => {
+            Arc::new($array::new(words.into_iter().map($convert).collect::<Vec<_>>().into(), nulls))
+        };
+    }
+    match data_type {
+        DataType::Boolean => {
+            Arc::new(BooleanArray::new(words.iter().map(|&word| word != 0).collect::<BooleanBuffer>(), nulls))
+        }
+        DataType::Int8 => array!(Int8Array, |word| word as i8),
+        DataType::Int16 => array!(Int16Array, |word| word as i16),
+        DataType::Int32 => array!(Int32Array, |word| word as i32),
+        DataType::Int64 => array!(Int64Array, |word| word as i64),
+        DataType::UInt8 => array!(UInt8Array, |word| word as u8),
+        DataType::UInt16 => array!(UInt16Array, |word| word as u16),
+        DataType::UInt32 => array!(UInt32Array, |word| word as u32),
+        DataType::Float32 => array!(Float32Array, |word| f32::from_bits(narrow(word))),
+        DataType::Float64 => array!(Float64Array, f64::from_bits),
+        _ => Arc::new(UInt64Array::new(words.into(), nulls)),
+    }
+}
