@@ -2,8 +2,8 @@
 
 use std::{io, sync::Arc};
 
-use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
+use arrow_array::{Array, ArrayRef, ListArray, RecordBatch, StructArray, cast::AsArray};
+use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use parquet::{
     arrow::{
         ArrowSchemaConverter,
@@ -64,50 +64,74 @@ impl Encoder {
 
     /// Encodes each column in the way that makes a sample of it smallest.
     pub fn row_group(self, batch: &RecordBatch) -> Result<Vec<ArrowColumnChunk>> {
-        let schema = descriptor(&batch.schema())?;
         let share = if self.is_compact { COMPACT_SAMPLE } else { QUICK_SAMPLE };
         let rows = (batch.num_rows() / share).max(FEWEST_SAMPLE_ROWS).min(batch.num_rows());
-        let sample = batch.slice((batch.num_rows() - rows) / 2, rows);
-        let mut best = vec![(i64::MAX, Way::Plain); schema.num_columns()];
-        for way in [Way::Plain, Way::Delta, Way::Dictionary] {
-            let (mut file, chunks) = self.encode(&sample, &schema, |_| way)?;
-            let mut group = file.next_row_group()?;
-            chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
-            for (best, column) in best.iter_mut().zip(group.close()?.columns()) {
-                if column.compressed_size() < best.0 {
-                    *best = (column.compressed_size(), way);
+        let mut chunks = Vec::new();
+        let schema = batch.schema();
+        // One column at a time, because each writer takes megabytes and a table may have hundreds.
+        for (field, array) in
+            schema.fields().iter().zip(batch.columns()).flat_map(|(it, array)| leaves(it, array))
+        {
+            let sample = array.slice((array.len() - rows) / 2, rows);
+            let mut best = (i64::MAX, Way::Plain);
+            for way in [Way::Plain, Way::Delta, Way::Dictionary] {
+                let (mut file, chunk) = self.encode(&field, &sample, way)?;
+                let mut group = file.next_row_group()?;
+                chunk.append_to_row_group(&mut group)?;
+                let size = group.close()?.compressed_size();
+                if size < best.0 {
+                    best = (size, way);
                 }
             }
+            chunks.push(self.encode(&field, &array, best.1)?.1);
         }
-        Ok(self.encode(batch, &schema, |column| best[column].1)?.1)
+        Ok(chunks)
     }
 
-    /// The chunks, and a file that goes nowhere and can measure them.
+    /// The chunk of a field with one leaf, and a file that goes nowhere and can measure it.
     fn encode(
         self,
-        batch: &RecordBatch,
-        schema: &SchemaDescriptor,
-        way_of: impl Fn(usize) -> Way,
-    ) -> Result<(SerializedFileWriter<io::Sink>, Vec<ArrowColumnChunk>)> {
-        let mut properties = self.properties();
-        for (index, column) in schema.columns().iter().enumerate() {
-            properties = properties
-                .set_column_dictionary_enabled(column.path().clone(), way_of(index) == Way::Dictionary)
-                .set_column_encoding(column.path().clone(), encoding(column, way_of(index)));
-        }
+        field: &FieldRef,
+        array: &ArrayRef,
+        way: Way,
+    ) -> Result<(SerializedFileWriter<io::Sink>, ArrowColumnChunk)> {
+        let arrow_schema = Arc::new(Schema::new([Arc::clone(field)]));
+        let schema = descriptor(&arrow_schema)?;
+        let properties = self
+            .properties()
+            .set_dictionary_enabled(way == Way::Dictionary)
+            .set_encoding(encoding(&schema.column(0), way));
         let file =
             SerializedFileWriter::new(io::sink(), schema.root_schema_ptr(), Arc::new(properties.build()))?;
-        let mut writers =
-            ArrowRowGroupWriterFactory::new(&file, batch.schema()).create_column_writers(0)?.into_iter();
-        let mut chunks = Vec::new();
-        for (field, array) in batch.schema().fields().iter().zip(batch.columns()) {
-            for (leaf, mut writer) in compute_leaves(field, array)?.into_iter().zip(writers.by_ref()) {
-                writer.write(&leaf)?;
-                chunks.push(writer.close()?);
-            }
-        }
-        Ok((file, chunks))
+        let mut writer =
+            ArrowRowGroupWriterFactory::new(&file, arrow_schema).create_column_writers(0)?.remove(0);
+        writer.write(&compute_leaves(field, array)?[0])?;
+        Ok((file, writer.close()?))
     }
+}
+
+/// For each column that `field` has in Parquet: the field and the array with only that one in them.
+fn leaves(field: &FieldRef, array: &ArrayRef) -> Vec<(FieldRef, ArrayRef)> {
+    let arrays: Vec<ArrayRef> = match field.data_type() {
+        DataType::Struct(members) => {
+            let members =
+                members.iter().zip(array.as_struct().columns()).flat_map(|(it, array)| leaves(it, array));
+            let alone = |(member, values)| {
+                StructArray::new(vec![member].into(), vec![values], array.nulls().cloned())
+            };
+            members.map(|leaf| Arc::new(alone(leaf)) as _).collect()
+        }
+        DataType::List(element) => {
+            let list = array.as_list::<i32>();
+            let alone = |(element, values)| {
+                ListArray::new(element, list.offsets().clone(), values, list.nulls().cloned())
+            };
+            leaves(element, list.values()).into_iter().map(|leaf| Arc::new(alone(leaf)) as _).collect()
+        }
+        _ => vec![Arc::clone(array)],
+    };
+    let field_of = |array: &ArrayRef| Arc::new(Field::clone(field).with_data_type(array.data_type().clone()));
+    arrays.into_iter().map(|array| (field_of(&array), array)).collect()
 }
 
 fn encoding(column: &ColumnDescriptor, way: Way) -> Encoding {
