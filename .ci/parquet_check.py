@@ -135,12 +135,12 @@ def other_readers() -> Iterator[tuple[str, Callable[[str], Any]]]:
 def check_compact(full: Path, compact: Path) -> None:
     """Each reader finds the same in the columns that both forms have."""
     columns = parquet.read_schema(compact).names
+    quoted = ", ".join('"' + name.replace('"', '""') + '"' for name in columns)
+    query = f"select {quoted} from read_parquet(?)"
     # As text, because a NaN differs from itself.
     readers: dict[str, Callable[[Path], str]] = {
         "pyarrow": lambda file: str(parquet.read_table(file).select(columns).to_pylist()),
-        "duckdb": lambda file: str(
-            duckdb.execute("from read_parquet(?)", [str(file)]).arrow().read_all().select(columns).to_pylist()
-        ),
+        "duckdb": lambda file: str(duckdb.execute(query, [str(file)]).fetchall()),
     }
     if importlib.util.find_spec("polars"):
         polars = importlib.import_module("polars")

@@ -3,14 +3,15 @@
 use std::{collections::HashSet, path::Path};
 
 use tracebridge_core::{
-    Confidence, Error, ErrorKind, Finding, Input, ReadContext, Reader, Registry, Report, Result, Storage,
-    Unpacked, codes,
+    Confidence, Error, ErrorKind, Finding, Input, ReadContext, Reader, Registry, Report, Result, Source,
+    Storage, Unpacked, codes,
 };
 
 use super::{
     action::{Action, Look},
     discover::{Item, Kind, Walker},
     entry::{Entry, Fate, Settings},
+    files::modified,
     naming::{EXTRA, Namer},
     path::RelativePath,
 };
@@ -133,7 +134,15 @@ impl Converter<'_> {
         entry.format = Some(context.format.get_or_insert_with(|| format.info().name.to_owned()).clone());
         entry.status = Fate::Converted;
         entry.output = Some(item.stem.with_suffix(&self.namer.suffix));
-        self.action.on_trace(Reader::open(self.registry, place, &context)?, &context, entry)?;
+        let reader = Reader::open(self.registry, place, &context)?;
+        let files: Vec<_> = item.files().iter().map(|file| item.place_of(file)).collect();
+        let options = format.options_like(&reader.facts(), &files).into_iter();
+        entry.source_options = options.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+        if depth > 0 {
+            entry.modified = files.iter().filter_map(|file| modified(&file.metadata().ok()?)).max();
+        }
+        format.warn_of_rewriting(&reader.facts(), &context.report);
+        self.action.on_trace(reader, &context, entry)?;
 
         if matches!(item.kind, Kind::Folder(_)) {
             let unread = unread_files(item, &context.report, || format.own_files(place))?;

@@ -119,6 +119,12 @@ pub struct Entry {
     /// The files that were read. A member has none of its own.
     #[serde(skip_serializing_if = "is_default")]
     pub source_files: Vec<FileRecord>,
+    /// For a trace without `source_files`: when it was last modified, in nanoseconds since 1970.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) modified: Option<u64>,
+    /// The `-O` options that write the source's format as the source was written.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) source_options: BTreeMap<String, String>,
     /// The files of the output.
     #[serde(skip_serializing_if = "is_default")]
     pub output_files: Vec<FileRecord>,
@@ -167,7 +173,15 @@ impl Entry {
 
     /// This part's own output, as a kept member.
     pub(super) fn to_kept(&self) -> Self {
-        Self { kept: true, is_new: false, members: Vec::new(), source_files: Vec::new(), ..self.clone() }
+        let modified = self.modified.or(self.source_files.iter().filter_map(|file| file.modified).max());
+        Self {
+            kept: true,
+            is_new: false,
+            modified,
+            members: Vec::new(),
+            source_files: Vec::new(),
+            ..self.clone()
+        }
     }
 
     /// The outputs of all parts, as kept members.

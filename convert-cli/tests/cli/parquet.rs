@@ -99,3 +99,15 @@ fn plain_tables_have_no_record() {
     sandbox.ok(&["convert", "k.ctf", "-o", "k.parquet", "--plain", "--force"]);
     assert!(tree(&sandbox.path("k.parquet")).keys().all(|name| name.ends_with(".parquet")));
 }
+
+#[test]
+fn a_damaged_record_costs_no_event_and_a_cut_table_only_its_own() {
+    let sandbox = tables(500, "true");
+    flip_a_bit(&sandbox, "k.parquet/_tracebridge/origin");
+    let salvaged = || sandbox.run(&["cat", "k.parquet", "--salvage"]).expect(3).text().lines().count();
+    sandbox.run(&["cat", "k.parquet"]).expect(1).says("origin record");
+    assert_eq!(salvaged(), 500);
+    fs::remove_dir_all(sandbox.path("k.parquet/_tracebridge")).unwrap();
+    sandbox.write("k.parquet/sched_switch.parquet", "PAR1");
+    assert_eq!(salvaged(), sandbox.ok(&["cat", "k.ctf", "--exclude", "sched_switch"]).lines().count());
+}

@@ -31,7 +31,7 @@ fn mixed() -> Sandbox {
         sandbox.write(&format!("src/lttng/{name}"), bytes);
     }
     sandbox.write("src/actors.heph", std::fs::read(testdata("heph/array-types.heph")).unwrap());
-    sandbox.ok(&["convert", &testdata("cdt/s7_one_tick.cdt"), "-o", "one.cdt", "-O", "compression=none"]);
+    sandbox.ok(&["convert", &testdata("cdt/s7_one_tick.cdt"), "-o", "one.cdt", "-O", "level=19"]);
     sandbox.write("src/game/one.cdt", sandbox.read("one.cdt"));
     sandbox.write("src/notes.txt", "notes");
     for name in tree(&sandbox.path("src")).keys() {
@@ -165,4 +165,48 @@ fn a_dry_run_tells_the_size_and_a_larger_archive_is_warned_of() {
     assert!((real.json()["totals"]["converted"]["output_bytes"].as_f64().unwrap() - estimate).abs() < 9.0);
     let packed = sandbox.run(&["migrate", "src", "packed", "--to", "jsonl", "--pack", "zstd"]).expect(0);
     assert!(!packed.stderr.contains("larger") && sandbox.path("packed/actors.jsonl.zst").is_file());
+}
+
+#[test]
+fn a_trace_that_is_the_source_itself_keeps_its_index() {
+    let sandbox = mixed();
+    let trace = "lttng/ust/uid/0/64-bit";
+    sandbox.ok(&["migrate", trace, "dst", "--to", "parquet"]);
+    assert!(sandbox.ok(&["migrate", "dst", "back", "--to", "original"]).ends_with("\n1 identical\n"));
+    assert!(tree(&sandbox.path("back")) == tree(&sandbox.path(trace)));
+}
+
+#[test]
+fn an_archive_of_an_archive_comes_back_whole() {
+    let sandbox = mixed();
+    sandbox.ok(&["migrate", "src", "one", "--to", "parquet"]);
+    sandbox.write("one/actors/NOTES.txt", "beside the tables");
+    sandbox.ok(&["migrate", "one", "two", "--to", "parquet", "--copy-other"]);
+    sandbox.ok(&["migrate", "two", "one-again", "--to", "original"]);
+    assert!(tree(&sandbox.path("one")) == tree(&sandbox.path("one-again")));
+}
+
+#[test]
+fn members_of_a_tar_file_keep_their_dates() {
+    let sandbox = mixed();
+    let mut archive = tar::Builder::new(Vec::new());
+    archive.append_dir_all("lab", sandbox.path("src")).unwrap();
+    sandbox.write("packed/lab.tar", archive.into_inner().unwrap());
+    sandbox.ok(&["migrate", "packed", "dst", "--to", "parquet", "--copy-other"]);
+    sandbox.ok(&["migrate", "dst", "back", "--to", "original"]);
+    let back = tree(&sandbox.path("back/lab"));
+    assert!(back.keys().eq(tree(&sandbox.path("src")).keys()));
+    for name in back.keys() {
+        assert_eq!(
+            sandbox.path("back/lab").join(name).metadata().unwrap().modified().unwrap(),
+            UNIX_EPOCH + DATE
+        );
+    }
+}
+
+#[test]
+fn plain_json_lines_are_warned_of() {
+    let sandbox = Sandbox::new();
+    sandbox.write("src/app.jsonl", r#"{"ts":"2024-01-01T09:00:00+09:00","msg":"a"}"#);
+    sandbox.run(&["migrate", "src", "dst", "--to", "parquet"]).expect(0).says("the time's zone");
 }

@@ -9,7 +9,7 @@ use std::{
 
 use crate::{
     data::Batch,
-    diagnostics::{Error, Result},
+    diagnostics::{Error, Report, Result},
     format::{Fit, OptionInfo, Order, Output, Part, Patcher, ReadContext, Seal, Window, WriteContext},
     io::Input,
     model::{Class, Schema, Trace},
@@ -180,10 +180,19 @@ pub trait Format: Send + Sync {
         super::ownership::files_by_extension(folder, &self.info())
     }
 
-    /// The `-O` options with which its sink writes the kinds of file that a trace had, such as indexes.
-    fn options_for_files(&self, _files: &[PathBuf]) -> &'static [(&'static str, &'static str)] {
-        &[]
+    /// The `-O` options with which its sink writes a trace as it was stored, going by the
+    /// [facts](Source::facts) of its source and its files.
+    fn options_like(
+        &self,
+        _facts: &[(&str, String)],
+        _files: &[PathBuf],
+    ) -> Vec<(&'static str, &'static str)> {
+        Vec::new()
     }
+
+    /// Warns if a source with these facts holds more than the trace that is read from it.
+    #[doc(hidden)]
+    fn warn_of_rewriting(&self, _facts: &[(&str, String)], _report: &Report) {}
 
     /// Shows `visit` the parts of the undamaged trace that its sink wrote at `path`, in the order
     /// of their events, so that a fixture can be damaged in a known way.

@@ -19,7 +19,10 @@ mod required;
 mod tests;
 mod write;
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use tracebridge_core::{
     Access, Confidence, Fit, Format, FormatInfo, Input, Output, Part, Patcher, Probe, ReadContext, Result,
@@ -68,6 +71,19 @@ impl Format for Cdt {
 
     fn patcher(&self, trace: &Trace) -> Option<Box<dyn Patcher>> {
         Some(Box::new(patch::CdtPatcher::new(trace)))
+    }
+
+    fn options_like(
+        &self,
+        facts: &[(&str, String)],
+        _files: &[PathBuf],
+    ) -> Vec<(&'static str, &'static str)> {
+        // Its facts are spelled as its options are.
+        let options = [("compression", "none")];
+        options
+            .into_iter()
+            .filter(|(key, value)| facts.iter().any(|fact| (fact.0, &*fact.1) == (key, value)))
+            .collect()
     }
 
     fn create(

@@ -45,7 +45,7 @@ macro_rules! dialect_format {
                 (info.extensions, info.storage) = (&[$extension], Storage::Folder);
                 info.subfolders = &["index", "tracebridge"];
                 info.origin_file = Some(origin::PATH);
-                info.may_differ_in = "padding, or the form of event headers";
+                info.may_differ_in = "padding, the form of event headers, or the packets of metadata";
                 info.joins_pieces = true;
                 info.incidental_hint = Some(hints::PACKET_SIZE_PATH);
                 (info.reads, info.read_options) = (true, read::OPTIONS);
@@ -91,13 +91,14 @@ macro_rules! dialect_format {
                 read::own_files(folder)
             }
 
-            fn options_for_files(&self, files: &[PathBuf]) -> &'static [(&'static str, &'static str)] {
+            fn options_like(
+                &self,
+                _: &[(&str, String)],
+                files: &[PathBuf],
+            ) -> Vec<(&'static str, &'static str)> {
                 let is_index = |file: &PathBuf| file.parent().is_some_and(|folder| folder.ends_with("index"));
-                if $dialect != Dialect::Draft && files.iter().any(is_index) {
-                    &[("index", "true")]
-                } else {
-                    &[]
-                }
+                let has_index = $dialect != Dialect::Draft && files.iter().any(is_index);
+                Vec::from_iter(has_index.then_some(("index", "true")))
             }
 
             fn parts(&self, path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {

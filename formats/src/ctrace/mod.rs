@@ -12,7 +12,10 @@ mod tables;
 mod tests;
 mod write;
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use tracebridge_core::{
     Access, Confidence, Fit, Format, FormatInfo, Input, Output, Part, Patcher, Probe, ReadContext, Result,
@@ -63,6 +66,19 @@ impl Format for Ctrace {
 
     fn patcher(&self, _trace: &Trace) -> Option<Box<dyn Patcher>> {
         Some(Box::new(patch::CtracePatcher))
+    }
+
+    fn options_like(
+        &self,
+        facts: &[(&str, String)],
+        _files: &[PathBuf],
+    ) -> Vec<(&'static str, &'static str)> {
+        // Its facts are spelled as its options are.
+        let options = [("compression", "none"), ("version", "1.0")];
+        options
+            .into_iter()
+            .filter(|(key, value)| facts.iter().any(|fact| (fact.0, &*fact.1) == (key, value)))
+            .collect()
     }
 
     fn create(

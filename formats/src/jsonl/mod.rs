@@ -15,8 +15,8 @@ mod write;
 use std::{path::Path, sync::Arc};
 
 use tracebridge_core::{
-    Access, Confidence, Fit, Format, FormatInfo, Input, OptionInfo, Output, Part, Patcher, Probe,
-    ReadContext, Result, Sink, Source, WriteContext,
+    Access, Confidence, Error, Fit, Format, FormatInfo, Input, OptionInfo, Output, Part, Patcher, Probe,
+    ReadContext, Report, Result, Sink, Source, WriteContext, codes,
     model::{Schema, Trace},
 };
 
@@ -52,7 +52,7 @@ impl Format for Jsonl {
     fn info(&self) -> FormatInfo {
         let mut info = FormatInfo::new(NAME, "JSON Lines, one event per line");
         info.holds = "any trace, exactly; lines without a schema are read with inferred types";
-        info.may_differ_in = "spelling, and lines that state the schema";
+        info.may_differ_in = "spelling, the keys and form of times, and lines that state the schema";
         info.extensions = &["jsonl", "ndjson"];
         info.access = Access::Forwards;
         (info.reads, info.writes) = (true, true);
@@ -87,6 +87,14 @@ impl Format for Jsonl {
 
     fn patcher(&self, _trace: &Trace) -> Option<Box<dyn Patcher>> {
         Some(Box::new(NoHints))
+    }
+
+    fn warn_of_rewriting(&self, facts: &[(&str, String)], report: &Report) {
+        if facts.contains(&("types", "inferred".to_owned())) {
+            let cause = "these lines are kept as events, without the keys of their time and name, the time's zone, \
+                         or digits beyond 64 bits";
+            report.warn(Error::invalid(codes::NOT_KEPT, cause).remedy("if those matter, keep the original"));
+        }
     }
 
     fn create(

@@ -117,6 +117,12 @@ pub(super) fn holds_only_our_tables(folder: &Path) -> bool {
     })
 }
 
+/// Whether one of the first few tables in `folder` is ours.
+pub(super) fn holds_one_of_our_tables(folder: &Path) -> bool {
+    const TRIED: usize = 8;
+    tables_in(folder).is_ok_and(|paths| paths.iter().take(TRIED).any(|path| our_footer(path).is_some()))
+}
+
 /// The files in `folder` that are named as tables, sorted.
 pub(super) fn tables_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;

@@ -69,6 +69,7 @@ impl Format for Parquet {
         match probe {
             Probe::Folder(folder) if folder.join(record::PATH).is_file() => Confidence::Certain,
             Probe::Folder(folder) if files::holds_only_our_tables(folder) => Confidence::Certain,
+            Probe::Folder(folder) if files::holds_one_of_our_tables(folder) => Confidence::Possible,
             Probe::File(_, start) if start.starts_with(MAGIC) => Confidence::Unlikely,
             _ => Confidence::No,
         }
@@ -103,6 +104,14 @@ impl Format for Parquet {
 
     fn fit(&self, _schema: &Schema, context: &WriteContext) -> Result<Fit> {
         Settings::new(context).map(|_| if context.plain { Fit::View } else { Fit::Exact })
+    }
+
+    fn options_like(
+        &self,
+        facts: &[(&str, String)],
+        _files: &[PathBuf],
+    ) -> Vec<(&'static str, &'static str)> {
+        Vec::from_iter(facts.contains(&("form", "compact".to_owned())).then_some(("compact", "true")))
     }
 
     fn create(

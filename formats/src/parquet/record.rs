@@ -146,7 +146,7 @@ impl RecordWriter {
 /// Where a frame lies.
 #[derive(Clone, Copy)]
 pub(super) struct Frame {
-    pub kind: u8,
+    pub kind: Kind,
     start: u64,
     stored_size: u32,
     size: u32,
@@ -187,6 +187,17 @@ impl RecordReader {
         Ok((self.parse(&self.load(start, Kind::Contents)?)?, start))
     }
 
+    /// Checks every frame before `end`.
+    pub fn check_frames(&self, end: u64) -> Result<()> {
+        let mut start = START;
+        while start < end {
+            let frame = self.frame(start)?;
+            self.load(start, frame.kind)?;
+            start = frame.end();
+        }
+        Ok(())
+    }
+
     pub fn frame(&self, start: u64) -> Result<Frame> {
         let mut head = [0; FRAME_HEAD as usize];
         (start < self.file.size())
@@ -194,7 +205,9 @@ impl RecordReader {
             .flatten()
             .ok_or_else(damaged)?;
         let size = |at: usize| u32::from_le_bytes([head[at], head[at + 1], head[at + 2], head[at + 3]]);
-        let frame = Frame { kind: head[0], start, stored_size: size(1), size: size(5) };
+        let mut kinds = [Kind::Summary, Kind::Order, Kind::Residue, Kind::Contents].into_iter();
+        let kind = kinds.find(|&kind| kind as u8 == head[0]).ok_or_else(damaged)?;
+        let frame = Frame { kind, start, stored_size: size(1), size: size(5) };
         if frame.end() <= self.file.size() { Ok(frame) } else { Err(damaged()) }
     }
 
@@ -203,7 +216,7 @@ impl RecordReader {
         let frame = self.frame(start)?;
         let stored = self.file.load(start + FRAME_HEAD, frame.stored_size.into())?;
         let stated = zstd::zstd_safe::get_frame_content_size(&stored).ok().flatten();
-        if frame.kind != kind as u8 || stated != Some(frame.size.into()) {
+        if frame.kind != kind || stated != Some(frame.size.into()) {
             return Err(damaged());
         }
         self.limits.check(Limit::BlockSize, frame.size.into(), "a frame of the origin record")?;

@@ -25,6 +25,9 @@ Examples:
 /// The start of the year 2000. The manifest does not say what a clock counts from, and no uptime is as long.
 const EARLIEST_DATE: i128 = 946_684_800_000_000_000;
 
+/// A longer name sticks out, rather than push all other lines apart.
+const WIDEST: usize = 70;
+
 /// List the traces of a migrated archive, by the names and times of their events
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -75,7 +78,9 @@ impl List {
 /// A line for each trace, with its columns lined up.
 fn table(found: &[Found]) -> String {
     let rows: Vec<_> = found.iter().map(cells).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let width = |column: usize| {
+        rows.iter().map(|row| row[column].chars().count()).filter(|&width| width <= WIDEST).max().unwrap_or(0)
+    };
     let [output, format, size, range, events] = std::array::from_fn(width);
     let line = |[a, b, c, d, e, matching]: &[String; 6]| {
         format!("{a:<output$}  {b:<format$}  {c:>size$}  {d:<range$}  {e:>events$}{matching}\n")

@@ -67,9 +67,12 @@ impl Planner<'_> {
             place = self.claim(place, has_successor || !is_first);
         }
         let has_outputs_below = part.members.iter().any(|member| member.outputs().next().is_some());
-        if part.output.is_some()
-            || (part.status != Fate::Unpacked && !(part.status == Fate::Skipped && has_outputs_below))
-        {
+        let is_only_a_holder = match part.status {
+            Fate::Unpacked => true,
+            Fate::Skipped | Fate::NotATrace => has_outputs_below,
+            _ => false,
+        };
+        if !is_only_a_holder {
             self.taken.insert(place.clone());
             self.tasks.push(task(part, part.output.as_ref().map(|_| place.clone()), top));
         }
@@ -109,7 +112,7 @@ impl Planner<'_> {
 
 fn task(part: &Entry, place: Option<RelativePath>, top: &Entry) -> Task {
     let is_within = |file: &FileRecord, source: &RelativePath| {
-        file.path == *source || file.path.folders().contains(source)
+        source.is_empty() || file.path == *source || file.path.folders().contains(source)
     };
     let is_own = |file: &&FileRecord| {
         let mut others = part.members.iter().filter(|member| !member.kept);
@@ -118,7 +121,8 @@ fn task(part: &Entry, place: Option<RelativePath>, top: &Entry) -> Task {
     let mut originals: Vec<_> = top.source_files.iter().filter(is_own).cloned().collect();
     originals.sort_by(|one, other| one.path.cmp(&other.path));
     let dated = if originals.is_empty() { &top.source_files } else { &originals };
-    let modified = dated.iter().filter_map(|file| file.modified).max().filter(|_| !part.kept);
+    let modified =
+        part.modified.or(dated.iter().filter_map(|file| file.modified).max().filter(|_| !part.kept));
     Task {
         part: Entry { members: Vec::new(), source_files: Vec::new(), ..part.clone() },
         place,

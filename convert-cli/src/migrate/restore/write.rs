@@ -1,6 +1,7 @@
 //! Gives back one trace or file: writes it aside, compares it with the manifest, and moves it into place.
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File},
     path::Path,
     time::{Duration, UNIX_EPOCH},
@@ -79,8 +80,12 @@ impl Restorer {
         let registry = &self.settings.registry;
         let mut target = Target::new(registry, staged, Some(format))?;
         let names: Vec<_> = task.originals.iter().map(|file| file.path.below(Path::new(""))).collect();
-        let options = target.format().options_for_files(&names).iter();
-        target.context.options = options.map(|&(key, value)| (key.to_owned(), value.to_owned())).collect();
+        // The first release recorded no options.
+        let options = target.format().options_like(&[], &names).into_iter();
+        let mut options: BTreeMap<_, _> =
+            options.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+        options.extend(task.part.source_options.clone());
+        target.context.options = options.into_iter().collect();
         target.context.threads = self.context.threads;
         target.context.temp_dir.clone_from(&self.context.temp_dir);
         target.verify = true;

@@ -2,19 +2,19 @@
 
 use std::{
     collections::VecDeque,
+    fs,
     path::{Component, Path, PathBuf},
     sync::Arc,
 };
 
 use tracebridge_core::{
-    Batch, Error, ErrorKind, Head, Input, ReadContext, Result, Source, Window, codes,
+    Batch, Error, Head, Input, ReadContext, Result, Source, Window, codes,
     model::{Class, ClassId, Mark, Schema, StreamId},
     values::Cursor,
 };
 
 use super::{decode::TableFacts, optional_word, tables::Tables};
 use crate::parquet::{
-    files,
     layout::{END, Form, STREAM, TIME},
     record::{self, Contents, Kind, RecordReader, damaged},
     sections::{StreamNames, Summary, next_in},
@@ -28,7 +28,7 @@ pub(super) struct RecordedSource {
     record: Arc<RecordReader>,
     /// The frames that are still to be looked at.
     frames: std::ops::Range<u64>,
-    sections: VecDeque<Result<Section>>,
+    sections: VecDeque<Section>,
     tables: Tables,
     /// By class.
     table_of: Vec<Option<usize>>,
@@ -58,6 +58,10 @@ impl RecordedSource {
     pub fn open(input: &Input, context: &ReadContext) -> Result<Self> {
         let record = Arc::new(RecordReader::open(&input.path, context.limits)?);
         let (contents, end) = record.contents()?;
+        // Without any one frame, events could not be put in their places. Salvage then reads the tables alone.
+        if context.report.is_salvaging() {
+            record.check_frames(end)?;
+        }
         let schema = contents.schema(&context.limits)?;
         let Contents { thinned, compact, tables, .. } = contents;
         let form = Form { is_compact: compact, names_trace: schema.traces().len() > 1 };
@@ -109,13 +113,15 @@ impl RecordedSource {
 
     /// Finds at once the tables that are gone, of another size, or not of this trace.
     pub fn check_files(&self, input: &Input) -> Result<()> {
-        let mut strays = files::tables_in(&input.path)?;
+        let mut strays =
+            fs::read_dir(&input.path)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
         let mut own: Vec<_> = self.tables.facts().map(|facts| &facts.path).collect();
         own.sort();
-        strays.retain(|path| own.binary_search(&path).is_err());
+        strays.retain(|path| !path.is_dir() && own.binary_search(&path).is_err());
+        strays.sort();
         for path in strays {
             let warning =
-                Error::invalid(codes::STRAY_FILE, "this table is no part of the trace, and is not read");
+                Error::invalid(codes::STRAY_FILE, "this file is no part of the trace, and is not read");
             self.context.report.warn(warning.in_file(input.name_of(&path)));
         }
         for facts in self.tables.facts() {
@@ -138,14 +144,11 @@ impl RecordedSource {
     fn look_ahead(&mut self) -> Result<()> {
         while self.sections.len() < SECTIONS_AHEAD && !self.frames.is_empty() {
             let start = self.frames.start;
-            let frame = self.record.frame(start);
-            self.frames.start = frame.as_ref().map_or(u64::MAX, |frame| frame.end());
-            match frame.map(|frame| frame.kind) {
-                Ok(kind) if kind == Kind::Order as u8 || kind == Kind::Residue as u8 => {}
-                _ => match self.load_section(start) {
-                    Err(error) if error.kind() != ErrorKind::Invalid => return Err(error),
-                    section => self.sections.push_back(section),
-                },
+            let frame = self.record.frame(start)?;
+            self.frames.start = frame.end();
+            if ![Kind::Order, Kind::Residue].contains(&frame.kind) {
+                let section = self.load_section(start)?;
+                self.sections.push_back(section);
             }
         }
         Ok(())
@@ -163,10 +166,7 @@ impl RecordedSource {
         if !summary.rows.is_empty()
             && self.window.as_ref().is_none_or(|it| !it.has_times() || summary.touches(it))
         {
-            order = self
-                .record
-                .load(self.frames.start, Kind::Order)
-                .map_err(|it| it.skipping(0, summary.events))?;
+            order = self.record.load(self.frames.start, Kind::Order)?;
             for &(table, first, count) in &summary.rows {
                 self.tables.request(table, first..first.saturating_add(count))?;
             }
@@ -177,17 +177,9 @@ impl RecordedSource {
     fn fill(&mut self, batch: &mut Batch) -> Result<()> {
         while !batch.is_full() {
             self.look_ahead()?;
-            match self.sections.pop_front() {
-                None => break,
-                Some(Err(damage)) => {
-                    self.context.report.damage(damage.in_file(&self.name))?;
-                    self.mark_gap(batch);
-                }
-                Some(Ok(mut section)) => {
-                    if !self.fill_from(&mut section, batch)? {
-                        self.sections.push_front(Ok(section));
-                    }
-                }
+            let Some(mut section) = self.sections.pop_front() else { break };
+            if !self.fill_from(&mut section, batch)? {
+                self.sections.push_front(section);
             }
         }
         Ok(())

@@ -8,6 +8,7 @@ use std::{
     fs::{self, File},
     io::{BufReader, Read},
     path::{Component, Path, PathBuf},
+    time::SystemTime,
 };
 
 use crate::{
@@ -35,7 +36,13 @@ impl<'a, 'b> Tree<'a, 'b> {
     }
 
     /// Adds a file that claims to have `size` bytes. Returns false if salvage kept only its start.
-    pub(super) fn add_file(&mut self, name: &Path, size: u64, content: &mut dyn Read) -> Result<bool> {
+    pub(super) fn add_file(
+        &mut self,
+        name: &Path,
+        size: u64,
+        modified: SystemTime,
+        content: &mut dyn Read,
+    ) -> Result<bool> {
         let Some(path) = path_of_member(name)? else { return Ok(true) };
         let place = self.make_room(&path)?;
         let earlier = self.root.with_extension("earlier");
@@ -43,6 +50,7 @@ impl<'a, 'b> Tree<'a, 'b> {
         self.remove_earlier(&path);
         self.store.check_room(size)?;
         let is_whole = self.store.copy(content, &place)?;
+        set_date(&place, modified);
         // `tar --update` adds a file again when it has grown, which loses nothing.
         if is_repeat && !begins_with(&place, &earlier)? {
             self.warn_of_repeat(&path);
@@ -122,7 +130,10 @@ impl<'a, 'b> Tree<'a, 'b> {
     }
 
     fn copy(&mut self, original: &Path, path: &Path) -> Result<()> {
-        self.store.copy(&mut File::open(self.root.join(original))?, &self.make_room(path)?).map(drop)
+        let modified = self.root.join(original).metadata()?.modified()?;
+        self.store.copy(&mut File::open(self.root.join(original))?, &self.make_room(path)?).map(drop)?;
+        set_date(&self.root.join(path), modified);
+        Ok(())
     }
 
     /// Where `path` leads. None if out of the archive, or round in a circle.
@@ -186,4 +197,9 @@ fn begins_with(whole: &Path, start: &Path) -> Result<bool> {
         }
     }
     Ok(true)
+}
+
+/// A date that the file system cannot hold costs only the date.
+fn set_date(file: &Path, modified: SystemTime) {
+    _ = File::options().write(true).open(file).and_then(|file| file.set_modified(modified));
 }

@@ -1,6 +1,9 @@
 //! Unpacks a tar archive, or several that were joined with `cat`.
 
-use std::io::{self, BufRead, Read};
+use std::{
+    io::{self, BufRead, Read},
+    time::{Duration, UNIX_EPOCH},
+};
 
 use tar::EntryType;
 
@@ -77,9 +80,11 @@ fn add_member(
             return Err(Error::unsupported(cause).remedy("unpack all volumes with `tar -M`"));
         }
         _ => {
+            let seconds = Duration::from_secs(member.header().mtime().unwrap_or(0));
+            let modified = UNIX_EPOCH.checked_add(seconds).unwrap_or(UNIX_EPOCH);
             return match sparse.size {
-                Some(size) => tree.add_file(&name, size, &mut sparse.expand(member)?),
-                None => tree.add_file(&name, member.size(), &mut member),
+                Some(size) => tree.add_file(&name, size, modified, &mut sparse.expand(member)?),
+                None => tree.add_file(&name, member.size(), modified, &mut member),
             };
         }
     }

@@ -4,6 +4,7 @@ use std::{
     fs::{self, File},
     io::Read,
     path::{Path, PathBuf},
+    time::{SystemTime, UNIX_EPOCH},
 };
 
 use super::{TOP_COMMENT, tree::Tree};
@@ -27,11 +28,21 @@ pub(super) fn unzip(content: &mut dyn Read, tree: &mut Tree<'_, '_>) -> Result<b
             member.take(LONGEST_LINK).read_to_string(&mut target)?;
             tree.add_symbolic_link(&name, Path::new(&target))?;
         } else if member.is_file() {
-            tree.add_file(&name, member.size(), &mut member)?;
+            let modified = member.last_modified().and_then(date).unwrap_or(UNIX_EPOCH);
+            tree.add_file(&name, member.size(), modified, &mut member)?;
         }
     }
     let has_comment = archive.comment() == TOP_COMMENT.as_bytes();
     drop(archive);
     fs::remove_file(copy)?;
     Ok(has_comment)
+}
+
+/// A zip archive names no zone, so its dates are taken as UTC.
+fn date(stored: zip::DateTime) -> Option<SystemTime> {
+    let [month, day, hour, minute, second] =
+        [stored.month(), stored.day(), stored.hour(), stored.minute(), stored.second()]
+            .map(|part| part as i8);
+    let civil = jiff::civil::DateTime::new(stored.year() as i16, month, day, hour, minute, second, 0).ok()?;
+    Some(jiff::tz::Offset::UTC.to_timestamp(civil).ok()?.into())
 }
