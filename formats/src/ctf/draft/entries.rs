@@ -18,7 +18,7 @@ pub(crate) fn uuid_of(session: u32) -> [u8; 16] {
     u128::from(session).to_be_bytes()
 }
 
-/// The text in `file`, in which each entry ends a line.
+/// The text in `file`. An entry ends a line, unless it ends inside a word or a quoted name.
 pub(crate) fn unpack(file: &[u8], limits: &Limits) -> Result<MetadataText> {
     let first = Header::read(file).map_err(|error| error.at_byte(0))?;
     let mut joined = Vec::new();
@@ -26,13 +26,63 @@ pub(crate) fn unpack(file: &[u8], limits: &Limits) -> Result<MetadataText> {
         Err(error) if joined.is_empty() => return Err(error),
         joined => joined.err(),
     };
-    let mut text = String::with_capacity(joined.len());
-    for entry in joined.split(|&byte| byte == 0).filter(|entry| !entry.is_empty()) {
-        text += &text_of(entry);
-        text.extend((!entry.ends_with(b"\n")).then_some('\n'));
+    let mut text = Vec::with_capacity(joined.len());
+    let mut place = Place::Code;
+    let mut entries = joined.split(|&byte| byte == 0).filter(|entry| !entry.is_empty()).peekable();
+    while let Some(entry) = entries.next() {
+        place = entry.iter().fold(place, Place::after);
+        text.extend(entry);
+        let goes_on = entries.peek().is_some_and(|next| place.is_inside_token(entry, next));
+        if !goes_on && !entry.ends_with(b"\n") {
+            text.push(b'\n');
+            place = place.after(&b'\n');
+        }
     }
+    let text = text_of(&text);
     let packets = Packetized { byte_order: first.byte_order, uuid: uuid_of(first.session) };
     Ok(MetadataText { dialect: Dialect::Draft, text, packets: Some(packets), damage })
+}
+
+/// What a point of the text lies in.
+#[derive(Clone, Copy)]
+enum Place {
+    Code,
+    AfterSlash,
+    LineComment,
+    BlockComment,
+    AfterStarInComment,
+    Quotes,
+    AfterBackslash,
+}
+
+impl Place {
+    fn after(self, byte: &u8) -> Self {
+        match (self, byte) {
+            (Self::AfterSlash, b'/') => Self::LineComment,
+            (Self::AfterSlash, b'*') => Self::BlockComment,
+            (Self::Code | Self::AfterSlash, b'"') | (Self::AfterBackslash, _) => Self::Quotes,
+            (Self::Code, b'/') => Self::AfterSlash,
+            (Self::AfterSlash, _)
+            | (Self::LineComment, b'\n')
+            | (Self::AfterStarInComment, b'/')
+            | (Self::Quotes, b'"') => Self::Code,
+            (Self::BlockComment | Self::AfterStarInComment, b'*') => Self::AfterStarInComment,
+            (Self::AfterStarInComment, _) => Self::BlockComment,
+            (Self::Quotes, b'\\') => Self::AfterBackslash,
+            _ => self,
+        }
+    }
+
+    /// Whether a line break here, between `entry` and `next`, would cut a token in two.
+    fn is_inside_token(self, entry: &[u8], next: &[u8]) -> bool {
+        let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
+        match self {
+            Self::Code => entry.last().is_some_and(is_word) && next.first().is_some_and(is_word),
+            Self::AfterStarInComment => next.starts_with(b"/"),
+            Self::AfterSlash | Self::Quotes | Self::AfterBackslash => true,
+            Self::LineComment | Self::BlockComment => false,
+        }
+    }
 }
 
 /// Appends the content of each packet to `joined`, up to the first damage.

@@ -3,26 +3,104 @@
 //! The tree has only alignment, so the rule is applied here, once. Where the offset in the struct
 //! depends on the data, as after a string, a bit field starts a new unit.
 
-use super::tree::{FieldClass, Kind, Length, Struct};
+use super::tree::{Bits, FieldClass, Kind, Length, Struct};
 
-/// Aligns the members of `structure` that are bit fields. `units` gives each member's unit in
-/// bits, a power of two, if it has one.
-pub(crate) fn align_to_units(structure: &mut Struct, units: impl IntoIterator<Item = Option<u64>>) {
+/// The largest unit, in bits, that the elements of an array may have.
+const LARGEST_ARRAY_UNIT: u64 = 128;
+
+/// Aligns the members of `structure` that are bit fields or arrays of them. `units` gives each
+/// member's unit in bits, a power of two, if it has one.
+///
+/// Returns the index of the first array whose elements no one alignment puts in their places.
+pub(crate) fn align_to_units(
+    structure: &mut Struct,
+    units: impl IntoIterator<Item = Option<u64>>,
+) -> Option<usize> {
     // Counted from a point that is aligned for every unit to come.
     let mut offset = Some(0u64);
-    for (member, unit) in structure.members.iter_mut().zip(units) {
-        if let (Some(unit), Kind::Integer(integer)) = (unit, &mut member.class.kind)
-            && let Some(bits) = &mut integer.fixed
+    for (index, (member, unit)) in structure.members.iter_mut().zip(units).enumerate() {
+        if let Some(unit) = unit
+            && let Some(run) = Run::of(&mut member.class)
         {
+            let (size, count) = (u64::from(run.bits.size), run.count);
+            let has_aligned_rows = run.has_aligned_rows;
             structure.min_alignment = structure.min_alignment.max(unit);
-            let start = offset.and_then(|offset| offset.checked_next_multiple_of(bits.alignment));
-            if start.is_none_or(|start| start % unit + u64::from(bits.size) > unit) {
-                bits.alignment = bits.alignment.max(unit);
+            let start = offset.and_then(|offset| offset.checked_next_multiple_of(member.class.alignment()));
+            let start = start.filter(|start| start % unit + size <= unit);
+            if start.is_none() {
+                raise_alignment(&mut member.class, unit);
                 offset = offset.or(Some(0));
+            }
+            if count > 1 {
+                let bits = Run::of(&mut member.class)?.bits;
+                let alignment = even_alignment(bits, unit, start.unwrap_or(0) % unit, count);
+                match alignment.filter(|_| !has_aligned_rows) {
+                    Some(alignment) => bits.alignment = alignment,
+                    None => return Some(index),
+                }
             }
         }
         offset = offset.and_then(|offset| end_of(&member.class, offset));
     }
+    None
+}
+
+/// Integers that follow each other: a single one, or all those of nested arrays.
+struct Run<'a> {
+    bits: &'a mut Bits,
+    /// The most that there can be.
+    count: u64,
+    /// Whether an inner array has an alignment of its own.
+    has_aligned_rows: bool,
+}
+
+impl<'a> Run<'a> {
+    fn of(class: &'a mut FieldClass) -> Option<Self> {
+        match &mut class.kind {
+            Kind::Integer(integer) => {
+                Some(Self { bits: integer.fixed.as_mut()?, count: 1, has_aligned_rows: false })
+            }
+            Kind::Array(array) => {
+                let length = if let Length::Static(length) = array.length { length } else { u64::MAX };
+                let is_aligned = matches!(&array.element.kind, Kind::Array(row) if row.min_alignment > 1);
+                let mut run = Self::of(&mut array.element)?;
+                run.count = run.count.saturating_mul(length);
+                run.has_aligned_rows |= is_aligned;
+                Some(run)
+            }
+            _ => None,
+        }
+    }
+}
+
+fn raise_alignment(class: &mut FieldClass, unit: u64) {
+    match &mut class.kind {
+        Kind::Array(array) => array.min_alignment = array.min_alignment.max(unit),
+        Kind::Integer(integer) => {
+            integer.fixed.iter_mut().for_each(|bits| bits.alignment = bits.alignment.max(unit));
+        }
+        _ => {}
+    }
+}
+
+/// The least alignment that gives `count` bit fields from `start` on the places that the rule does.
+fn even_alignment(bits: &Bits, unit: u64, start: u64, count: u64) -> Option<u64> {
+    if bits.alignment >= unit || unit > LARGEST_ARRAY_UNIT {
+        return Some(bits.alignment).filter(|&alignment| alignment >= unit);
+    }
+    let size = u64::from(bits.size);
+    let by_rule = |&place: &u64| {
+        let next = (place + size).next_multiple_of(bits.alignment);
+        Some(if next % unit + size > unit { next.next_multiple_of(unit) } else { next })
+    };
+    // After the first unit, every unit is filled in the same way.
+    let places: Vec<_> =
+        std::iter::successors(Some(start), by_rule).take(count.min(2 * unit + 1) as usize).collect();
+    let mut alignments = std::iter::successors(Some(bits.alignment), |&it| (it < unit).then(|| 2 * it));
+    alignments.find(|&alignment| {
+        start.is_multiple_of(alignment)
+            && places.windows(2).all(|pair| (pair[0] + size).next_multiple_of(alignment) == pair[1])
+    })
 }
 
 /// Where a field that comes after `offset` ends, unless that depends on the data.

@@ -56,7 +56,7 @@ impl Expansion<'_> {
             Base::Array => self.array(ty, Length::Static(self.need(ty, "length", ty.length)?))?,
             Base::Sequence => {
                 let members = self.sequence(ty, "length".to_owned(), "elements")?.into();
-                Kind::Struct(Struct { members, min_alignment: 1 })
+                self.laid_out(ty, Struct { members, min_alignment: 1 }, sequence_units(ty).into())?
             }
         };
         Ok(kind.into())
@@ -92,17 +92,22 @@ impl Expansion<'_> {
                     length.push('_');
                 }
                 members.extend(self.sequence(ty, length, name)?);
-                units.extend([None, None]);
+                units.extend(sequence_units(ty));
             } else {
                 members.push(self.member(name, |expansion| expansion.class(ty))?);
-                units.push(ty.unit_size);
+                units.push(unit_of(ty));
             }
         }
-        let mut structure = Struct { members, min_alignment: ty.alignment.unwrap_or(1) };
-        if units.iter().any(Option::is_some) {
-            align_to_units(&mut structure, units);
-        }
-        Ok(Kind::Struct(structure))
+        self.laid_out(ty, Struct { members, min_alignment: ty.alignment.unwrap_or(1) }, units)
+    }
+
+    /// `structure` with its bit fields in their `units`.
+    fn laid_out(&self, ty: &Type, mut structure: Struct, units: Vec<Option<u64>>) -> Result<Kind> {
+        let Some(index) = align_to_units(&mut structure, units) else { return Ok(Kind::Struct(structure)) };
+        let name = &structure.members[index].name;
+        let cause = format!("the bit fields of the array `{name}` are not evenly spaced in their units");
+        let error = Error::unsupported(cause).remedy("declare the bit fields of one unit as a struct");
+        Err(self.document.place(ty.at, error))
     }
 
     fn member(&mut self, name: &str, class: impl FnOnce(&mut Self) -> Result<FieldClass>) -> Result<Member> {
@@ -141,4 +146,17 @@ impl Expansion<'_> {
     fn error(&self, ty: &Type, cause: &str) -> Error {
         self.document.error(ty.at, cause)
     }
+}
+
+/// The unit of a bit field, or of those that an array holds.
+fn unit_of(ty: &Type) -> Option<u64> {
+    match ty.base {
+        Some(Base::Array) => unit_of(ty.element.as_deref()?),
+        _ => ty.unit_size,
+    }
+}
+
+/// The units of a sequence's length and of its elements.
+fn sequence_units(ty: &Type) -> [Option<u64>; 2] {
+    [&ty.length_type, &ty.element].map(|part| unit_of(part.as_deref()?))
 }

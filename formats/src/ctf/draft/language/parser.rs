@@ -193,7 +193,9 @@ impl<'a> Parser<'a> {
 
     fn named_type(&mut self, at: usize, is_abstract: bool) -> Result<()> {
         let name = self.tokens.word("the type's name")?;
-        let ty = self.type_body(at, is_abstract)?;
+        // The proposal declares its built-in types too, and without a parent.
+        let built_in = Type::built_in(name, at).filter(|_| is_abstract);
+        let ty = self.type_body(at, is_abstract, built_in)?;
         match self.found.types.insert(name, ty) {
             Some(_) => {
                 Err(self.tokens.document.error(at, format_args!("the type `{name}` is declared already")))
@@ -206,7 +208,7 @@ impl<'a> Parser<'a> {
     fn any_type(&mut self) -> Result<Rc<Type>> {
         let (at, name) = (self.tokens.at, self.tokens.word("a type")?);
         if name == "type" && self.tokens.next == Token::Mark(b'{') {
-            return self.type_body(at, false);
+            return self.type_body(at, false, None);
         }
         let found = self.found.types.get(name).cloned().or_else(|| Type::built_in(name, at).map(Rc::new));
         found.ok_or_else(|| {
@@ -225,7 +227,8 @@ impl<'a> Parser<'a> {
         Ok(ty)
     }
 
-    fn type_body(&mut self, at: usize, is_abstract: bool) -> Result<Rc<Type>> {
+    /// Parses the attributes of a type. `built_in` is the type that it declares anew, if any.
+    fn type_body(&mut self, at: usize, is_abstract: bool, built_in: Option<Type>) -> Result<Rc<Type>> {
         self.tokens.document.check_depth(at, self.depth)?;
         let (mut ty, mut parent) = (Type { at, is_abstract, ..Type::default() }, None);
         self.depth += 1;
@@ -241,10 +244,16 @@ impl<'a> Parser<'a> {
             Ok(())
         })?;
         self.depth -= 1;
-        self.complete(match parent {
+        let mut ty = match parent {
             Some(parent) => ty.inheriting(&parent),
             None => ty,
-        })
+        };
+        // `integer` is left to what its children imply, since they may go on to be reals or structs.
+        if let Some(built_in) = built_in.filter(|built_in| built_in.base != Some(Base::Integer)) {
+            ty.base = built_in.base;
+            ty.is_abstract = built_in.is_abstract;
+        }
+        self.complete(ty)
     }
 
     fn complete(&self, mut ty: Type) -> Result<Rc<Type>> {

@@ -144,3 +144,52 @@ fn a_damaged_byte_gives_a_tree_or_an_error_with_its_place() {
         }
     }
 }
+
+#[test]
+fn the_built_in_types_may_be_declared_as_the_proposal_does() {
+    let cases = [
+        ("abstract_type string { encoding = UTF8; } type t { parent = string; }", "x: Utf8[]"),
+        (
+            "abstract_type string { encoding = ASCII; } type t { fields = { { string, s } }; }",
+            "x: {s: Utf8[]}",
+        ),
+        ("abstract_type struct { } type t { parent = struct; }", "x: {}"),
+        ("abstract_type integer { signed = true; } type t { parent = integer; size = 8; }", "x: i8/8"),
+    ];
+    for (types, want) in cases {
+        assert_eq!(payload(&tree(using(types))), format!("{{{want}}}"), "{types}");
+    }
+}
+
+#[test]
+fn no_element_of_an_array_crosses_its_unit() {
+    let array = |size: u8, shape: &str| {
+        using(&format!(
+            "type g {{ parent = gcc_bitfield; unit_size = 16; size = {size}; }}
+             type t {{ {shape}; elem_type = g; }}"
+        ))
+    };
+    let cases = [
+        (12, "length = 2", "{x: [u12/8; 2]}"),
+        (9, "length = 2", "{x: [u9/8; 2]}"),
+        (4, "length = 9", "{x: [u4/1; 9]}"),
+        (5, "length = 3", "{x: [u5/1; 3]}"),
+    ];
+    for (size, shape, want) in cases {
+        assert_eq!(payload(&tree(array(size, shape))), want);
+    }
+    for shape in ["length = 4", "length_type = uint16_t"] {
+        assert!(refusal(array(5, shape)).contains("the array `x` are not evenly spaced"), "{shape}");
+    }
+}
+
+#[test]
+fn an_entry_may_end_anywhere_but_in_a_line_comment() {
+    let event = r#"/* a " */ event { id = 0; fields = { { uint16_t, "é\"x" }, { int8_t, y } }; }"#;
+    let text = format!("{START}// a comment\0{event}").into_bytes();
+    for cut in text.len() - event.len()..text.len() {
+        let content = [&text[..cut], b"\0", &text[cut..], b"\0"].concat();
+        let file = Header::default().pack(&content, 4096).unwrap();
+        assert_eq!(payload(&tree(file)), "{é\"x: u16/16, y: i8/8}", "{cut}");
+    }
+}

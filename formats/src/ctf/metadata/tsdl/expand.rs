@@ -107,7 +107,8 @@ impl<'s, 'a> Expansion<'s, 'a> {
             self.open.pop();
         }
         if body.fields.iter().any(|field| field.unit.is_some()) {
-            align_to_units(&mut structure, body.fields.iter().map(|field| field.unit));
+            // TSDL has no arrays of bit fields, so every member finds its place.
+            _ = align_to_units(&mut structure, body.fields.iter().map(|field| field.unit));
         }
         Ok(Kind::Struct(structure))
     }
