@@ -17,7 +17,8 @@ impl Reading {
     /// How far a counter rose since `earlier`, also across a wrap. None if it fell.
     pub(in crate::ctf) fn rise_since(self, earlier: Reading) -> Option<u64> {
         let wrapped = self.value.wrapping_sub(earlier.value) & self.mask();
-        let is_wrap = !self.is_whole() && wrapped <= self.mask() / 2;
+        // A narrow counter wraps all the time. A wide one that seems to leap has more likely started again.
+        let is_wrap = self.size < 32 || (!self.is_whole() && wrapped <= self.mask() / 2);
         (self.value >= earlier.value || is_wrap).then_some(wrapped)
     }
 

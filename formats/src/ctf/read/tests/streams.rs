@@ -66,6 +66,15 @@ fn losses_are_marked_also_when_their_counters_wrap() {
 }
 
 #[test]
+fn a_narrow_counter_that_falls_a_little_has_wrapped() {
+    let first = Packet { discarded: 30, ..Packet::new(200, [1, 2]) };
+    let second = Packet { discarded: 20, ..Packet::new(100, [7, 9]) };
+    let outcome = read(trace(&metadata(), &file(&[first, second])), &context(&[]));
+    let losses = outcome.marks.iter().filter_map(|(_, mark)| Some((mark.kind, mark.count?)));
+    assert_eq!(losses.collect::<Vec<_>>(), [(MarkKind::LostEvents, 65_526), (MarkKind::LostPackets, 65_435)]);
+}
+
+#[test]
 fn a_window_skips_packets_but_no_event_inside_it() {
     let mut random = Random(3);
     let right = packets(10, 10);
