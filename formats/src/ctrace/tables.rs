@@ -78,9 +78,6 @@ pub fn has_identifier(section: &[u8]) -> bool {
 impl Section {
     /// Reads the start of a section. Strings that are shared may add up to `most` bytes.
     pub fn parse(bytes: &[u8], most: u64) -> Result<Self, Fault> {
-        if !has_identifier(bytes) {
-            return Err(Fault(format!("its identifier `{IDENTIFIER}` is missing")));
-        }
         let (options, mut origin) = (Flat::options(most), None);
         let flat = &mut Flat::new(bytes, &options);
         let [version, formats, categories, units, simulation, config_hash] = flat.table(0)?;
@@ -115,6 +112,10 @@ impl Section {
             simulation: flat.string(simulation)?.into(),
             config_hash: flat.number(config_hash)?,
         };
+        // The format's description names no identifier. But zeros also parse, as a schema of nothing.
+        if !has_identifier(bytes) && tables.formats.is_empty() && tables.units.is_empty() {
+            return Err(Fault(format!("it has no format, no unit and no identifier `{IDENTIFIER}`")));
+        }
         let reach = flat.reach().max(origin.as_ref().map_or(0, |range: &Range<usize>| range.end + 1));
         Ok(Self { tables, origin, size: reach.next_multiple_of(4) })
     }

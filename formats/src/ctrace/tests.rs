@@ -165,3 +165,12 @@ fn a_window_skips_blocks_and_no_event_inside_it() {
         assert_eq!((inside(&part), part.marks().len()), (inside(&whole), whole.marks().len()));
     }
 }
+
+#[test]
+fn files_made_from_the_description_alone_are_read() {
+    for name in ["equal_sizes", "no_identifier"] {
+        let batch = read(&sample(name));
+        assert_eq!(batch.len(), 1, "{name}");
+        assert!(are_equal(&read(&write(&batch, &[])), &batch), "{name}");
+    }
+}

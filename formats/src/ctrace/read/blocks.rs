@@ -204,11 +204,15 @@ fn looks_like_block(bytes: &[u8]) -> bool {
         return false;
     }
     let data = &bytes[BlockHeader::SIZE..];
-    if header.is_raw() {
+    if header.is_raw() && !starts_like_zstd(data) {
         // The first cycle comes after the size of the arguments, or at once in version 1.0.
         let cycle = |at: usize| Some(u64::from_le_bytes(*data.get(at..)?.first_chunk()?));
         return [2, 0].into_iter().any(|at| cycle(at).is_none_or(|cycle| cycles.contains(&cycle)));
     }
+    data.len() < size_of::<u32>() || starts_like_zstd(data)
+}
+
+pub fn starts_like_zstd(data: &[u8]) -> bool {
     let magic = data.first_chunk().map(|&magic| u32::from_le_bytes(magic));
-    magic.is_none_or(|magic| magic == ZSTD_MAGIC || SKIPPABLE_MAGIC.contains(&magic))
+    magic.is_some_and(|magic| magic == ZSTD_MAGIC || SKIPPABLE_MAGIC.contains(&magic))
 }

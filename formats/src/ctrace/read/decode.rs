@@ -8,7 +8,7 @@ use tracebridge_core::{
 };
 
 use super::{
-    blocks::{Block, State},
+    blocks::{Block, State, starts_like_zstd},
     catalog::Lookup,
     events::{Events, Framing},
 };
@@ -45,11 +45,13 @@ pub struct Decoder {
     settings: Settings,
     zstd: Option<zstd::bulk::Decompressor<'static>>,
     plain: Vec<u8>,
+    /// Whether the last whole block was compressed, so that its events are in `plain`.
+    was_packed: bool,
 }
 
 impl Decoder {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, zstd: None, plain: Vec::new() }
+        Self { settings, zstd: None, plain: Vec::new(), was_packed: false }
     }
 
     pub fn run(&mut self, mut job: Job) -> Job {
@@ -111,17 +113,33 @@ impl Decoder {
         }
         let found = outcome?;
         if job.events.tails.is_some() {
-            job.seal += Seal::of(block.number, if found.is_raw() { data } else { &self.plain });
+            job.seal += Seal::of(block.number, if self.was_packed { &self.plain } else { data });
         }
         Ok(found)
     }
 
     /// Adds all events of a block or none, and returns the header that it should have.
     fn decode_whole(&mut self, header: BlockHeader, data: &[u8], events: &mut Events) -> Result<BlockHeader> {
-        if !header.is_raw() {
+        let outcome = self.decode_as(!header.is_raw(), header, data, events);
+        // Chronon never keeps a frame that is as long as its content, but another writer may.
+        if outcome.is_err() && header.is_raw() && starts_like_zstd(data) {
+            return self.decode_as(true, header, data, events).or(outcome);
+        }
+        outcome
+    }
+
+    fn decode_as(
+        &mut self,
+        is_packed: bool,
+        header: BlockHeader,
+        data: &[u8],
+        events: &mut Events,
+    ) -> Result<BlockHeader> {
+        self.was_packed = is_packed;
+        if is_packed {
             self.decompress(data, header.size)?;
         }
-        let plain = if header.is_raw() { data } else { &self.plain };
+        let plain = if is_packed { &self.plain } else { data };
         let (before, tails) = (events.batch.len(), events.tails.as_ref().map_or(0, Vec::len));
         let mut found = BlockHeader::default();
         for &framing in self.settings.framings {

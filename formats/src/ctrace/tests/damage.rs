@@ -78,3 +78,11 @@ fn a_block_whose_header_and_index_disagree_is_never_skipped() {
     assert_eq!(drain(&mut *source).unwrap().len(), 7);
     assert_eq!(context.report.findings()[0].code, "bad-index");
 }
+
+#[test]
+fn a_schema_of_zeros_is_no_empty_schema() {
+    let mut file = sample("cycle_extremes");
+    let first_block = Header::parse(&file).unwrap().first_block as usize;
+    file[Header::SIZE..first_block].fill(0);
+    assert_eq!(read_with(&file, &context(false)).unwrap_err().finding().code, "bad-metadata");
+}
