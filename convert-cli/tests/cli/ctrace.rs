@@ -39,3 +39,20 @@ fn a_killed_run_needs_salvage_and_then_becomes_a_sound_file() {
     sandbox.run(&["convert", &trace, "-o", "out.ctrace", "--salvage"]).expect(3);
     assert_eq!(sandbox.ok(&["cat", "out.ctrace", "--format", "log"]).lines().count(), 1000);
 }
+
+#[test]
+fn an_index_is_added_or_left_out_without_loss() {
+    for (name, option, has_footer) in [("no_index", "index=true", true), ("log_levels", "index=false", false)]
+    {
+        let (sandbox, trace) = (Sandbox::new(), testdata(&format!("ctrace/{name}.ctrace")));
+        sandbox.ok(&["convert", &trace, "-o", "out.ctrace", "-O", option, "--verify"]);
+        sandbox.ok(&["diff", &trace, "out.ctrace"]);
+        sandbox.ok(&["convert", &trace, "-o", "plain.ctrace", "-O", option, "--plain"]);
+        let log = |input| sandbox.ok(&["cat", input, "--format", "log"]);
+        assert_eq!(log("plain.ctrace"), log(&trace), "{name}");
+        for output in ["out.ctrace", "plain.ctrace"] {
+            let footer_offset = &sandbox.read(output)[32..40];
+            assert_eq!(footer_offset != [0; 8], has_footer, "{name}: {output}");
+        }
+    }
+}

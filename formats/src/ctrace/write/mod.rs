@@ -30,7 +30,15 @@ const ROOM_FOR_ORIGIN: usize = 16 << 10;
 
 pub fn fit(schema: &Schema, context: &WriteContext) -> Result<Fit> {
     let settings = Settings::new(&context.options)?;
-    if schema.is_native_to(NAME) && Plans::new(&fixture::with_hints(schema, context), true).is_ok() {
+    // Whether a file had an index is part of its trace, so a change takes an origin record.
+    let changes_index = schema.traces().iter().any(|trace| {
+        let hint = trace.hints.get::<TraceHint>(NAME).ok().flatten().unwrap_or_default();
+        settings.index == Some(hint.no_index) && !context.made_up
+    });
+    if schema.is_native_to(NAME)
+        && !changes_index
+        && Plans::new(&fixture::with_hints(schema, context), true).is_ok()
+    {
         return Ok(if settings.block_size.is_some() { Fit::Repacked } else { Fit::Exact });
     }
     let mut capacity = Capacity::default();
@@ -103,7 +111,8 @@ impl Writer {
     fn write_file(&mut self) -> Result<()> {
         let Blocks { spool, record, .. } = &mut self.encoding.container;
         let is_bare = self.plans.tables == Tables::default() && !self.has_origin;
-        let (has_schema, has_index) = (!(is_bare && self.hint.no_schema), !self.hint.no_index);
+        let has_schema = !(is_bare && self.hint.no_schema);
+        let has_index = self.settings.index.unwrap_or(!self.hint.no_index);
         let flags =
             [(self.settings.level.is_some(), COMPRESSED), (has_index, HAS_INDEX), (has_schema, HAS_SCHEMA)];
         let flags = flags.iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag).sum();

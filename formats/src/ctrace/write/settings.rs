@@ -16,6 +16,11 @@ pub const OPTIONS: &[OptionInfo] = &[
     OptionInfo::new("level", "N", "The zstd level, up to 22; 1 by default"),
     OptionInfo::new("block-size", "SIZE", "The plain bytes of a block; 64K, or a .ctrace input's own blocks"),
     OptionInfo::new(
+        "index",
+        "true|false",
+        "The footer, without which trace_reader shows nothing; true, or as a .ctrace input has it",
+    ),
+    OptionInfo::new(
         "version",
         "1.1|1.0",
         "The format's version; 1.1 by default, the only one trace_reader reads",
@@ -27,6 +32,8 @@ pub struct Settings {
     /// None for no compression.
     pub level: Option<i32>,
     pub block_size: Option<usize>,
+    /// None to follow the trace.
+    pub index: Option<bool>,
     pub version: (u16, u16),
 }
 
@@ -47,6 +54,7 @@ impl Settings {
         Ok(Self {
             level: compresses.then_some(level),
             block_size: block_size.map(|size| size as usize),
+            index: options.flag("index")?,
             version: version.unwrap_or(VERSION_1_1),
         })
     }
