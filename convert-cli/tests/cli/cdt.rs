@@ -25,3 +25,10 @@ fn equal_recordings_agree_and_other_traces_have_no_ticks() {
         .expect(2)
         .says("the second trace has no ticks");
 }
+
+#[test]
+fn a_window_without_ticks_is_no_agreement() {
+    let recording = testdata("cdt/s10_tutorial.cdt");
+    let arguments = ["diff", &recording, &recording, "--by-tick", "--cycles", "5000-6000"];
+    Sandbox::new().run(&arguments).expect(2).says("no tick to compare");
+}

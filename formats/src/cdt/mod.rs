@@ -30,7 +30,7 @@ use tracebridge_core::{
     model::{Schema, Trace},
 };
 
-pub use self::diff::{TickReport, diff_by_tick};
+pub use self::diff::{TickReport, diff_by_tick, diff_by_tick_with};
 
 const NAME: &str = "cdt";
 

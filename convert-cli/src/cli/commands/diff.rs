@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use tracebridge::{Comparison, Result};
-use tracebridge_formats::cdt::diff_by_tick;
+use tracebridge_formats::cdt::diff_by_tick_with;
 
 use super::{print, print_json};
 use crate::{
@@ -32,7 +32,7 @@ pub struct Diff {
     #[arg(long)]
     json: bool,
     /// Find the first tick at which two CDT recordings diverge, as the game's `dbg diff` does
-    #[arg(long, conflicts_with_all = ["ignore_metadata", "ignore_times", "ignore_field"])]
+    #[arg(long, conflicts_with_all = ["ignore_metadata", "ignore_times"])]
     by_tick: bool,
     /// Compare only the events' names, times and values: no types, streams, marks or hints
     #[arg(long)]
@@ -52,15 +52,15 @@ impl Diff {
         let session = Session::new(&self.read)?;
         let mut readers = session.open_each(&[self.a.clone(), self.b.clone()])?;
         let (mut a, mut b) = (readers.remove(0), readers.remove(0));
+        let mut comparison = Comparison::default();
+        (comparison.ignore_metadata, comparison.ignore_times) = (self.ignore_metadata, self.ignore_times);
+        comparison.ignore_fields = self.ignore_field;
         if self.by_tick {
-            let report = session.with_progress(|| diff_by_tick(&mut a, &mut b))?;
+            let report = session.with_progress(|| diff_by_tick_with(&mut a, &mut b, &comparison))?;
             session.conclude();
             if self.json { print_json(&report) } else { print(format!("{report}\n")) }?;
             return Ok(if report.is_equal() { Status::Done } else { Status::Failed });
         }
-        let mut comparison = Comparison::default();
-        (comparison.ignore_metadata, comparison.ignore_times) = (self.ignore_metadata, self.ignore_times);
-        comparison.ignore_fields = self.ignore_field;
         let report = session.with_progress(|| comparison.run(&mut a, &mut b))?;
         session.conclude();
         if self.json { print_json(&report) } else { print(report.to_string()) }?;

@@ -112,7 +112,9 @@ impl<'a> EventComparer<'a> {
     }
 
     fn compare_members(&self, path: &str, mut sides: [Vec<(&Field, &[u8])>; 2]) -> Option<Difference> {
-        sides.iter_mut().for_each(|members| members.retain(|(field, _)| !self.ignores(path, &field.name)));
+        sides
+            .iter_mut()
+            .for_each(|members| members.retain(|(field, _)| !self.how.ignores_field(path, &field.name)));
         (0..sides[0].len().max(sides[1].len())).find_map(|index| {
             match sides.each_ref().map(|members| members.get(index)) {
                 [Some(a), Some(b)] if a.0.name == b.0.name => {
@@ -123,16 +125,6 @@ impl<'a> EventComparer<'a> {
                     Some(Difference::new(format!("{path}: name of field {index}"), a, b))
                 }
             }
-        })
-    }
-
-    fn ignores(&self, path: &str, name: &str) -> bool {
-        self.how.ignore_fields.iter().any(|ignored| {
-            let outer = ignored.strip_suffix(name).and_then(|outer| outer.strip_suffix('.'));
-            ignored == name
-                || outer.is_some_and(|outer| {
-                    format!(".{}", without_indices(path)).ends_with(&format!(".{outer}"))
-                })
         })
     }
 
@@ -184,10 +176,6 @@ fn compare_times(path: &str, raw: [Option<u64>; 2], timebases: [Timebase; 2]) ->
     }
     let [a, b] = [0, 1].map(|side| raw[side].map(|raw| timebases[side].nanos(raw)));
     (a != b).then(|| Difference::new(format!("{path} (ns)"), a, b))
-}
-
-fn without_indices(path: &str) -> String {
-    path.split('[').map(|part| part.split_once(']').map_or(part, |(_, rest)| rest)).collect()
 }
 
 fn members((ty, bytes): Typed<'_>) -> Option<Vec<(&Field, &[u8])>> {

@@ -23,6 +23,17 @@ pub struct Comparison {
 }
 
 impl Comparison {
+    /// Whether [`Self::ignore_fields`] leaves out the member `name` of what is at the dotted `path`.
+    pub fn ignores_field(&self, path: &str, name: &str) -> bool {
+        self.ignore_fields.iter().any(|ignored| {
+            let outer = ignored.strip_suffix(name).and_then(|outer| outer.strip_suffix('.'));
+            ignored == name
+                || outer.is_some_and(|outer| {
+                    format!(".{}", without_indices(path)).ends_with(&format!(".{outer}"))
+                })
+        })
+    }
+
     /// Reads both traces to their ends, pairing their events by position.
     pub fn run(&self, a: &mut dyn Source, b: &mut dyn Source) -> Result<DiffReport> {
         let mut a = Side::new(a)?;
@@ -59,4 +70,8 @@ impl Comparison {
         report.equal = report.first.is_none();
         Ok(report)
     }
+}
+
+fn without_indices(path: &str) -> String {
+    path.split('[').map(|part| part.split_once(']').map_or(part, |(_, rest)| rest)).collect()
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use tracebridge_core::Comparison;
+
 use super::{
     fields::{self, Mismatch, MismatchKind},
     pretty::pretty,
@@ -23,7 +25,7 @@ pub struct ChannelMismatch {
 
 /// The detail and the lines of a channel that differs.
 type Difference = Option<(Value, Vec<String>)>;
-type Rule = fn(&str, &Value, &Value) -> Difference;
+type Rule = fn(&Rules, &str, &Value, &Value) -> Difference;
 
 /// Each channel with its kind of mismatch, in the order of the report.
 const RULES: [(&str, &str, Rule); 5] = [
@@ -35,19 +37,70 @@ const RULES: [(&str, &str, Rule); 5] = [
 ];
 const POOLS: [&str; 4] = ["creatures", "projectiles", "secondary_projectiles", "bonuses"];
 
+/// The first schema in which the game compares who called the random generator.
+const FIRST_SCHEMA_WITH_CALLER: i128 = 10;
+
+/// What counts in a comparison, by the schemas of the two traces and the user's wish.
+pub struct Rules<'a> {
+    is_schema_7: bool,
+    has_caller: bool,
+    comparison: &'a Comparison,
+}
+
+impl<'a> Rules<'a> {
+    pub fn new(schemas: [Option<i128>; 2], comparison: &'a Comparison) -> Self {
+        let has_caller = schemas.iter().all(|&schema| schema >= Some(FIRST_SCHEMA_WITH_CALLER));
+        Self { is_schema_7: schemas == [Some(7); 2], has_caller, comparison }
+    }
+
+    /// The channels of a row, as they are compared.
+    fn channels(&self, row: &[u8]) -> Value {
+        let row = Value::read(&mut Reader::new(row));
+        let mut channels = schema7::normalise(row.get("channels"), self.is_schema_7);
+        if !self.comparison.ignore_fields.is_empty() {
+            self.drop_ignored("fields.channels", &mut channels);
+        }
+        channels
+    }
+
+    fn drop_ignored(&self, path: &str, value: &mut Value) {
+        match value {
+            Value::List(items) => items.iter_mut().for_each(|item| self.drop_ignored(path, item)),
+            Value::Record(entries) | Value::Table(entries) => {
+                entries.retain(|(key, _)| !self.comparison.ignores_field(path, key));
+                for (key, value) in entries {
+                    self.drop_ignored(&format!("{path}.{key}"), value);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// A call as the game's report shows it.
+    fn shown_call(&self, call: &Value) -> Value {
+        if !self.has_caller {
+            return call.clone();
+        }
+        let hex = match call.get("caller") {
+            Value::Integer(caller) => Value::Text(format!("0x{caller:08x}")),
+            _ => Value::Nil,
+        };
+        Value::Record([call.entries(), &[("caller_hex".to_owned(), hex)]].concat())
+    }
+}
+
 /// The channels in which two rows of MessagePack differ.
-pub fn compare(expected: &[u8], actual: &[u8], is_schema_7: bool) -> Vec<ChannelMismatch> {
-    let channels = |row| schema7::normalise(Value::read(&mut Reader::new(row)).get("channels"), is_schema_7);
-    let (expected, actual) = (channels(expected), channels(actual));
+pub fn compare(expected: &[u8], actual: &[u8], rules: &Rules) -> Vec<ChannelMismatch> {
+    let (expected, actual) = (rules.channels(expected), rules.channels(actual));
     let mismatch = |(channel, kind, rule): (_, _, Rule)| {
         let (expected, actual) = (expected.get(channel), actual.get(channel));
-        let (detail, lines) = (expected != actual).then(|| rule(channel, expected, actual))??;
+        let (detail, lines) = (expected != actual).then(|| rule(rules, channel, expected, actual))??;
         Some(ChannelMismatch { channel, kind, detail, lines })
     };
     RULES.into_iter().filter_map(mismatch).collect()
 }
 
-fn compare_checkpoints(_: &str, expected: &Value, actual: &Value) -> Difference {
+fn compare_checkpoints(_: &Rules, _: &str, expected: &Value, actual: &Value) -> Difference {
     let (list, lines) = list_fields("", expected, actual)?;
     let payload = Value::record([("mismatches", list)]);
     let pretty = Value::Text(pretty(&payload));
@@ -57,7 +110,7 @@ fn compare_checkpoints(_: &str, expected: &Value, actual: &Value) -> Difference 
     ))
 }
 
-fn compare_fields(root: &str, expected: &Value, actual: &Value) -> Difference {
+fn compare_fields(_: &Rules, root: &str, expected: &Value, actual: &Value) -> Difference {
     let (list, lines) = list_fields(root, expected, actual)?;
     let pretty = Value::Text(pretty(&list));
     Some((
@@ -83,10 +136,11 @@ fn describe(Mismatch { path, kind, expected, actual }: &Mismatch) -> String {
     }
 }
 
-fn compare_calls(_: &str, expected: &Value, actual: &Value) -> Difference {
+fn compare_calls(rules: &Rules, _: &str, expected: &Value, actual: &Value) -> Difference {
     let (expected, actual) = (expected.items(), actual.items());
     let agree = |(left, right): &(&Value, &Value)| {
-        RNG_CALL_KEYS.split(' ').all(|key| left.get(key) == right.get(key))
+        let caller = rules.has_caller.then_some("caller");
+        RNG_CALL_KEYS.split(' ').chain(caller).all(|key| left.get(key) == right.get(key))
     };
     let shared = expected.iter().zip(actual).take_while(agree).count();
     if shared == expected.len().max(actual.len()) {
@@ -100,7 +154,8 @@ fn compare_calls(_: &str, expected: &Value, actual: &Value) -> Difference {
         ("extra_tail", actual.len().saturating_sub(expected.len()).into()),
     ]);
     let firsts = [("expected_first_mismatch", expected), ("actual_first_mismatch", actual)].into_iter();
-    let firsts = firsts.filter_map(|(key, calls)| Some((key.to_owned(), calls.get(shared)?.clone())));
+    let firsts =
+        firsts.filter_map(|(key, calls)| Some((key.to_owned(), rules.shown_call(calls.get(shared)?))));
     let line = format!("expected {} calls, found {}; the first {shared} agree", expected.len(), actual.len());
     Some((Value::Record(counts.entries().iter().cloned().chain(firsts).collect()), vec![line]))
 }
@@ -149,7 +204,7 @@ impl<'a> Pool<'a> {
     }
 }
 
-fn compare_entities(channel: &str, expected: &Value, actual: &Value) -> Difference {
+fn compare_entities(rules: &Rules, channel: &str, expected: &Value, actual: &Value) -> Difference {
     let (mut detail, mut rows, mut lines) = (Vec::new(), Vec::new(), Vec::new());
     for name in POOLS {
         let (expected, actual) = (Pool::new(expected.get(name).items()), Pool::new(actual.get(name).items()));
@@ -159,7 +214,8 @@ fn compare_entities(channel: &str, expected: &Value, actual: &Value) -> Differen
         }
         for (uid, entity) in &expected.by_uid {
             let path = format!("{channel}.{name}[uid={uid}]");
-            let difference = actual.by_uid.get(uid).and_then(|other| compare_fields(&path, entity, other));
+            let difference =
+                actual.by_uid.get(uid).and_then(|other| compare_fields(rules, &path, entity, other));
             if let Some((fields, more_lines)) = difference {
                 rows.push(Value::Record([&[("path".into(), Value::Text(path))], fields.entries()].concat()));
                 lines.extend(more_lines);

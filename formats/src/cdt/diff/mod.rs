@@ -10,9 +10,9 @@ mod tests;
 mod ticks;
 mod value;
 
-use tracebridge_core::{Result, Source};
+use tracebridge_core::{Comparison, Error, Result, Source, codes};
 
-use self::{report::Divergence, ticks::Ticks};
+use self::{channels::Rules, report::Divergence, ticks::Ticks};
 pub use self::{report::TickReport, schema7::is_optional_channel_key};
 use super::msgpack::{Reader, Token};
 
@@ -24,8 +24,18 @@ const REQUIRED_CHANNELS: [&str; 5] =
 ///
 /// It holds one row of each trace at a time, and stops reading at the first difference. Both
 /// traces must have come from the rows of a CDT file, through any chain of formats, and their
-/// ticks must not fall.
+/// ticks must not fall. It is an error if neither has a tick.
 pub fn diff_by_tick(expected: &mut dyn Source, actual: &mut dyn Source) -> Result<TickReport> {
+    diff_by_tick_with(expected, actual, &Comparison::default())
+}
+
+/// Like [`diff_by_tick`], without the fields that `comparison` ignores. Its other settings have
+/// no effect, since neither times nor metadata are compared.
+pub fn diff_by_tick_with(
+    expected: &mut dyn Source,
+    actual: &mut dyn Source,
+    comparison: &Comparison,
+) -> Result<TickReport> {
     let (mut expected, mut actual) = (Ticks::new(expected, "first")?, Ticks::new(actual, "second")?);
     for channel in REQUIRED_CHANNELS {
         let (expected_has, actual_has) = (expected.has_channel(channel), actual.has_channel(channel));
@@ -36,15 +46,19 @@ pub fn diff_by_tick(expected: &mut dyn Source, actual: &mut dyn Source) -> Resul
             ));
         }
     }
-    let is_schema_7 = expected.is_schema_7() && actual.is_schema_7();
+    let rules = Rules::new([expected.schema_version(), actual.schema_version()], comparison);
     let mut checked = 0;
     loop {
         let divergence = match (expected.next()?, actual.next()?) {
+            (None, None) if checked == 0 => {
+                return Err(Error::invalid(codes::NO_MATCH, "there is no tick to compare")
+                    .remedy("check the time window and the filters"));
+            }
             (None, None) => return Ok(TickReport::new(checked, None)),
             (Some((tick, left)), Some((other, right))) if tick == other => {
                 let is_surely_equal = left == right && !has_nan(left);
                 let channels =
-                    if is_surely_equal { Vec::new() } else { channels::compare(left, right, is_schema_7) };
+                    if is_surely_equal { Vec::new() } else { channels::compare(left, right, &rules) };
                 (!channels.is_empty()).then_some(Divergence::Channels { tick, channels })
             }
             (left, right) => {

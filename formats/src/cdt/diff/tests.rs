@@ -121,3 +121,41 @@ fn pretty_spells_as_python_does() {
     let record = Value::record([("b", "é\n😀\x7f".into()), ("a", Value::List(vec![]))]);
     assert_eq!(pretty(&record), "{\n  \"a\": [],\n  \"b\": \"\\u00e9\\n\\ud83d\\ude00\\u007f\"\n}");
 }
+
+#[test]
+fn from_schema_10_on_the_caller_counts() {
+    let calls = |caller: Json| json!({"rng_stream": [{"value_15": 2, "caller": caller}]});
+    for schema in [10, 12] {
+        let found = detail(schema, calls(json!(0x0042_81a2)), calls(Json::Null));
+        assert_eq!(found["expected_first_mismatch"]["caller_hex"], "0x004281a2");
+        assert_eq!(
+            found["actual_first_mismatch"],
+            json!({"value_15": 2, "caller": null, "caller_hex": null})
+        );
+    }
+    assert_eq!(detail(5, calls(json!(1)), calls(json!(2))), Json::Null);
+}
+
+#[test]
+fn ignored_fields_hide_only_their_own_differences() {
+    let row = |number: u8| {
+        let channels = json!({"checkpoint": {"kills": number}, "rng_stream": [{"caller": number}]});
+        file(&meta_of(12), &[(0, channels)])
+    };
+    let cases: [(&[&str], &[&str]); _] = [
+        (&["caller"], &["checkpoint"]),
+        (&["checkpoint.kills"], &["rng_stream"]),
+        (&["sim_state.kills"], &["checkpoint", "rng_stream"]),
+        (&["channels.rng_stream", "kills"], &[]),
+    ];
+    for (ignored, wanted) in cases {
+        let mut comparison = Comparison::default();
+        comparison.ignore_fields = ignored.iter().map(|&name| name.to_owned()).collect();
+        let (one, other) = (row(1), row(2));
+        let report = diff_by_tick_with(&mut *one.open().unwrap(), &mut *other.open().unwrap(), &comparison);
+        let report = json!(report.unwrap());
+        let mismatches = report["mismatch"]["detail"]["mismatches"].as_array().into_iter().flatten();
+        let channels: Vec<_> = mismatches.map(|mismatch| mismatch["channel"].as_str().unwrap()).collect();
+        assert_eq!(channels, wanted, "{ignored:?}");
+    }
+}

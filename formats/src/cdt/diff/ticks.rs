@@ -45,8 +45,8 @@ impl<'a> Ticks<'a> {
         self.meta.channels().is_none_or(|names| names.iter().any(|name| name == channel))
     }
 
-    pub fn is_schema_7(&self) -> bool {
-        self.meta.record().integer("trace_schema_version") == Some(7)
+    pub fn schema_version(&self) -> Option<i128> {
+        self.meta.record().integer("trace_schema_version").map(i128::from)
     }
 
     /// The next tick, and the last row that has it.
