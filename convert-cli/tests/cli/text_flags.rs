@@ -28,3 +28,16 @@ fn text_flags_are_refused_for_other_lines() {
     let arguments = ["cat", &testdata("jsonl/shop.jsonl"), "--format", "jsonl", "--no-delta"];
     Sandbox::new().run(&arguments).expect(2).says("no-delta");
 }
+
+#[test]
+fn a_zone_that_is_not_known_is_named() {
+    let trace = testdata("ctf/barectf-bits-be");
+    let cat = |zone, flags: &[&str]| {
+        Outcome::of(Sandbox::new().command(&["cat", &trace]).args(flags).env("TZ", zone)).expect(0)
+    };
+    let outcome = cat("Europe/Atlantis", &[]).says("TZ is \"Europe/Atlantis\"");
+    assert_eq!(outcome.stdout, cat("UTC", &[]).stdout);
+    for (zone, flags) in [("Europe/Atlantis", &["--clock-gmt"][..]), ("CET-1", &[]), ("", &[])] {
+        assert!(!cat(zone, flags).stderr.contains("TZ"), "{zone}");
+    }
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tracebridge_core::{
-    Batch, ByClass, Entry, Head,
+    Batch, ByClass, Entry, Head, Report,
     model::{Schema, Timebase},
 };
 
@@ -11,7 +11,7 @@ use super::{
     heading::{heading, stream_label},
     plan::Plan,
     settings::Settings,
-    time::{TimePrinter, timebase},
+    time::{TimePrinter, timebase, zone_for},
 };
 use crate::shared::listing::{Fragment, Printer};
 
@@ -31,9 +31,9 @@ pub(super) struct LinePrinter {
 }
 
 impl LinePrinter {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: Settings, report: &Report) -> Self {
         Self {
-            times: TimePrinter::new(&settings),
+            times: TimePrinter::new(&settings, zone_for(&settings, report)),
             settings,
             streams: ByClass::default(),
             classes: ByClass::default(),

@@ -43,7 +43,7 @@ impl Format for Text {
         _: &Fit,
         context: &WriteContext,
     ) -> Result<Box<dyn Sink>> {
-        let printer = LinePrinter::new(Settings::new(&context.options)?);
+        let printer = LinePrinter::new(Settings::new(&context.options)?, &context.report);
         let stream = terminal::guarded(output, Syntax::ColouredLines, context)?;
         Ok(Box::new(TextSink(Listing::new(stream, printer, None, context.threads))))
     }

@@ -2,6 +2,7 @@
 
 use jiff::{Timestamp, tz::TimeZone};
 use tracebridge_core::{
+    Error, Report,
     digits::{put_nanos, put_padded, put_wide},
     model::{Clock, Schema, StreamId, Timebase},
 };
@@ -40,17 +41,15 @@ pub(super) struct TimePrinter {
 }
 
 impl TimePrinter {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &Settings, zone: TimeZone) -> Self {
         let (palette, named) = (&settings.palette, settings.names.header);
         let brackets = |caption, open: &str, close: &str| match named {
             true => [format!(", {}", palette.caption(caption)), String::new()].map(Fragment::new),
             false => [open, close].map(Fragment::new),
         };
-        let needs_zone =
-            !settings.utc && matches!(settings.time_form, TimeForm::TimeOfDay | TimeForm::DateAndTime);
         Self {
             form: settings.time_form,
-            zone: if needs_zone { local_zone() } else { TimeZone::UTC },
+            zone,
             before_time: if named { palette.caption("timestamp") } else { "[".to_owned() } + palette.time,
             after_time: Fragment::new([palette.reset, if named { "" } else { "] " }].concat()),
             delta: settings.delta.then(|| brackets("delta", "(", ") ")),
@@ -142,11 +141,22 @@ impl TimePrinter {
     }
 }
 
-/// The local zone. The usual cases go round the zone database, which takes milliseconds to list.
-fn local_zone() -> TimeZone {
-    let quickly = match std::env::var_os("TZ") {
+/// The zone in which times are shown. A `TZ` that names none gives UTC, with a warning.
+pub fn zone_for(settings: &Settings, report: &Report) -> TimeZone {
+    if settings.utc || !matches!(settings.time_form, TimeForm::TimeOfDay | TimeForm::DateAndTime) {
+        return TimeZone::UTC;
+    }
+    let name = std::env::var_os("TZ");
+    // The usual cases go round the zone database, which takes milliseconds to list.
+    let quickly = match &name {
         Some(name) => (name == "UTC").then_some(TimeZone::UTC),
         None => std::fs::read("/etc/localtime").ok().and_then(|rules| TimeZone::tzif("Local", &rules).ok()),
     };
-    quickly.or_else(|| TimeZone::try_system().ok()).unwrap_or(TimeZone::UTC)
+    let zone = quickly.or_else(|| TimeZone::try_system().ok());
+    if let (None, Some(name)) = (&zone, name) {
+        let cause = format!("TZ is {name:?}, which is no time zone known here, so times are shown in UTC");
+        let remedy = "set it to a name like Europe/Paris or a rule like CET-1, or pass --clock-gmt";
+        report.warn(Error::unsupported(cause).remedy(remedy));
+    }
+    zone.unwrap_or(TimeZone::UTC)
 }

@@ -46,7 +46,7 @@ impl<'a> Ticks<'a> {
     }
 
     pub fn schema_version(&self) -> Option<i128> {
-        self.meta.record().integer("trace_schema_version").map(i128::from)
+        self.meta.record().integer("trace_schema_version")
     }
 
     /// The next tick, and the last row that has it.
