@@ -258,3 +258,47 @@ fn parts_add_up_to_the_whole() {
         }
     }
 }
+
+#[test]
+fn conditions_find_endings_masks_and_single_elements() {
+    let sandbox = Sandbox::new();
+    let lines = [
+        r#"{"n": 1, "bits": 258, "all": [1, 9], "world": {"pets": [{"hp": 1, "on": false}, {"hp": 9, "on": true}]}}"#,
+        r#"{"n": 2, "bits": 3, "all": [5], "world": {"pets": [{"hp": 1, "on": true}]}}"#,
+        r#"{"n": 3, "bits": -1, "all": [], "hp": 7, "world": {"pets": []}}"#,
+    ];
+    sandbox.write("log.jsonl", lines.join("\n"));
+    let cases: [(&str, &[u64]); _] = [
+        ("*.hp > 5", &[1, 3]),
+        ("*.pets.hp > 5", &[1]),
+        ("*.pets[0].on", &[2]),
+        ("*.hp < 5 && *.on", &[1, 2]),
+        ("any(*.pets, hp < 5 && on)", &[2]),
+        ("any(world, any(pets, !on))", &[1]),
+        ("not any(world.pets, on)", &[3]),
+        ("all > 2 && all < 8", &[1, 2]),
+        ("any(all, $element > 2 && $element < 8)", &[2]),
+        ("bits & 256", &[1, 3]),
+        ("bits & 0x3 == 2", &[1]),
+        ("bits&1&&n<3", &[2]),
+    ];
+    for (condition, wanted) in cases {
+        let outcome = sandbox.run(&["cat", "log.jsonl", "--format", "jsonl", "--where", condition]).expect(0);
+        let found: Vec<_> =
+            outcome.lines().iter().map(|line| line["fields"]["n"].as_u64().unwrap()).collect();
+        assert_eq!(found, wanted, "{condition}");
+        assert!(!outcome.stderr.contains("no field"), "{condition}: {}", outcome.stderr);
+    }
+}
+
+#[test]
+fn endings_and_elements_are_found_in_declared_types() {
+    let (sandbox, trace) = (Sandbox::new(), testdata("cdt/s7_diverge_base.cdt"));
+    let cat = |condition| sandbox.run(&["cat", &trace, "--where", condition]).expect(0);
+    let wanted = cat("channels.entity_samples.creatures.index == 1").text();
+    assert!((1..300).contains(&wanted.lines().count()));
+    assert_eq!(cat("*.creatures.index == 1").text(), wanted);
+    assert_eq!(cat("any(*.creatures, index > 0 && index < 2)").text(), wanted);
+    assert_eq!(cat("any(*.creatures, index == 0 && index == 1)").text(), "");
+    cat("*.kils > 0").says("no field matches `*.kils`");
+}

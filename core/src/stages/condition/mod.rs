@@ -2,6 +2,7 @@
 
 mod evaluate;
 mod parse;
+mod paths;
 
 use std::{fmt, str::FromStr};
 
@@ -9,6 +10,9 @@ use globset::GlobMatcher;
 
 pub(super) use self::evaluate::Tester;
 use crate::diagnostics::{Error, Result};
+
+/// Starts a path that may begin at any depth.
+const ANYWHERE: &str = "*.";
 
 /// A condition on an event's fields, such as `prev_pid == 42 && comm ~ "ssh*"`.
 #[derive(Clone, Debug)]
@@ -41,6 +45,8 @@ enum Expression {
     Compare(Operand, Operator, Operand),
     /// With whether the glob has to match.
     Glob(Operand, GlobMatcher, bool),
+    /// One of the values at the path passes. The paths of the test start at that value.
+    OneElement(String, Box<Expression>),
 }
 
 #[derive(Clone, Debug)]
@@ -48,9 +54,11 @@ enum Operand {
     Integer(i128),
     Float(f64),
     Text(String),
-    /// A path as it was written, such as `pos.x` or `args[2]`.
+    /// A path as it was written, such as `pos.x`, `args[2]` or `*.hp`.
     Field(String),
     Builtin(Builtin),
+    /// The bits of an integer that the mask has.
+    Masked(Box<Operand>, i128),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -60,6 +68,8 @@ enum Builtin {
     Time,
     Nanos,
     Duration,
+    /// The value that the nearest `any` is at.
+    Element,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

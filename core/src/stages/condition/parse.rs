@@ -13,7 +13,7 @@ use nom::{
     sequence::{delimited, preceded, terminated},
 };
 
-use super::{Builtin, Expression, Operand, Operator};
+use super::{ANYWHERE, Builtin, Expression, Operand, Operator};
 use crate::diagnostics::{Error, Result};
 
 /// Keeps the parser's recursion far from the end of the stack.
@@ -77,15 +77,24 @@ fn unary(input: &str, depth: usize) -> Parsed<'_, Expression> {
     } else if let Ok((rest, _)) = alt((symbol("!"), keyword("not"))).parse(input) {
         unary(rest, depth + 1).map(|(rest, inner)| (rest, Expression::Not(Box::new(inner))))
     } else if let Ok((rest, _)) = symbol("(").parse(input) {
-        let (rest, inner) = any(rest, depth + 1)?;
-        symbol(")").parse(rest).map(|(rest, _)| (rest, inner)).or_else(|_| fail(rest, "`)`"))
+        closed(rest, depth)
+    } else if let Ok((rest, _)) = (keyword("any"), symbol("(")).parse(input) {
+        let (rest, list) = path(rest.trim_start()).or_else(|_| fail(rest, "the path of a list"))?;
+        let (rest, _) = symbol(",").parse(rest).or_else(|_| fail(rest, "`,`"))?;
+        closed(rest, depth).map(|(rest, test)| (rest, Expression::OneElement(list, Box::new(test))))
     } else {
         comparison(input)
     }
 }
 
+/// Parses a condition and the parenthesis that ends it.
+fn closed(input: &str, depth: usize) -> Parsed<'_, Expression> {
+    let (rest, inner) = any(input, depth + 1)?;
+    symbol(")").parse(rest).map(|(rest, _)| (rest, inner)).or_else(|_| fail(rest, "`)`"))
+}
+
 fn comparison(input: &str) -> Parsed<'_, Expression> {
-    let (rest, left) = operand(input)?;
+    let (rest, left) = masked(input)?;
     if let Ok((after, wanted)) =
         alt((value(false, symbol("!~")), value(true, alt((symbol("=~"), symbol("~")))))).parse(rest)
     {
@@ -109,9 +118,21 @@ fn comparison(input: &str) -> Parsed<'_, Expression> {
         .find_map(|(text, operator)| Some((rest.trim_start().strip_prefix(text)?, operator)))
     {
         Some((after, operator)) => {
-            operand(after).map(|(rest, right)| (rest, Expression::Compare(left, operator, right)))
+            masked(after).map(|(rest, right)| (rest, Expression::Compare(left, operator, right)))
         }
         None => Ok((rest, Expression::Truthy(left))),
+    }
+}
+
+/// Parses an operand, and the mask after it if there is one.
+fn masked(input: &str) -> Parsed<'_, Operand> {
+    let (rest, value) = operand(input)?;
+    let Ok((after, _)) = terminated(symbol("&"), not(char('&'))).parse(rest) else {
+        return Ok((rest, value));
+    };
+    match operand(after) {
+        Ok((rest, Operand::Integer(mask))) => Ok((rest, Operand::Masked(Box::new(value), mask))),
+        _ => fail(after, "a whole number as the mask, or && for `and`,"),
     }
 }
 
@@ -122,6 +143,7 @@ fn operand(input: &str) -> Parsed<'_, Operand> {
         value(Builtin::Time, keyword("$time")),
         value(Builtin::Nanos, keyword("$ns")),
         value(Builtin::Duration, keyword("$duration")),
+        value(Builtin::Element, keyword("$element")),
     );
     let mut operand = alt((
         alt((quoted('"'), quoted('\''))).map(Operand::Text),
@@ -164,8 +186,10 @@ fn path(input: &str) -> Parsed<'_, String> {
     };
     let index = recognize((char('['), digit1, char(']'))).map(String::from);
     let step = alt((preceded(char('.'), name()).map(|name| format!(".{name}")), index));
-    (name(), many0(step))
-        .map(|(first, steps): (&str, Vec<String>)| first.to_owned() + &steps.concat())
+    (opt(tag(ANYWHERE)), name(), many0(step))
+        .map(|(start, first, steps): (_, &str, Vec<String>)| {
+            [start.unwrap_or(""), first, &steps.concat()].concat()
+        })
         .parse(input)
 }
 
@@ -181,6 +205,10 @@ mod tests {
             ("(a == 1", "`)` at column 8"),
             ("é b", "an operator such as ==, ~, && or || at column 3, not `b`"),
             ("comm ~ ssh*", "a glob in quotes at column 8"),
+            ("a & b", "a whole number as the mask, or && for `and`, at column 5"),
+            ("any(a b)", "`,` at column 7"),
+            ("any(a, b", "`)` at column 9"),
+            (&"any(a, ".repeat(100), "less nesting"),
             ("a == \"open", "at column 6"),
             (&"(".repeat(100), "less nesting"),
         ];
