@@ -41,18 +41,17 @@ fn a_killed_run_needs_salvage_and_then_becomes_a_sound_file() {
 }
 
 #[test]
-fn an_index_is_added_or_left_out_without_loss() {
-    for (name, option, has_footer) in [("no_index", "index=true", true), ("log_levels", "index=false", false)]
-    {
+fn an_index_is_added_or_left_out_and_the_events_stay() {
+    let cases =
+        [("no_index", true), ("late_formats", false), ("args_not_printed", false), ("no_schema", false)];
+    for (name, has_index) in cases {
         let (sandbox, trace) = (Sandbox::new(), testdata(&format!("ctrace/{name}.ctrace")));
-        sandbox.ok(&["convert", &trace, "-o", "out.ctrace", "-O", option, "--verify"]);
-        sandbox.ok(&["diff", &trace, "out.ctrace"]);
-        sandbox.ok(&["convert", &trace, "-o", "plain.ctrace", "-O", option, "--plain"]);
-        let log = |input| sandbox.ok(&["cat", input, "--format", "log"]);
-        assert_eq!(log("plain.ctrace"), log(&trace), "{name}");
-        for output in ["out.ctrace", "plain.ctrace"] {
+        sandbox.ok(&["convert", &trace, "-o", "out.ctrace", "-O", &format!("index={has_index}"), "--verify"]);
+        sandbox.ok(&["convert", "out.ctrace", "-o", "again.ctrace"]);
+        for output in ["out.ctrace", "again.ctrace"] {
+            assert_eq!(sandbox.ok(&["cat", output, "--as-stored"]), sandbox.ok(&["cat", &trace]), "{name}");
             let footer_offset = &sandbox.read(output)[32..40];
-            assert_eq!(footer_offset != [0; 8], has_footer, "{name}: {output}");
+            assert_eq!(footer_offset != [0; 8], has_index, "{name}: {output}");
         }
     }
 }

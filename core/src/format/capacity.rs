@@ -31,6 +31,12 @@ pub enum Fit {
         /// False if the user asked for other packet boundaries.
         keeps_boundaries: bool,
     },
+    /// Like [`Fit::Exact`], but the user asked to add or remove an index that the trace's hints
+    /// tell of, so its source will give back other hints.
+    Reindexed {
+        /// False if the user asked for other packet boundaries.
+        keeps_boundaries: bool,
+    },
 }
 
 impl Fit {

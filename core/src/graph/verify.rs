@@ -114,6 +114,7 @@ pub(super) fn verify(
             (keeps_packets && *keeps_boundaries, true)
         }
         Fit::Repacked => (false, whole),
+        Fit::Reindexed { keeps_boundaries } => (keeps_packets && *keeps_boundaries, false),
         Fit::Exact | Fit::View => (keeps_packets, whole && found.untyped.is_none()),
     };
     let Sums { digest: wanted, essential_marks, untyped } = written.finish(schema);

@@ -87,7 +87,7 @@ pub(crate) fn describe(fit: &Fit, plain: bool) -> Vec<String> {
             vec!["give each input a folder, and lower the foreign ones".to_owned()],
             "store the origin records",
         ),
-        Fit::Exact | Fit::Repacked | Fit::View => return Vec::new(),
+        Fit::Exact | Fit::Repacked | Fit::Reindexed { .. } | Fit::View => return Vec::new(),
     };
     steps.push(if plain { "drop what the format cannot hold (--plain)" } else { record }.to_owned());
     steps

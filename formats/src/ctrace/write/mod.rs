@@ -30,16 +30,16 @@ const ROOM_FOR_ORIGIN: usize = 16 << 10;
 
 pub fn fit(schema: &Schema, context: &WriteContext) -> Result<Fit> {
     let settings = Settings::new(&context.options)?;
-    // Whether a file had an index is part of its trace, so a change takes an origin record.
     let changes_index = schema.traces().iter().any(|trace| {
         let hint = trace.hints.get::<TraceHint>(NAME).ok().flatten().unwrap_or_default();
-        settings.index == Some(hint.no_index) && !context.made_up
+        settings.index == Some(hint.no_index)
     });
-    if schema.is_native_to(NAME)
-        && !changes_index
-        && Plans::new(&fixture::with_hints(schema, context), true).is_ok()
-    {
-        return Ok(if settings.block_size.is_some() { Fit::Repacked } else { Fit::Exact });
+    if schema.is_native_to(NAME) && Plans::new(&fixture::with_hints(schema, context), true).is_ok() {
+        return Ok(match settings.block_size {
+            size if changes_index => Fit::Reindexed { keeps_boundaries: size.is_none() },
+            Some(_) => Fit::Repacked,
+            None => Fit::Exact,
+        });
     }
     let mut capacity = Capacity::default();
     (capacity.fields, capacity.event_bytes) = (u8::MAX.into(), MOST_ARGUMENT_BYTES - ROOM_FOR_ORIGIN);
