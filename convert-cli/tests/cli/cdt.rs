@@ -27,8 +27,14 @@ fn equal_recordings_agree_and_other_traces_have_no_ticks() {
 }
 
 #[test]
-fn a_window_without_ticks_is_no_agreement() {
+fn nothing_to_compare_is_no_agreement() {
     let recording = testdata("cdt/s10_tutorial.cdt");
-    let arguments = ["diff", &recording, &recording, "--by-tick", "--cycles", "5000-6000"];
-    Sandbox::new().run(&arguments).expect(2).says("no tick to compare");
+    let cases = [
+        ("--cycles", "5000-6000", "no tick to compare"),
+        ("--drop-field", "channels", "no tick has a channel"),
+        ("--ignore-field", "channels", "no tick has a channel"),
+    ];
+    for (flag, value, cause) in cases {
+        Sandbox::new().run(&["diff", &recording, &recording, "--by-tick", flag, value]).expect(2).says(cause);
+    }
 }

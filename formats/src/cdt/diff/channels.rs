@@ -56,11 +56,20 @@ impl<'a> Rules<'a> {
     /// The channels of a row, as they are compared.
     fn channels(&self, row: &[u8]) -> Value {
         let row = Value::read(&mut Reader::new(row));
+        if self.comparison.ignores_field("fields", "channels") {
+            return Value::Nil;
+        }
         let mut channels = schema7::normalise(row.get("channels"), self.is_schema_7);
         if !self.comparison.ignore_fields.is_empty() {
             self.drop_ignored("fields.channels", &mut channels);
         }
         channels
+    }
+
+    /// Whether a row has a channel that is compared.
+    pub fn has_any_channel(&self, row: &[u8]) -> bool {
+        let channels = self.channels(row);
+        RULES.iter().any(|(channel, ..)| *channels.get(channel) != Value::Nil)
     }
 
     fn drop_ignored(&self, path: &str, value: &mut Value) {
@@ -138,10 +147,8 @@ fn describe(Mismatch { path, kind, expected, actual }: &Mismatch) -> String {
 
 fn compare_calls(rules: &Rules, _: &str, expected: &Value, actual: &Value) -> Difference {
     let (expected, actual) = (expected.items(), actual.items());
-    let agree = |(left, right): &(&Value, &Value)| {
-        let caller = rules.has_caller.then_some("caller");
-        RNG_CALL_KEYS.split(' ').chain(caller).all(|key| left.get(key) == right.get(key))
-    };
+    let keys = || RNG_CALL_KEYS.split(' ').chain(rules.has_caller.then_some("caller"));
+    let agree = |(left, right): &(&Value, &Value)| keys().all(|key| left.get(key) == right.get(key));
     let shared = expected.iter().zip(actual).take_while(agree).count();
     if shared == expected.len().max(actual.len()) {
         return None;
@@ -157,7 +164,13 @@ fn compare_calls(rules: &Rules, _: &str, expected: &Value, actual: &Value) -> Di
     let firsts =
         firsts.filter_map(|(key, calls)| Some((key.to_owned(), rules.shown_call(calls.get(shared)?))));
     let line = format!("expected {} calls, found {}; the first {shared} agree", expected.len(), actual.len());
-    Some((Value::Record(counts.entries().iter().cloned().chain(firsts).collect()), vec![line]))
+    let mut lines = vec![line];
+    if let Some((left, right)) = expected.get(shared).zip(actual.get(shared)) {
+        let found = keys()
+            .flat_map(|key| fields::compare(&format!("[{shared}].{key}"), left.get(key), right.get(key)));
+        lines.extend(found.map(|mismatch| describe(&mismatch)));
+    }
+    Some((Value::Record(counts.entries().iter().cloned().chain(firsts).collect()), lines))
 }
 
 /// The entities of one pool. Of those with the same uid, the last counts.

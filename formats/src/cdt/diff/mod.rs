@@ -24,7 +24,7 @@ const REQUIRED_CHANNELS: [&str; 5] =
 ///
 /// It holds one row of each trace at a time, and stops reading at the first difference. Both
 /// traces must have come from the rows of a CDT file, through any chain of formats, and their
-/// ticks must not fall. It is an error if neither has a tick.
+/// ticks must not fall. It is an error if there is no tick or no channel to compare.
 pub fn diff_by_tick(expected: &mut dyn Source, actual: &mut dyn Source) -> Result<TickReport> {
     diff_by_tick_with(expected, actual, &Comparison::default())
 }
@@ -47,15 +47,20 @@ pub fn diff_by_tick_with(
         }
     }
     let rules = Rules::new([expected.schema_version(), actual.schema_version()], comparison);
-    let mut checked = 0;
+    let (mut checked, mut saw_channel) = (0, false);
     loop {
         let divergence = match (expected.next()?, actual.next()?) {
             (None, None) if checked == 0 => {
                 return Err(Error::invalid(codes::NO_MATCH, "there is no tick to compare")
                     .remedy("check the time window and the filters"));
             }
+            (None, None) if !saw_channel => {
+                return Err(Error::invalid(codes::NO_MATCH, "no tick has a channel to compare")
+                    .remedy("drop or ignore fewer fields"));
+            }
             (None, None) => return Ok(TickReport::new(checked, None)),
             (Some((tick, left)), Some((other, right))) if tick == other => {
+                saw_channel = saw_channel || rules.has_any_channel(left);
                 let is_surely_equal = left == right && !has_nan(left);
                 let channels =
                     if is_surely_equal { Vec::new() } else { channels::compare(left, right, &rules) };

@@ -133,6 +133,8 @@ fn from_schema_10_on_the_caller_counts() {
             json!({"value_15": 2, "caller": null, "caller_hex": null})
         );
     }
+    let [one, other] = [1, 2].map(|caller| file(&meta_of(12), &[(0, calls(json!(caller)))]));
+    assert!(diff(&one, &other).unwrap().to_string().ends_with("\n  [0].caller: expected 1, found 2"));
     assert_eq!(detail(5, calls(json!(1)), calls(json!(2))), Json::Null);
 }
 
