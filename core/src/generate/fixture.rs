@@ -81,7 +81,17 @@ impl Fixture {
         // A native file would not give back the recipe's own schema, as an origin record promises.
         target.context.made_up = target.plain && self.recipe.is_native_to(format);
         let source = self.recipe.source_as(if target.context.made_up { format } else { "" })?;
+        target.plain = target.plain && !self.is_unreadable_if_plain(source.schema());
         Ok(Graph::new(Reader::from_source("generate events from the recipe", source)).to(target))
+    }
+
+    /// Whether the format has a record of its own, without which it is only a view.
+    fn is_unreadable_if_plain(&self, schema: &Schema) -> bool {
+        let fit = |plain| {
+            let context = WriteContext { plain, report: Default::default(), ..self.target.context.clone() };
+            self.target.format.fit(schema, &context).ok()
+        };
+        fit(true) == Some(Fit::View) && fit(false) == Some(Fit::Exact)
     }
 
     fn stand_in(&self, role: Role) -> Arc<dyn Format> {

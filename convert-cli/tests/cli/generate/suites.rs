@@ -62,6 +62,11 @@ fn ctf_draft() {
 }
 
 #[test]
+fn parquet() {
+    check_suite("parquet", 9);
+}
+
+#[test]
 fn single_files() {
     [("ctrace", 30), ("cdt", 30), ("heph", 15), ("jsonl", 7)]
         .into_iter()
