@@ -1,7 +1,8 @@
 """Judges the conformance suites of `tracebridge generate` by other readers.
 
 Every valid fixture has to open in Babeltrace 2.1, or in its format's reference
-reader, with the values of its answers. `tracebridge check` has to pass every
+reader, with the names and values of its answers; the game has to open each CDT
+fixture of a released schema, and refuse the damaged ones. `tracebridge check` has to pass every
 valid fixture and flag every damaged one, and salvage has to find each event
 that the answers call intact.
 """
@@ -23,7 +24,9 @@ from pathlib import Path
 from typing import Any
 
 Event = dict[str, Any]
-TIMEOUT = 60
+TIMEOUT = 300
+# The release of crimson that reads each schema.
+GAME_RELEASES = {"5": "0.8.0", "10": "0.9.0", "12": "0.10.0"}
 ESCAPES = dict(zip("abefnrtv", "\a\b\x1b\f\n\r\t\v", strict=True))
 NON_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 
@@ -125,9 +128,7 @@ class Line:
             name = self.take(r"(\w*) = ")[1]
             need(wanted, f"the field {name} is not in the answers")
             key, value = wanted.pop(0)
-            # CTF changes a name that is no identifier.
-            is_plain = re.fullmatch(r"[a-z][a-z0-9_]*", key)
-            need(not is_plain or name.startswith(key), f"{name} should be {key}")
+            need(name == key, f"{name} should be {key}")
             self.value(value)
             self.take(r",? ")
         self.take(r"\}")
@@ -144,6 +145,18 @@ class Line:
             left = list(wanted.items())
             self.members(left)
             need(not left, f"the members {left} are missing")
+        elif wanted is None:
+            self.take("<none>")
+        elif isinstance(wanted, str) and (
+            blob := re.match(r"\{ ((?:[0-9a-f]{2} )*)\}", self.rest)
+        ):
+            need(blob[1].replace(" ", "") == wanted, f"{blob[0]} is not {wanted}")
+            self.take(re.escape(blob[0]))
+        elif not isinstance(wanted, dict) and self.rest.startswith("{ "):
+            # The content of an optional.
+            self.take(r"\{ ")
+            self.value(wanted)
+            self.take(r" \}")
         elif isinstance(wanted, dict):
             self.take(r"\{ ")
             self.value(values(wanted)[0])
@@ -218,22 +231,41 @@ class Judge:
             need(found["time"] == wanted["time"], f"{found} has another time")
             end = wanted.get("end", wanted["time"])
             need(found.get("end", end) == end, f"{found} has another end")
-            need(found["name"].startswith(wanted["name"]), f"{found} has another name")
+            need(found["name"] == wanted["name"], f"{found} has another name")
             for key in {"counter", "substream"} & wanted["context"].keys():
                 need(found[key] == wanted["context"][key], f"{found}: wrong {key}")
+
+    def game(
+        self, schema: str, *arguments: str | Path
+    ) -> subprocess.CompletedProcess[str]:
+        return run(self.shared / "check/crimson", GAME_RELEASES[schema], *arguments)
+
+    def by_game(self, schema: str, path: Path, answers: list[Event]) -> None:
+        """`diff` decodes every channel of every row, and `tick` shows some values."""
+        compared = self.game(schema, "diff", path, path)
+        need(compared.returncode == 0, f"the game says: {compared.stderr[-300:]}")
+        if answers[0]["name"] != "tick":
+            return
+        need(f"checked={len(answers)}" in compared.stdout, compared.stdout)
+        last = answers[-1]["fields"]
+        shown = self.game(schema, "tick", path, str(last["tick_index"])).stdout
+        experience = last["channels"]["checkpoint"]["score_xp"]
+        need(f"score_xp={experience} " in shown, f"the game shows {shown}")
+
+    def refused_by_game(self, schema: str, path: Path) -> None:
+        compared = self.game(schema, "diff", path, path)
+        need(compared.returncode != 0, "the game finds nothing wrong")
 
     def by_ourselves(self, path: Path, answers: list[Event]) -> None:
         """For the formats that have no other reader."""
         found = json_lines(run(self.binary, "cat", path, "--format", "jsonl").stdout)
         need(len(found) == len(answers), f"{len(found)} events, not {len(answers)}")
         for event, wanted in zip(found, answers, strict=True):
-            need(
-                self.essence(event) == self.essence(wanted), f"{event} is not {wanted}"
-            )
+            need(event == wanted, f"{event} is not {wanted}")
 
     @staticmethod
     def essence(event: Event) -> list[Any]:
-        """The 2010 proposal renames lengths, and moves context into the fields."""
+        """What salvage keeps even if a file has lost its names or its clock."""
         return [event["time"], *nameless(event["context"]), *nameless(event["fields"])]
 
     def valid(self, name: str, key: str, path: Path, answers: list[Event]) -> None:
@@ -274,6 +306,11 @@ class Judge:
                 yield key, partial(self.valid, name, key, path, answers)
             else:
                 yield key, partial(self.damaged, name, path, answers, entry["damage"])
+            schema = entry["options"].get("schema")
+            if schema in GAME_RELEASES and entry["valid"]:
+                yield f"{key} in the game", partial(self.by_game, schema, path, answers)
+            elif schema in GAME_RELEASES:
+                yield f"{key} in the game", partial(self.refused_by_game, schema, path)
 
 
 def passes(key: str, trial: Callable[[], None]) -> bool:
@@ -305,7 +342,7 @@ def main() -> int:
             results = [
                 passes(*trial) for trial in judge.trials(name, Path(folder, name))
             ]
-        print(f"{name}: {sum(results[1:])} of {len(results) - 1} fixtures as expected")
+        print(f"{name}: {sum(results[1:])} of {len(results) - 1} trials as expected")
         failed |= not all(results)
     return int(failed)
 

@@ -38,7 +38,10 @@ pub use format::{
     Source, Stage, Storage, Window, WriteContext,
 };
 #[doc(hidden)]
-pub use format::{Editor, Need, Patcher, Room, Ties, TraceChange, did_you_mean, parse_size};
+pub use format::{
+    Editor, FieldLayout, HintOwner, Need, Patcher, Room, TextEncoding, Ties, TraceChange, TypeName,
+    did_you_mean, parse_size,
+};
 pub use graph::{
     Align, Events, Graph, OwnedEvent, Plan, Reader, Recording, Retiming, Split, Target, Writer, Written,
 };

@@ -26,6 +26,9 @@ mod shared;
 #[cfg(feature = "text")]
 pub mod text;
 
+#[doc(hidden)]
+pub use shared::sequence::CounterGaps;
+
 /// Every format that was compiled in.
 pub fn registry() -> Registry {
     #[allow(unused_mut, reason = "every format is optional")]

@@ -37,6 +37,9 @@ pub struct TextFlags {
     /// loglevel, emf, stream or all [default: trace:hostname,trace:procname,trace:vpid]
     #[arg(short, long, value_name = "LIST", overrides_with = "fields")]
     fields: Option<String>,
+    /// Spread each event over indented lines, a field on each
+    #[arg(long)]
+    indent: bool,
     /// When to use colours; `auto` does on a terminal, unless NO_COLOR is set
     #[arg(long, value_name = "WHEN", default_value = "auto", overrides_with = "color")]
     color: When,
@@ -74,6 +77,7 @@ impl TextFlags {
             ("no-delta", flag(self.no_delta)),
             ("clock-offset", self.clock_offset.map(|seconds| seconds.to_string())),
             ("clock-offset-ns", self.clock_offset_ns.map(|nanos| nanos.to_string())),
+            ("indent", flag(self.indent)),
             ("names", self.names.clone()),
             ("fields", self.fields.clone()),
             (

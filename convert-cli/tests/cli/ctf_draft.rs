@@ -275,3 +275,20 @@ fn foreign_traces_come_back_under_every_option() {
         }
     }
 }
+
+#[test]
+fn bit_fields_of_an_array_never_cross_their_unit() {
+    let entries = [
+        "type five { parent = gcc_bitfield; unit_size = 16; size = 5; align = 1; }
+         type fives { parent = array; length = 4; elem_type = five; }",
+        "section { name = s; event { header_type = type1; } }",
+        "event { name = e; id = 1; section = s; fields = type { parent = struct; fields = {
+             { fives, a }, { five, b }, { uint8_t, c } }; }; }",
+    ];
+    let content = Layout::new(false).type1(1, 5).put(2, 1 | 2 << 5 | 3 << 10).put(2, 4 | 5 << 5).put(1, 6);
+    let sandbox = trace(false, &entries, &[("s", content.packet(HEAD))]);
+    let values = "a = [ [0] = 1, [1] = 2, [2] = 3, [3] = 4 ], b = 5";
+    assert!(sandbox.ok(&["cat", "in"]).contains(&format!("{values}, c = 6")));
+    sandbox.ok(&["convert", "in", "--drop-field", "c", "-o", "out", "--to", "ctf-draft", "--verify"]);
+    assert!(sandbox.ok(&["cat", "out", "--as-stored"]).contains(values));
+}

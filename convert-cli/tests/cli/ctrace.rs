@@ -55,3 +55,34 @@ fn an_index_is_added_or_left_out_and_the_events_stay() {
         }
     }
 }
+
+#[test]
+fn arguments_go_by_their_names_in_the_template() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "r.toml",
+        r#"version = 1
+        native = "ctrace"
+        clocks = [{ name = "cycles" }]
+        context.stream.category = { type = "u32", base = 16, value = 256 }
+        draw.events = 5
+        [[classes]]
+        name = "ALU{}: pc=0x{:x} id: {}"
+        template = true
+        level = "info"
+        file = "alu.cpp"
+        line = 7
+        fields = { arg0 = "u8", arg1 = { type = "u32", counter = 16 }, arg2 = { type = "u32", counter = 0 } }"#,
+    );
+    sandbox.generate("r.toml -o a.ctrace").expect(0);
+    let found =
+        |condition| sandbox.run(&["cat", "a.ctrace", "--format", "jsonl", "--where", condition]).expect(0);
+    assert_eq!(found("pc == 0x12 || *.id == 4").numbers("arg2"), [2, 4]);
+    found("pcs == 1").says("`pc`");
+    let listing = sandbox.ok(&["info", "a.ctrace", "--verbose"]);
+    for part in
+        ["main (id 1)", "id 1, level info, source alu.cpp:7, template ALU{}", "arg0: u8", "arg1 (pc): u32"]
+    {
+        assert!(listing.contains(part), "{part}: {listing}");
+    }
+}

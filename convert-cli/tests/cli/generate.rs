@@ -1,6 +1,7 @@
 //! `generate`, and `info --recipe`.
 
 mod documentation;
+mod native;
 mod samples;
 mod suites;
 
@@ -18,7 +19,7 @@ events = [
 
 impl Sandbox {
     /// Runs `generate` with flags that have no spaces in them.
-    fn generate(&self, flags: &str) -> Outcome {
+    pub fn generate(&self, flags: &str) -> Outcome {
         self.run(&["generate"].into_iter().chain(flags.split(' ')).collect::<Vec<_>>())
     }
 
@@ -66,7 +67,12 @@ fn presets_look_like_their_producers_traces() {
     let sandbox = Sandbox::new();
     for flags in ["kernel -o kernel --to ctf", "cpu-sim -o s.ctrace", "actors -o a.heph", "game -o g.cdt"] {
         let outcome = sandbox.generate(&format!("--events 20 --preset {flags}")).expect(0);
-        assert_eq!(outcome.stderr.lines().count(), 1, "{}", outcome.stderr);
+        assert_eq!(
+            outcome.stderr.lines().filter(|line| !line.starts_with("note")).count(),
+            1,
+            "{}",
+            outcome.stderr
+        );
     }
     assert!(sandbox.path("kernel/channel0_3").is_file());
     assert!(

@@ -56,7 +56,7 @@ fn many_options_of_a_variant_do_not_each_copy_its_labels() {
     );
     // With a million labels in the stored classes, the output would be read back for its size.
     let outcome = sandbox.run(&["convert", "t", "-q", "-o", "-", "--to", "heph"]).expect(0);
-    assert_eq!(outcome.stderr, "");
+    assert!(outcome.stderr.lines().all(|line| line.contains("convert_trace")), "{}", outcome.stderr);
     sandbox.write("t.heph", outcome.stdout);
     sandbox.ok(&["diff", "t", "t.heph"]);
 }

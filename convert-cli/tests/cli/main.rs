@@ -5,6 +5,7 @@ mod cdt;
 mod comparing;
 mod ctf_draft;
 mod ctf_read;
+mod ctf_write;
 mod ctrace;
 mod edits;
 mod filters;

@@ -102,7 +102,7 @@ impl Digester {
 
     /// The digest of the trace whose final schema is `schema`.
     pub fn finish(mut self, schema: &Schema) -> Digest {
-        self.schema.update(json(&(schema.traces(), schema.clocks())));
+        self.schema.update(json(&(schema.essential_traces(), schema.clocks())));
         let streams = schema.streams().iter().map(|stream| Hasher::digest(json(stream)));
         let classes = schema.classes().iter().map(|class| Hasher::digest(json(class)));
         let mut declared: Vec<_> = streams.chain(classes).collect();

@@ -76,6 +76,7 @@ codes! {
     TIME_FALLS = "time-falls",
     TIME_OUT_OF_RANGE = "time-out-of-range",
     TIME_SHIFTED = "time-shifted",
+    TOOL_LIMIT = "tool-limit",
     TRAILING_BYTES = "trailing-bytes",
     TRUNCATED = "truncated",
     UNCLOSED = "unclosed",

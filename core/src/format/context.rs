@@ -11,8 +11,8 @@ use std::{
 };
 
 use crate::{
-    diagnostics::{Error, Report, Result},
-    format::{Limits, Options},
+    diagnostics::{Error, Report, Result, codes},
+    format::{FieldLayout, Limits, Options},
     io::OpenPipes,
     model::{ClassId, ClockId},
 };
@@ -200,6 +200,9 @@ pub struct WriteContext {
     /// Whether a recipe made the trace for this very format. The sink then supplies the hints that
     /// its source would have, so what is read back has the same events but not the same schema.
     pub made_up: bool,
+    /// With `made_up`: for each class, how the recipe wants each of its fields stored.
+    #[doc(hidden)]
+    pub layouts: Arc<[Vec<FieldLayout>]>,
     /// Whether the output is shown on a terminal, which text from the trace must not drive.
     pub on_terminal: bool,
     /// Where large temporary files go.
@@ -216,8 +219,19 @@ impl Default for WriteContext {
             has_origin: false,
             plain: false,
             made_up: false,
+            layouts: Arc::default(),
             on_terminal: false,
             temp_dir: std::env::temp_dir(),
         }
+    }
+}
+
+impl WriteContext {
+    /// Warns that a recipe lacks the shape of `format`, which its key `native` names.
+    #[doc(hidden)]
+    pub fn warn_of_recipe(&self, format: &str, cause: &str) {
+        let cause =
+            format!("the recipe is not native to `{format}`, and is written as a foreign trace: {cause}");
+        self.report.warn(Error::invalid(codes::NOT_NATIVE, cause).remedy("change that, or remove `native`"));
     }
 }

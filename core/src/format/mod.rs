@@ -2,6 +2,7 @@
 
 mod capacity;
 mod context;
+mod field_layout;
 mod limits;
 mod options;
 mod ownership;
@@ -16,6 +17,7 @@ mod upstream;
 
 pub use capacity::{Capacity, Fit};
 pub use context::{Order, Output, ReadContext, Window, WriteContext};
+pub use field_layout::{FieldLayout, TextEncoding, TypeName};
 pub use limits::{Limit, Limits};
 pub use options::{OptionInfo, Options, did_you_mean, parse_size};
 pub use part::{Part, Purpose};
@@ -24,5 +26,7 @@ pub use patience::Patience;
 pub use registry::Registry;
 pub use seal::Seal;
 pub use stage::{Effects, Flow, Stage};
-pub use traits::{Access, Confidence, Format, FormatInfo, Polled, Probe, Section, Sink, Source, Storage};
+pub use traits::{
+    Access, Confidence, Format, FormatInfo, HintOwner, Polled, Probe, Section, Sink, Source, Storage,
+};
 pub(crate) use upstream::{Upstream, upstream};

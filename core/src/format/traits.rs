@@ -12,7 +12,7 @@ use crate::{
     diagnostics::{Error, Report, Result},
     format::{Fit, OptionInfo, Order, Output, Part, Patcher, ReadContext, Seal, Window, WriteContext},
     io::Input,
-    model::{Class, Schema, Trace},
+    model::{Class, Hints, Schema, Trace},
 };
 
 /// Whether a trace of some format is a file or a folder.
@@ -119,6 +119,15 @@ pub enum Confidence {
     Certain,
 }
 
+/// What some hints belong to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
+pub enum HintOwner {
+    Trace,
+    Stream,
+    Class,
+}
+
 /// A trace format: how to recognise, read and write it.
 pub trait Format: Send + Sync {
     /// Its name, abilities and options.
@@ -154,6 +163,18 @@ pub trait Format: Send + Sync {
     /// Warns of what its own tools will miss in a trace that is written as `fit` says.
     #[doc(hidden)]
     fn warn_of_misfit(&self, _schema: &Schema, _fit: &Fit, _context: &WriteContext) {}
+
+    /// A line for the summary on how its own tools could be served better than `fit` and the options do.
+    #[doc(hidden)]
+    fn advice(&self, _schema: &Schema, _fit: &Fit, _context: &WriteContext) -> Option<String> {
+        None
+    }
+
+    /// What its own hints among `hints` tell people, such as an id, for `info --verbose`.
+    #[doc(hidden)]
+    fn explain_hints(&self, _owner: HintOwner, _hints: &Hints) -> Vec<(&'static str, serde_json::Value)> {
+        Vec::new()
+    }
 
     /// What keeps its hints true of `trace` through an edit. With none, the trace becomes foreign.
     #[doc(hidden)]

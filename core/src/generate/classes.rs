@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     diagnostics::Result,
+    format::FieldLayout,
     model::{Bytes, Class, Level, Role, Scope, SourceLocation},
 };
 
@@ -42,6 +43,7 @@ pub(super) const CONTEXTS: [(&str, Role); 4] =
 /// How the values of one class are drawn.
 pub(super) struct ClassValues {
     pub(super) scopes: Vec<ScopeValues>,
+    pub(super) layouts: Vec<FieldLayout>,
 }
 
 pub(super) enum ScopeValues {
@@ -171,8 +173,11 @@ pub(super) fn compile(
     let payload = ("fields", Role::Payload, Some(spec.get("fields").unwrap_or(&no_fields)));
 
     let (mut class, mut scopes) = (describe(spec)?, Vec::new());
-    let scope =
-        |role, members: &[Member]| Scope::new(role, members.iter().map(|it| it.field.clone()).collect());
+    let mut layouts = Vec::new();
+    let mut scope = |role, members: &[Member]| {
+        layouts.extend(members.iter().map(|member| member.layout.clone()));
+        Scope::new(role, members.iter().map(|member| member.field.clone()).collect())
+    };
     for (index, (key, role, own)) in contexts.chain([payload]).enumerate() {
         if let Some(own) = own {
             let members = compiler.members(own, setting.branch(key), Owner::Record)?;
@@ -183,7 +188,7 @@ pub(super) fn compile(
             scopes.push(ScopeValues::Shared(index));
         }
     }
-    Ok((class, ClassValues { scopes }))
+    Ok((class, ClassValues { scopes, layouts }))
 }
 
 /// All of a class but its fields.

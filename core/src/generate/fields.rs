@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::HashMap};
 
 use super::{
-    edges,
+    edges, layout,
     maker::Maker,
     numbers::{self, NUMBER_KEYS, Numbers, PICKS},
     random::{Picker, Random},
@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     diagnostics::Result,
+    format::FieldLayout,
     model::{Field, Type},
 };
 
@@ -25,6 +26,7 @@ const LARGEST_EVENT: u64 = 64 << 20;
 pub(super) struct Member {
     pub(super) field: Field,
     pub(super) maker: Maker,
+    pub(super) layout: FieldLayout,
     /// Whether the events of a group share one value.
     pub(super) is_kept: bool,
 }
@@ -33,6 +35,7 @@ impl Member {
     fn highest(&self) -> Option<u64> {
         match (&self.field.ty, &self.maker) {
             (Type::Integer(integer), Maker::Word(numbers)) if !integer.signed => Some(numbers.highest()),
+            (Type::Bool, _) => Some(1),
             _ => None,
         }
     }
@@ -54,7 +57,7 @@ pub(super) struct Setting {
     pub(super) random: Random,
     at_edges: bool,
     depth: usize,
-    /// The highest value of the field right before, if that is an unsigned integer.
+    /// The highest value of the field right before, if that is a bool or an unsigned integer.
     previous: Option<u64>,
 }
 
@@ -66,6 +69,11 @@ impl Setting {
     /// The setting for the part called `name`.
     pub(super) fn branch(self, name: &str) -> Self {
         Self { random: self.random.branch(name), previous: None, ..self }
+    }
+
+    /// The highest value of the field right before, to which `reference` refers.
+    fn highest_previous(self, reference: &Spec) -> Result<u64> {
+        self.previous.ok_or_else(|| reference.error("the field right before this one is no unsigned integer"))
     }
 
     /// The setting inside `table`, which may have the key `edges`.
@@ -100,7 +108,7 @@ impl<'a> Compiler<'a> {
             let table = self.resolve(spec)?;
             let previous = members.last().and_then(Member::highest).filter(|_| owner != Owner::Variant);
             let setting = Setting { previous, ..setting.branch(name).branch(&repeat.to_string()) };
-            let (ty, maker) = self.compile(&table, setting, owner == Owner::SharedScope)?;
+            let (ty, maker, layout) = self.compile(&table, setting, owner == Owner::SharedScope)?;
             size = size.saturating_add(maker.largest());
             if size > LARGEST_EVENT {
                 let cause =
@@ -108,10 +116,10 @@ impl<'a> Compiler<'a> {
                 return Err(spec.error(cause).remedy("give its lengths a lower `range`"));
             }
             let is_kept = table.read("keep", Spec::flag)?.unwrap_or(false);
-            if is_kept && matches!(maker, Maker::Sequence { .. }) {
-                return Err(spec.error("a list that takes its length from the previous field cannot be kept"));
+            if is_kept && layout.follows_previous {
+                return Err(spec.error("a field that depends on the previous one cannot be kept"));
             }
-            members.push(Member { field: Field::new(name, ty), maker, is_kept });
+            members.push(Member { field: Field::new(name, ty), maker, layout, is_kept });
         }
         Ok(members)
     }
@@ -146,13 +154,18 @@ impl<'a> Compiler<'a> {
         Err(too_deep(spec))
     }
 
-    fn element(&mut self, table: &Spec, setting: Setting) -> Result<(Box<Type>, Box<Maker>)> {
+    fn element(&mut self, table: &Spec, setting: Setting) -> Result<(Box<Type>, Box<Maker>, FieldLayout)> {
         let element = self.resolve(table.need("of")?)?;
-        let (ty, maker) = self.compile(&element, setting.branch("of"), false)?;
-        Ok((Box::new(ty), Box::new(maker)))
+        let (ty, maker, layout) = self.compile(&element, setting.branch("of"), false)?;
+        Ok((Box::new(ty), Box::new(maker), layout))
     }
 
-    fn compile(&mut self, table: &Spec, setting: Setting, can_keep: bool) -> Result<(Type, Maker)> {
+    fn compile(
+        &mut self,
+        table: &Spec,
+        setting: Setting,
+        can_keep: bool,
+    ) -> Result<(Type, Maker, FieldLayout)> {
         self.nodes += 1;
         if self.nodes > MOST_NODES {
             return Err(table.error(format!("the recipe's types expand to over {MOST_NODES} fields")));
@@ -170,46 +183,65 @@ impl<'a> Compiler<'a> {
         let keys: Vec<_> = keys_of(kind).into_iter().chain(can_keep.then_some("keep")).collect();
         table.check_keys(&format!("a field of type {kind}"), &keys)?;
 
+        let mut inner = Vec::new();
         let (ty, maker) = match types::scalar(kind) {
             Some(mut ty) if ty.is_word() => {
                 if let Type::Integer(integer) = &mut ty {
                     types::present(integer, table)?;
                 }
                 let numbers = Numbers::new(table, &ty, setting.at_edges, setting.random)?;
-                return Ok((ty, Maker::Word(numbers)));
+                let layout = layout::compile(table, &ty, inner)?;
+                return Ok((ty, Maker::Word(numbers), layout));
             }
             Some(ty) => (ty.clone(), self.byte_string(table, &ty, setting)?),
-            None => self.container(table, kind, setting)?,
+            None => self.container(table, kind, setting, &mut inner)?,
         };
         let picks = numbers::picks(table, &ty, setting.random)?;
-        Ok((ty, picks.map_or(maker, |(values, picker)| Maker::Pick(values, picker))))
+        let layout = layout::compile(table, &ty, inner)?;
+        Ok((ty, picks.map_or(maker, |(values, picker)| Maker::Pick(values, picker)), layout))
     }
 
-    fn container(&mut self, table: &Spec, kind: &str, setting: Setting) -> Result<(Type, Maker)> {
+    /// Adds the layouts of its members, or of its element, to `inner`.
+    fn container(
+        &mut self,
+        table: &Spec,
+        kind: &str,
+        setting: Setting,
+        inner: &mut Vec<FieldLayout>,
+    ) -> Result<(Type, Maker)> {
         let Setting { random, at_edges, .. } = setting;
         if kind == "struct" || kind == "variant" {
             let given = table.need(if kind == "struct" { "fields" } else { "options" })?;
             let members =
                 self.members(given, setting, if kind == "struct" { Owner::Record } else { Owner::Variant })?;
+            inner.extend(members.iter().map(|member| member.layout.clone()));
             let (fields, makers): (_, Vec<_>) =
                 members.into_iter().map(|member| (member.field, member.maker)).unzip();
             if kind == "struct" {
                 return Ok((Type::Struct(fields), Maker::Struct(makers)));
+            }
+            if let Some(selector) = table.get("selector") {
+                check_selector(selector, setting, makers.len())?;
+                return Ok((Type::Variant(fields), Maker::Selected(makers)));
             }
             let weighted = Picker::from_weights(table, makers.len(), random)?;
             let in_turn = at_edges && table.get("weights").is_none();
             let picker = if in_turn { Picker::Cycle(0, makers.len()) } else { weighted };
             return Ok((Type::Variant(fields), Maker::Variant(makers, picker)));
         }
-        let (ty, element) = self.element(table, setting)?;
+        let (ty, element, layout) = self.element(table, setting)?;
+        inner.push(layout);
+        if let Some(selector) = table.get("selector") {
+            check_selector(selector, setting, 2)?;
+            return Ok((Type::Optional(ty), Maker::Sequence { longest: 1, element }));
+        }
         let (ty, count) = match (kind, table.get("length")) {
             ("array", _) => {
                 let length = table.need("length")?.unsigned()?;
                 (Type::Array(ty, length), Numbers::Constant(length))
             }
             ("list", Some(length)) if length.is("previous") => {
-                let lacks = || length.error("the field right before this list is no unsigned integer");
-                let longest = setting.previous.ok_or_else(lacks)?;
+                let longest = setting.highest_previous(length)?;
                 return Ok((Type::List(ty), Maker::Sequence { longest, element }));
             }
             ("list", Some(length)) => (Type::List(ty), Numbers::amount(length, random)?),
@@ -239,9 +271,14 @@ impl<'a> Compiler<'a> {
                 let number = Numbers::new(table, &Type::unsigned(32), setting.at_edges, random)?;
                 Maker::Pattern { before: before.to_owned(), number, after: after.to_owned() }
             }
+            Some(("length", length)) if length.is("previous") => Maker::SizedNoise {
+                longest: setting.highest_previous(length)?,
+                letters: *ty != Type::Blob,
+                random,
+            },
             Some(("length", length)) => noise(Numbers::amount(length, random.branch("length"))?),
             Some(("of", _)) => {
-                let (ty, inner) = self.element(table, setting)?;
+                let (ty, inner, _) = self.element(table, setting)?;
                 Maker::Dynamic(*ty, inner, Vec::new())
             }
             _ if setting.at_edges => {
@@ -256,6 +293,17 @@ impl<'a> Compiler<'a> {
             }
             _ => noise(Numbers::between(3, 12, random.branch("length"))),
         })
+    }
+}
+
+/// Fails unless the field right before always selects one of so many `choices`.
+fn check_selector(selector: &Spec, setting: Setting, choices: usize) -> Result<()> {
+    selector.word("selector", &[("previous", ())])?;
+    match setting.highest_previous(selector)? {
+        highest if highest < choices as u64 => Ok(()),
+        highest => Err(selector
+            .error(format!("the field right before can be {highest}, which selects nothing"))
+            .remedy(format!("give it `range = [0, {}]`", choices.saturating_sub(1)))),
     }
 }
 
@@ -282,11 +330,12 @@ fn keys_of(kind: &str) -> Vec<&'static str> {
         "blob" => (&["length"], false),
         "dynamic" => (&["of"], false),
         "struct" => (&["fields"], false),
-        "variant" => (&["options"], false),
+        "variant" => (&["options", "selector"], false),
         "array" | "list" => (&["of", "length"], false),
-        "optional" => (&["of", "chance"], false),
+        "optional" => (&["of", "chance", "selector"], false),
         "f16" | "f32" | "f64" => (&[], true),
         _ => (&["base", "labels", "flags"], true),
     };
-    [&["type"][..], own, if has_number { &NUMBER_KEYS } else { &[] }, &PICKS, &["weights", "edges"]].concat()
+    [&["type"][..], own, if has_number { &NUMBER_KEYS } else { &[] }, &PICKS, &["weights", "edges", "layout"]]
+        .concat()
 }

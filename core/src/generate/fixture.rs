@@ -1,7 +1,8 @@
 //! Writes a recipe's trace through the graph, damages it on request, and states the answers.
 //!
 //! Both extras work by standing in for the target's format. So the damage is done before the
-//! output is moved into place, and the answers are just what that format's sink is given.
+//! output is moved into place, and the answers are what that format's sink is given, or what is
+//! read back from it.
 
 use std::{
     collections::HashMap,
@@ -16,8 +17,8 @@ use crate::{
     data::Batch,
     diagnostics::{Error, Result},
     format::{
-        Confidence, Fit, Format, FormatInfo, Order, Output, Probe, ReadContext, Sink, Source, Storage,
-        WriteContext,
+        Confidence, Fit, Format, FormatInfo, Limits, Order, Output, Probe, ReadContext, Sink, Source,
+        Storage, WriteContext,
     },
     graph::{Graph, Plan, Reader, Target, Written},
     io::{Input, Scratch},
@@ -36,13 +37,26 @@ pub struct Fixture {
     pub damage: Option<Damage>,
     /// Where its intact events are listed, after a line of JSON about any damage.
     pub answers: Option<Target>,
+    /// In whose terms they are listed.
+    pub answer_form: AnswerForm,
+}
+
+/// The terms in which answers list events.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AnswerForm {
+    /// As the generator hands them to the format's writer. No reader has a part in them.
+    #[default]
+    Given,
+    /// As a reader finds them in the undamaged fixture, with the format's own names, streams and types.
+    Stored,
 }
 
 impl Fixture {
     /// An undamaged fixture without answers. Its target is made plain: it gets no origin record.
     pub fn new(recipe: Recipe, mut target: Target) -> Self {
         target.plain = true;
-        Self { recipe, target, damage: None, answers: None }
+        Self { recipe, target, damage: None, answers: None, answer_form: AnswerForm::default() }
     }
 
     /// The steps that write it, before any damage.
@@ -52,6 +66,9 @@ impl Fixture {
 
     /// Writes the trace, and then its answers.
     pub fn write(&self) -> Result<(Written, Option<Harm>)> {
+        if self.answers.is_some() && self.answer_form == AnswerForm::Stored {
+            self.check_stored_answers()?;
+        }
         Target::check_places([&self.target].into_iter().chain(&self.answers))?;
         let mut target = self.target.clone();
         let harm = Arc::new(OnceLock::new());
@@ -63,17 +80,47 @@ impl Fixture {
         }
         let written = self.graph_to(target)?.run()?.remove(0);
         if let Some(answers) = &self.answers {
-            let mut target = answers.clone();
-            target.context = self.target.context.clone();
-            target.plain = self.target.plain;
-            target.split = self.target.split;
-            target.verify = false;
-            // The first pass has given every warning.
-            target.context.report = Default::default();
-            target.format = self.stand_in(Role::Answers(Box::new(answers.clone()), harm.get().cloned()));
-            self.graph_to(target)?.run()?;
+            self.write_answers(answers, harm.get().cloned())?;
         }
         Ok((written, harm.get().cloned()))
+    }
+
+    fn check_stored_answers(&self) -> Result<()> {
+        let info = self.target.format.info();
+        let cause = match (info.reads, &self.damage) {
+            (false, _) => format!("`{}` is not read, so it has no stored answers", info.name),
+            (true, Some(_)) if !self.target.plain => {
+                "a damaged fixture with an origin record has no stored answers".to_owned()
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::usage(cause).remedy("leave out --expect-form"))
+    }
+
+    fn write_answers(&self, answers: &Target, harm: Option<Harm>) -> Result<()> {
+        // The first pass has given every warning.
+        let context = WriteContext { report: Default::default(), ..self.target.context.clone() };
+        let mut target = answers.clone();
+        target.context = context.clone();
+        target.plain = self.target.plain;
+        target.split = self.target.split;
+        target.verify = false;
+        if self.answer_form == AnswerForm::Given {
+            target.format = self.stand_in(Role::Answers(Box::new(answers.clone()), harm, AnswerForm::Given));
+            return self.graph_to(target)?.run().map(drop);
+        }
+        // The fixture itself may be damaged, or gone down a pipe.
+        let scratch = Scratch::new(&context.temp_dir)?;
+        let (path, format) = (scratch.path().join("whole"), self.target.format.info().name);
+        let mut whole = Target::new(&self.target.registry, &path, Some(format))?;
+        whole.context = context;
+        whole.plain = self.target.plain;
+        whole.sync = false;
+        let mut reading = whole.read_back_context(Limits::none());
+        reading.as_stored = !whole.plain;
+        self.graph_to(whole)?.run()?;
+        target.format = self.stand_in(Role::Answers(Box::new(answers.clone()), harm, AnswerForm::Stored));
+        Graph::new(Reader::open(&self.target.registry, &path, &reading)?).to(target).run().map(drop)
     }
 
     fn graph_to(&self, mut target: Target) -> Result<Graph> {
@@ -81,6 +128,7 @@ impl Fixture {
         // A native file would not give back the recipe's own schema, as an origin record promises.
         target.context.made_up = target.plain && self.recipe.is_native_to(format);
         let source = self.recipe.source_as(if target.context.made_up { format } else { "" })?;
+        target.context.layouts = source.layouts();
         target.plain = target.plain && !self.is_unreadable_if_plain(source.schema());
         Ok(Graph::new(Reader::from_source("generate events from the recipe", source)).to(target))
     }
@@ -107,7 +155,14 @@ struct StandIn {
 
 enum Role {
     Damage(Damage, Arc<OnceLock<Harm>>),
-    Answers(Box<Target>, Option<Harm>),
+    Answers(Box<Target>, Option<Harm>, AnswerForm),
+}
+
+impl StandIn {
+    /// Such events have the format's shape already.
+    fn lists_stored_events(&self) -> bool {
+        matches!(self.role, Role::Answers(.., AnswerForm::Stored))
+    }
 }
 
 impl Format for StandIn {
@@ -127,11 +182,19 @@ impl Format for StandIn {
     }
 
     fn fit(&self, schema: &Schema, context: &WriteContext) -> Result<Fit> {
-        self.format.fit(schema, context)
+        if self.lists_stored_events() { Ok(Fit::View) } else { self.format.fit(schema, context) }
+    }
+
+    fn warn_of_misfit(&self, schema: &Schema, fit: &Fit, context: &WriteContext) {
+        self.format.warn_of_misfit(schema, fit, context);
+    }
+
+    fn advice(&self, schema: &Schema, fit: &Fit, context: &WriteContext) -> Option<String> {
+        self.format.advice(schema, fit, context)
     }
 
     fn order(&self, fit: &Fit) -> Order {
-        self.format.order(fit)
+        if self.lists_stored_events() { Order::Trace } else { self.format.order(fit) }
     }
 
     fn create(
@@ -155,7 +218,7 @@ impl Format for StandIn {
                 let (format, damage, harm) = (Arc::clone(&self.format), damage.clone(), Arc::clone(harm));
                 Ok(Box::new(DamagingSink { sink, format, damage, harm, path, relay }))
             }
-            Role::Answers(answers, harm) => {
+            Role::Answers(answers, harm, _) => {
                 let mut out = output.into_stream()?;
                 harm.iter().try_for_each(|harm| writeln!(out, "{}", harm.to_json()))?;
                 let sink =

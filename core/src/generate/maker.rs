@@ -28,6 +28,12 @@ pub(super) enum Maker {
         letters: bool,
         random: Random,
     },
+    /// The same, of the length in the word before it, which is at most `longest`.
+    SizedNoise {
+        longest: u64,
+        letters: bool,
+        random: Random,
+    },
     Struct(Vec<Maker>),
     /// An array, or with `counted` a list or an optional.
     Repeat {
@@ -35,12 +41,14 @@ pub(super) enum Maker {
         counted: bool,
         element: Box<Maker>,
     },
-    /// A list whose length is the word before it, which is at most `longest`.
+    /// A list or an optional whose length is the word before it, which is at most `longest`.
     Sequence {
         longest: u64,
         element: Box<Maker>,
     },
     Variant(Vec<Maker>, Picker),
+    /// A variant whose option has the index in the word before it.
+    Selected(Vec<Maker>),
     /// A value of the type, as MessagePack. The buffer holds it in between.
     Dynamic(Type, Box<Maker>, Vec<u8>),
 }
@@ -64,15 +72,9 @@ impl Maker {
                 out.put_word(pieces.iter().map(|piece| piece.len() as u64).sum());
                 pieces.iter().for_each(|piece| out.extend_from_slice(piece.as_bytes()));
             }
-            Self::Noise { length, letters, random } => {
-                let length = length.next(facts);
-                out.put_word(length);
-                let end = out.len() + length as usize;
-                while out.len() < end {
-                    let bytes = random.next().to_le_bytes();
-                    out.extend_from_slice(&if *letters { bytes.map(|byte| b'a' + byte % 26) } else { bytes });
-                }
-                out.truncate(end);
+            Self::Noise { length, letters, random } => put_noise(length.next(facts), *letters, random, out),
+            Self::SizedNoise { longest, letters, random } => {
+                put_noise(last_word(out).min(*longest), *letters, random, out);
             }
             Self::Struct(members) => members.iter_mut().for_each(|member| member.make(facts, out)),
             Self::Repeat { count, counted, element } => {
@@ -83,7 +85,7 @@ impl Maker {
                 element.repeat(count, facts, out);
             }
             Self::Sequence { longest, element } => {
-                let count = out.last_chunk().map_or(0, |word| u64::from_le_bytes(*word)).min(*longest);
+                let count = last_word(out).min(*longest);
                 out.put_word(count);
                 element.repeat(count, facts, out);
             }
@@ -91,6 +93,11 @@ impl Maker {
                 let index = picker.pick(facts.stream);
                 out.put_word(index as u64);
                 options[index].make(facts, out);
+            }
+            Self::Selected(options) => {
+                let index = last_word(out).min(options.len() as u64 - 1);
+                out.put_word(index);
+                options[index as usize].make(facts, out);
             }
             Self::Dynamic(ty, inner, plain) => {
                 plain.clear();
@@ -118,11 +125,28 @@ impl Maker {
             Self::Struct(members) => members.iter().map(Self::largest).fold(0, u64::saturating_add),
             Self::Repeat { count, element, .. } => count.highest().saturating_mul(element.largest()),
             Self::Sequence { longest, element } => longest.saturating_mul(element.largest()),
-            Self::Variant(options, _) => options.iter().map(Self::largest).max().unwrap_or(0),
+            Self::SizedNoise { longest, .. } => *longest,
+            Self::Variant(options, _) | Self::Selected(options) => {
+                options.iter().map(Self::largest).max().unwrap_or(0)
+            }
             Self::Dynamic(_, inner, _) => inner.largest().saturating_mul(2),
         };
         content.saturating_add(WORD as u64)
     }
+}
+
+fn last_word(values: &[u8]) -> u64 {
+    values.last_chunk().map_or(0, |word| u64::from_le_bytes(*word))
+}
+
+fn put_noise(length: u64, letters: bool, random: &mut Random, out: &mut Vec<u8>) {
+    out.put_word(length);
+    let end = out.len() + length as usize;
+    while out.len() < end {
+        let bytes = random.next().to_le_bytes();
+        out.extend_from_slice(&if letters { bytes.map(|byte| b'a' + byte % 26) } else { bytes });
+    }
+    out.truncate(end);
 }
 
 /// Appends a typed value as MessagePack, in the shortest forms. Writing to memory cannot fail.

@@ -29,6 +29,7 @@ mod edges;
 mod fields;
 mod fixture;
 mod harm;
+mod layout;
 mod listed;
 mod literal;
 mod lookalike;
@@ -46,7 +47,7 @@ mod toml_text;
 mod types;
 
 pub use damage::Damage;
-pub use fixture::Fixture;
+pub use fixture::{AnswerForm, Fixture};
 pub use harm::Harm;
 pub use lookalike::Lookalike;
 

@@ -3,13 +3,13 @@
 use std::{fmt, str::FromStr};
 
 use super::{
-    source::{Generator, native_formats},
+    source::{Generator, native_formats, native_names},
     spec::Spec,
     toml_text,
 };
 use crate::{
     diagnostics::{Error, Result},
-    format::Source,
+    format::{Registry, Source},
 };
 
 /// The only version of the recipe language so far.
@@ -83,6 +83,17 @@ impl Recipe {
     /// Checks the recipe, and starts making its trace.
     pub fn source(&self) -> Result<impl Source + use<>> {
         Generator::new(&self.0, "")
+    }
+
+    /// Fails if its key `native` names a format that `registry` lacks.
+    pub fn check_formats(&self, registry: &Registry) -> Result<()> {
+        let known: Vec<_> = registry.formats().iter().map(|format| format.info().name).collect();
+        // The look-alike of a trace that has no format has an empty name here.
+        let is_unknown = |name: &&Spec| !name.is("") && !known.iter().any(|known| name.is(known));
+        native_names(&self.0)
+            .iter()
+            .find(is_unknown)
+            .map_or(Ok(()), |name| Err(name.unknown("format", known.clone())))
     }
 
     /// Whether its trace has the shape that the format called `format` gives its own.

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     data::{Batch, Head},
     diagnostics::Result,
-    format::Source,
+    format::{FieldLayout, Source},
     model::{ClassId, Mark, MarkKind, Schema, StreamId, Timebase},
 };
 
@@ -109,6 +109,11 @@ impl Generator {
         };
         let (schema, due) = (Arc::new(schema), BinaryHeap::new());
         Ok(Self { schema, listed, left_to_draw, due, rules, lanes, classes, events: 0 })
+    }
+
+    /// For each class, the layout of each of its fields.
+    pub(super) fn layouts(&self) -> Arc<[Vec<FieldLayout>]> {
+        self.classes.iter().map(|class| class.layouts.clone()).collect()
     }
 
     fn emit_listed(&mut self, event: ListedEvent, batch: &mut Batch) {
@@ -264,8 +269,12 @@ impl Source for Generator {
 
 /// The names under `native`: none, one, or an array of them.
 pub(super) fn native_formats(recipe: &Spec) -> Result<Vec<&str>> {
+    native_names(recipe).iter().map(Spec::text).collect()
+}
+
+pub(super) fn native_names(recipe: &Spec) -> &[Spec] {
     let names = recipe.get("native").map(|names| names.list().unwrap_or(std::slice::from_ref(names)));
-    names.unwrap_or_default().iter().map(Spec::text).collect()
+    names.unwrap_or_default()
 }
 
 /// Checked before all else, since another version may have other keys.

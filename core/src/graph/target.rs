@@ -36,7 +36,7 @@ pub struct Target {
     /// Whether to write a series of parts, such as `run-0001.cdt`, in place of one `run.cdt`.
     pub split: Option<super::Split>,
     pub(crate) format: Arc<dyn Format>,
-    pub(super) registry: Registry,
+    pub(crate) registry: Registry,
     /// What it must not replace.
     pub(super) inputs: Arc<Inputs>,
     /// Whether the input may be over the default limits.
@@ -135,7 +135,7 @@ impl Target {
     }
 
     /// The settings with which to read the output back.
-    pub(super) fn read_back_context(&self, limits: Limits) -> ReadContext {
+    pub(crate) fn read_back_context(&self, limits: Limits) -> ReadContext {
         let mut context = ReadContext::default();
         context.format = Some(self.format.info().name.to_owned());
         context.threads = self.context.threads;

@@ -38,6 +38,8 @@ pub struct Written {
     pub bytes: u64,
     /// What it does not keep, by kind and count.
     pub dropped: BTreeMap<&'static str, u64>,
+    /// How the format's own tools could be served better, if the user has left a choice open.
+    pub advice: Option<String>,
     /// If it was verified, its digest.
     pub digest: Option<Digest>,
     /// If it was verified, the nanoseconds of its first and last moment.
@@ -206,6 +208,7 @@ impl Writer {
             events,
             bytes: place.as_deref().map_or(0, size_of_tree),
             dropped: stored.dropped,
+            advice: target.format.advice(schema, &fit, &target.context),
             digest: None,
             nanos: None,
             names: None,

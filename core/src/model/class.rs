@@ -36,7 +36,40 @@ pub struct Class {
     pub hints: Hints,
 }
 
+/// The name of the placeholder that holds `inside`, and comes after `before`.
+fn argument_name<'a>(before: &'a [u8], inside: &'a [u8]) -> Option<&'a str> {
+    let is_letter = |byte: &&u8| byte.is_ascii_alphanumeric() || **byte == b'_' || !byte.is_ascii();
+    let word_start = |text: &[u8]| text.len() - text.iter().rev().take_while(is_letter).count();
+    let own = &inside[..inside.iter().take_while(is_letter).count()];
+    let name = if own.first().is_some_and(|first| !first.is_ascii_digit()) {
+        own
+    } else {
+        // A value may have a prefix, such as `0x`, `r` or a quote.
+        let prefix =
+            before.iter().rev().take_while(|byte| is_letter(byte) || b"\"'[(#$".contains(byte)).count();
+        let (b'=' | b':', label) = before[..before.len() - prefix].trim_ascii_end().split_last()? else {
+            return None;
+        };
+        let label = label.trim_ascii_end();
+        &label[word_start(label)..]
+    };
+    str::from_utf8(name).ok().filter(|name| !name.is_empty())
+}
+
 impl Class {
+    /// For each placeholder of the template, the name that it gives to that field of the payload, if any:
+    /// `pc` in `pc=0x{:x}`, `pc: {}` and `{pc}`.
+    pub fn argument_names(&self) -> impl Iterator<Item = Option<&str>> {
+        let mut rest = self.template.as_deref().unwrap_or_default();
+        std::iter::from_fn(move || {
+            let open = memchr::memchr(b'{', rest)?;
+            let close = open + memchr::memchr(b'}', &rest[open..])?;
+            let name = argument_name(&rest[..open], &rest[open + 1..close]);
+            rest = &rest[close + 1..];
+            Some(name)
+        })
+    }
+
     /// A class of the first trace, with a payload and no context.
     pub fn new(name: impl Into<String>, payload: Vec<Field>) -> Self {
         let scopes = vec![Scope::new(Role::Payload, payload)];

@@ -57,6 +57,23 @@ impl Hints {
         }
     }
 
+    /// The same without the keys that start with `~`, which say only how a file was packaged.
+    pub(crate) fn essential(&self) -> Self {
+        fn strip(value: &mut Value) {
+            match value {
+                Value::Array(items) => items.iter_mut().for_each(strip),
+                Value::Object(members) => {
+                    members.retain(|key, _| !key.starts_with('~'));
+                    members.values_mut().for_each(strip);
+                }
+                _ => {}
+            }
+        }
+        let mut hints = self.clone();
+        hints.0.iter_mut().for_each(|(_, hint)| strip(hint));
+        hints
+    }
+
     /// The formats that left a hint.
     pub(crate) fn formats(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|(format, _)| format.as_str())

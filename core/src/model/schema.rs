@@ -65,6 +65,14 @@ table!(StreamId, Stream, streams, add_stream);
 table!(ClassId, Class, classes, add_class);
 
 impl Schema {
+    /// The traces as digests and comparisons see them.
+    pub(crate) fn essential_traces(&self) -> Vec<Trace> {
+        self.traces()
+            .iter()
+            .map(|trace| Trace { hints: trace.hints.essential(), ..Trace::clone(trace) })
+            .collect()
+    }
+
     /// The conversion of a stream's times to nanoseconds. Without a clock they stay as they are.
     pub fn timebase(&self, stream: StreamId) -> Timebase {
         self[stream].clock.map_or_else(Timebase::default, |clock| self[clock].timebase())

@@ -235,7 +235,8 @@ impl Stage for Select {
         warnings.extend(
             self.stream_names.unmatched("stream", self.schema.streams().iter().map(|it| it.name.as_str())),
         );
-        let fields: Vec<_> = fields.collect();
+        let arguments = plain_classes(&self.schema).flat_map(|class| class.argument_names().flatten());
+        let fields: Vec<_> = fields.chain(arguments).collect();
         warnings
             .extend(self.tester.unknown_fields().map(|name| no_match("field", name, fields.iter().copied())));
         if let Some(seen) = self.census.take().filter(|_| warnings.is_empty()) {

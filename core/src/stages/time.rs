@@ -67,14 +67,14 @@ impl Moment {
     /// Nanoseconds from the clock's origin. `start` finds those of the first event, if needed.
     #[doc(hidden)]
     pub fn resolve(&self, utc: bool, start: &mut impl FnMut() -> Result<i128>) -> Result<i128> {
-        let zone = || if utc { TimeZone::UTC } else { TimeZone::system() };
+        let zone = || if utc { Ok(TimeZone::UTC) } else { local_zone() };
         let moment = match self.form {
             Form::FromOrigin(nanos) => return Ok(nanos),
             Form::AfterStart(span) => return Ok(start()?.saturating_add(span)),
-            Form::Local(local) => zone().to_timestamp(local),
+            Form::Local(local) => zone()?.to_timestamp(local),
             Form::TimeOfDay(time) => {
                 let (zone, second) =
-                    (zone(), start()?.div_euclid(GIGA).clamp(i64::MIN.into(), i64::MAX.into()));
+                    (zone()?, start()?.div_euclid(GIGA).clamp(i64::MIN.into(), i64::MAX.into()));
                 let first = Timestamp::from_second(second as i64);
                 first.and_then(|first| zone.to_timestamp(zone.to_datetime(first).date().to_datetime(time)))
             }
@@ -82,6 +82,17 @@ impl Moment {
         let out_of_range =
             |error| Error::usage(format!("the time `{self}` cannot be placed in this trace: {error}"));
         moment.map(Timestamp::as_nanosecond).map_err(out_of_range)
+    }
+}
+
+/// The zone of times without one. A machine that states none is in UTC.
+fn local_zone() -> Result<TimeZone> {
+    match (TimeZone::try_system(), std::env::var_os("TZ")) {
+        (Err(_), Some(name)) => {
+            Err(Error::usage(format!("TZ is {name:?}, which is no time zone known here"))
+                .remedy("set it to a name like Europe/Paris, or give the time with its offset"))
+        }
+        (zone, _) => Ok(zone.unwrap_or(TimeZone::UTC)),
     }
 }
 

@@ -16,8 +16,10 @@ use super::{
     msgpack::{self, DEEPEST},
     read::file::{Chunk, ChunkFile, Unpacker},
     record::Record,
+    schemas::{RowSchema, empty_tick_range},
 };
 
+const SCHEMA_KEY: &str = "trace_schema_version";
 /// Where a chunk's header has its stored size, and its checksum.
 const STORED_SIZE_AT: u64 = 16;
 const CHECKSUM_AT: u64 = 24;
@@ -29,32 +31,59 @@ struct BareHint {
     container: u32,
 }
 
-/// The META for rows that have none, if one can hold the trace's environment, clock and stream.
-pub fn made_up_meta(schema: &Schema) -> Option<Meta> {
-    let trace = schema.traces().first().filter(|_| schema.is_native_to(NAME))?;
-    let container = trace.hints.get::<BareHint>(NAME).ok()?.map_or(1, |hint| hint.container);
-    let version = Version::ALL.into_iter().find(|&version| version as u32 == container)?;
-    let mut meta: Value =
-        rmp_serde::from_slice(Meta::neutral(version, &serde_json::Map::new()).payload()).ok()?;
-    meta["tick_range"] = serde_json::json!({"start_tick": 0, "end_tick": 0, "tick_count": 0});
-    if let Some(rate) = schema.clocks().first()?.frequency {
+/// The schema of the rows that a recipe makes, going by its environment.
+pub fn own_schema(schema: &Schema) -> Option<i128> {
+    match schema.traces().first()?.env(SCHEMA_KEY) {
+        Some(EnvValue::Integer(number)) => Some((*number).into()),
+        Some(EnvValue::Text(_)) => None,
+        None => Some(RowSchema::default() as i128),
+    }
+}
+
+/// The META for rows that have none, or what keeps one from holding the trace's environment, clock and
+/// stream. `wanted` replaces the schema that the recipe states.
+pub fn made_up_meta(schema: &Schema, wanted: Option<RowSchema>) -> Result<Meta, String> {
+    let trace = schema.traces().first().filter(|_| schema.is_native_to(NAME)).ok_or("it is no recording")?;
+    let hint = trace.hints.get::<BareHint>(NAME).map_err(|error| error.finding().cause.clone())?;
+    let container = hint.map_or(1, |hint| hint.container);
+    let version = Version::ALL.into_iter().find(|&version| version as u32 == container);
+    let version = version.ok_or(format!("there is no container {container}"))?;
+    let rows = wanted.or(own_schema(schema).and_then(RowSchema::numbered)).unwrap_or_default();
+    let mut meta = rows.meta(container);
+    meta["tick_range"] = empty_tick_range();
+    if let Some(rate) = schema.clocks().first().and_then(|clock| clock.frequency) {
         meta["source"]["tick_rate"] = rate.into();
     }
-    for (key, value) in &trace.environment {
+    for (key, value) in trace.environment.iter().filter(|(key, _)| wanted.is_none() || key != SCHEMA_KEY) {
         let slot = match key.split_once('_') {
-            Some((part @ ("producer" | "source"), key)) => {
-                meta[part].as_object_mut()?.entry(key).or_insert(Value::Null)
-            }
-            _ => meta.get_mut(key).filter(|slot| slot.is_string() || slot.is_number())?,
+            Some((part @ ("producer" | "source"), key)) => Some(&mut meta[part][key]),
+            _ => meta.get_mut(key).filter(|slot| slot.is_string() || slot.is_number()),
         };
-        *slot = match value {
-            EnvValue::Integer(number) => (*number).into(),
-            EnvValue::Text(text) => text.as_str().into(),
-        };
+        *slot.ok_or(format!("META has no place for `{key}` of the environment"))? = serde_json::json!(value);
     }
-    let meta = Meta::new(version, msgpack::serialize(&meta))?;
+    let meta = Meta::from_json(version, &meta);
     let own = meta.schema(None);
-    (own.clocks() == schema.clocks() && own.streams() == schema.streams()).then_some(meta)
+    if own.clocks() != schema.clocks() {
+        return Err("it needs one clock, named `tick`, without an offset".to_owned());
+    }
+    if own.streams() != schema.streams() {
+        return Err("it needs one stream, with an empty name".to_owned());
+    }
+    Ok(meta)
+}
+
+/// Turns the row of schema 7 at `start`, the last in `rows`, into one of `wanted`.
+pub fn adapt_row(rows: &mut Vec<u8>, start: usize, wanted: RowSchema) -> Result<()> {
+    // JSON's values hold less than MessagePack's, so a row that they would change is refused.
+    let row = rmp_serde::from_slice::<Value>(&rows[start..]).ok();
+    let mut row = row.filter(|row| msgpack::serialize(row) == rows[start..]).ok_or_else(|| {
+        Error::unsupported("a row with blobs, 32-bit floats or NaN cannot be moved to another schema")
+            .remedy(format!("write the recipe in that schema, and set its `{SCHEMA_KEY}`"))
+    })?;
+    wanted.adapt(&mut row);
+    rows.truncate(start);
+    rows.extend(msgpack::serialize(&row));
+    Ok(())
 }
 
 pub fn parts(path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {

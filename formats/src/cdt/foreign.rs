@@ -6,7 +6,7 @@ use tracebridge_core::{
     model::{Clock, Type},
 };
 
-use super::{layout::Version, meta::Meta};
+use super::{layout::Version, meta::Meta, msgpack, record::Record, schemas::RowSchema};
 
 /// The key of a row that holds an array of events.
 pub const EVENTS: &str = "events";
@@ -22,6 +22,8 @@ pub const FIELDS_KEY: &[u8] = b"\xa6fields";
 
 /// The key of META's `config` that holds a [`Config`].
 const CONFIG: &str = "tracebridge";
+/// Schema 12 has no `config`. There, `source.kind` is this text and then the same map as JSON.
+const KIND_PREFIX: &str = "tracebridge ";
 const LAYOUT: u32 = 1;
 
 /// The type of a field, as far as its spelling shows it.
@@ -75,9 +77,8 @@ impl Config {
 
     /// What `meta` says, if its file holds foreign events.
     pub fn of(meta: &Meta) -> Result<Option<Self>> {
-        let meta = meta.record();
-        let config = meta.record("config");
-        let Some(ours) = config.as_ref().and_then(|config| config.record(CONFIG)) else { return Ok(None) };
+        let stored = stored_config(meta);
+        let Some(ours) = stored.as_deref().and_then(Record::parse) else { return Ok(None) };
         let error = match (ours.integer("version"), rmp_serde::from_slice(&ours.to_vec())) {
             (Some(version), _) if version != LAYOUT.into() => {
                 Error::unsupported(format!("the events are stored in layout {version}, not {LAYOUT}"))
@@ -90,9 +91,25 @@ impl Config {
         Err(error.remedy("use a newer tracebridge, or pass --as-stored to read the rows"))
     }
 
-    pub fn meta(&self) -> Meta {
-        Meta::neutral(Version::One, &serde_json::json!({ CONFIG: self }))
+    pub fn meta(&self, schema: RowSchema) -> Meta {
+        let mut meta = schema.meta(Version::One as u32);
+        match meta.get_mut("config") {
+            Some(config) => config[CONFIG] = serde_json::json!(self),
+            None => meta["source"]["kind"] = format!("{KIND_PREFIX}{}", serde_json::json!(self)).into(),
+        }
+        Meta::from_json(Version::One, &meta)
     }
+}
+
+/// The MessagePack of the [`Config`] in `meta`, if it has one.
+fn stored_config(meta: &Meta) -> Option<Vec<u8>> {
+    let meta = meta.record();
+    if let Some(config) = meta.record("config") {
+        return config.record(CONFIG).map(|ours| ours.to_vec());
+    }
+    let source = meta.record("source")?;
+    let json = msgpack::text(source.get("kind")?)?.strip_prefix(KIND_PREFIX.as_bytes())?;
+    Some(msgpack::serialize(&serde_json::from_slice::<serde_json::Value>(json).ok()?))
 }
 
 /// The seal of the events of one row. Rows without any only carry the record, and do not count.
@@ -102,10 +119,12 @@ pub fn seal_of(tick: i32, events: &[u8]) -> Seal {
 
 /// If `meta` is that of foreign events: the same for rows that are only rows.
 pub fn without_config(meta: &Meta) -> Option<Meta> {
+    stored_config(meta)?;
     let own = meta.record();
-    let mut config = own.record("config").filter(|config| config.get(CONFIG).is_some())?;
-    config.remove(CONFIG);
+    let (outer, key) = if own.get("config").is_some() { ("config", CONFIG) } else { ("source", "kind") };
+    let mut holder = own.record(outer)?;
+    holder.remove(key);
     let mut changed = own.clone();
-    changed.set("config", config.to_vec());
+    changed.set(outer, holder.to_vec());
     Meta::new(meta.version, changed.to_vec())
 }

@@ -41,23 +41,9 @@ impl Meta {
         Some(Self { version, payload })
     }
 
-    /// The smallest META that the reader of schema 7 takes, with `config`.
-    pub fn neutral(version: Version, config: &impl Serialize) -> Self {
-        const CHANNELS: [&str; 5] =
-            ["checkpoint", "entity_samples", "rng_stream", "sim_state", "timing_samples"];
-        let versions: serde_json::Map<_, _> = CHANNELS.iter().map(|&name| (name.into(), 1.into())).collect();
-        let meta = serde_json::json!({
-            "trace_format_version": version as u32,
-            "trace_schema_version": 7,
-            "created_utc": "",
-            "producer": {"impl": "tracebridge"},
-            "source": {},
-            "channels": CHANNELS,
-            "channel_versions": versions,
-            TICK_RANGE: {},
-            "config": config,
-        });
-        Self { version, payload: msgpack::serialize(&meta) }
+    /// The META that has the keys and values of `map`.
+    pub fn from_json(version: Version, map: &serde_json::Value) -> Self {
+        Self { version, payload: msgpack::serialize(map) }
     }
 
     /// The META that a trace was read with, if it was read from rows of CDT.
@@ -71,8 +57,13 @@ impl Meta {
         &self.payload
     }
 
+    /// It leaves out the range of ticks, which the last piece of the origin record may still extend.
     pub fn seal(&self) -> Seal {
-        Seal::of(0, &self.payload)
+        Seal::of(0, &self.payload_for(Tally::default()))
+    }
+
+    pub fn schema_number(&self) -> Option<i128> {
+        self.record().integer("trace_schema_version")
     }
 
     pub fn record(&self) -> Record<'_> {

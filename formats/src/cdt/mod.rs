@@ -15,6 +15,7 @@ mod patch;
 mod read;
 mod record;
 mod required;
+mod schemas;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -67,6 +68,10 @@ impl Format for Cdt {
 
     fn warn_of_misfit(&self, schema: &Schema, fit: &Fit, context: &WriteContext) {
         write::warn_of_misfit(schema, fit, context);
+    }
+
+    fn advice(&self, schema: &Schema, fit: &Fit, context: &WriteContext) -> Option<String> {
+        write::advice(schema, fit, context)
     }
 
     fn patcher(&self, trace: &Trace) -> Option<Box<dyn Patcher>> {

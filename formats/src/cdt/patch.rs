@@ -53,6 +53,9 @@ impl Patcher for CdtPatcher {
         }
         self.is_carrier = foreign::without_config(&meta).is_some();
         let meta = foreign::without_config(&meta).unwrap_or(meta);
+        if self.is_carrier {
+            change.after.environment.retain(|(name, _)| name != "source_kind");
+        }
         let edited = meta.edited(&change.after.environment, editor);
         change.after.hints = edited.hints();
         if edited.clock() != meta.clock() {

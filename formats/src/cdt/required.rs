@@ -22,8 +22,7 @@ pub struct Misfit {
 pub fn dropped_keys(before: &[Field], after: &[Field], meta: &Meta) -> Vec<String> {
     let mut dropped = Vec::new();
     gather(before, after, "", &mut dropped);
-    let needs_markers =
-        meta.record().integer("trace_schema_version").is_some_and(|it| it <= LAST_WITH_MARKERS);
+    let needs_markers = meta.schema_number().is_some_and(|it| it <= LAST_WITH_MARKERS);
     dropped.retain(|path| match path.split_once('.') {
         Some(("channels", key)) => !is_optional_channel_key(key),
         Some(_) => false,

@@ -5,11 +5,14 @@
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tracebridge_core::{
-    Result,
+    HintOwner, Result,
     model::{Bytes, Hints},
 };
 
-use super::metadata::tree::{ByteOrder, Dialect};
+use super::metadata::{
+    HeadForm,
+    tree::{ByteOrder, Dialect},
+};
 
 /// The key of every hint, whatever the dialect.
 const KEY: &str = "ctf";
@@ -63,6 +66,9 @@ pub(crate) struct Metadata {
 pub(crate) struct MetadataPackets {
     pub(crate) byte_order: ByteOrder,
     pub(crate) uuid: [u8; 16],
+    /// If it is not the dialect's usual one. The `~` keeps it out of digests, which are older than it.
+    #[serde(rename = "~head", default, skip_serializing_if = "is_default")]
+    pub(crate) head: Option<HeadForm>,
 }
 
 /// One folder of a trace.
@@ -139,6 +145,18 @@ pub(crate) struct PacketHint {
     /// The same for the packet context: the `Packet` scope of each of its events.
     #[serde(skip_serializing_if = "is_default", with = "as_hex")]
     pub(crate) context: Vec<u8>,
+}
+
+/// The ids that `hints` give.
+pub(crate) fn explain(owner: HintOwner, hints: &Hints) -> Vec<(&'static str, serde_json::Value)> {
+    let ids = match owner {
+        HintOwner::Trace => None,
+        HintOwner::Stream => (StreamHint::from_hints(hints).ok().flatten())
+            .map(|hint| [("id", hint.instance), ("stream class", Some(hint.class))]),
+        HintOwner::Class => (ClassHint::from_hints(hints).ok().flatten())
+            .map(|hint| [("id", Some(hint.id)), ("stream class", Some(hint.stream_class))]),
+    };
+    ids.into_iter().flatten().filter_map(|(name, id)| Some((name, id?.into()))).collect()
 }
 
 mod as_hex {

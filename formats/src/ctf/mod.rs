@@ -19,9 +19,9 @@ use std::{
 };
 
 use tracebridge_core::{
-    Confidence, Fit, Format, FormatInfo, Input, Order, Output, Part, Patcher, Probe, ReadContext, Result,
-    Sink, Source, Storage, WriteContext,
-    model::{Schema, Trace},
+    Confidence, Fit, Format, FormatInfo, HintOwner, Input, Order, Output, Part, Patcher, Probe, ReadContext,
+    Result, Sink, Source, Storage, WriteContext,
+    model::{Hints, Schema, Trace},
 };
 
 use self::metadata::tree::Dialect;
@@ -66,7 +66,15 @@ macro_rules! dialect_format {
             }
 
             fn warn_of_misfit(&self, schema: &Schema, _fit: &Fit, context: &WriteContext) {
-                write::warn_of_misfit(schema, context);
+                write::warn_of_misfit($dialect, schema, context);
+            }
+
+            fn explain_hints(
+                &self,
+                owner: HintOwner,
+                hints: &Hints,
+            ) -> Vec<(&'static str, serde_json::Value)> {
+                hints::explain(owner, hints)
             }
 
             fn patcher(&self, trace: &Trace) -> Option<Box<dyn Patcher>> {

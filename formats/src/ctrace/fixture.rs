@@ -49,6 +49,41 @@ pub fn with_hints<'a>(schema: &'a Schema, context: &WriteContext) -> Cow<'a, Sch
     Cow::Owned(hinted)
 }
 
+/// What keeps a made-up trace from having the shape of Chronon's own.
+pub fn misfit(schema: &Schema) -> String {
+    if !matches!(schema.clocks(), [clock] if **clock == mapping::clock()) {
+        return "it needs one clock, named `cycles`, without a frequency or an offset".to_owned();
+    }
+    let of_class = |class: &Class| {
+        let format = mapping::format_of(class, Default::default());
+        let fault = match class.payload().iter().find(|field| mapping::arg_type_of(&field.ty).is_none()) {
+            Some(field) => format!("has the field `{}`, of a type that no argument has", field.name),
+            None if class.template.as_deref() != Some(class.name.as_bytes()) => {
+                "lacks `template = true`".to_owned()
+            }
+            None => {
+                let own = mapping::class(&format?, None);
+                match class.payload().iter().zip(own.payload()).find(|(field, own)| field != own) {
+                    Some((field, own)) if field.name != own.name => {
+                        format!("has the field `{}`, which has to be called `{}`", field.name, own.name)
+                    }
+                    Some((field, _)) => {
+                        format!("has the field `{}`, of a type that no argument has", field.name)
+                    }
+                    None if class.scopes != own.scopes => {
+                        "needs a `stream` context of only `category`, a u32 in base 16".to_owned()
+                    }
+                    None => return None,
+                }
+            }
+        };
+        Some(format!("the class `{}` {fault}", class.name))
+    };
+    let rest =
+        "only a name, hints, and the levels debug, info, warning and error can describe it and its classes";
+    schema.classes().iter().find_map(|class| of_class(class)).unwrap_or(rest.to_owned())
+}
+
 pub fn parts(path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {
     let mut file = File::open(path)?;
     let size = file.metadata()?.len();

@@ -1,8 +1,9 @@
 //! How formats, units and the rest of the schema look in the model, and the way back.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use tracebridge_core::{
-    Result,
+    HintOwner, Result,
     model::{
         Base, Bytes, Class, Clock, ClockId, Field, Hints, Integer, Level, Role, Scope, SourceLocation,
         Stream, Trace, Type,
@@ -80,6 +81,25 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 /// The nearest text, and the bytes too where that text does not give them back.
 fn text_of(bytes: &Bytes) -> (String, Option<Bytes>) {
     (String::from_utf8_lossy(bytes).into_owned(), str::from_utf8(bytes).is_err().then(|| bytes.clone()))
+}
+
+/// What `trace_reader info` shows of a file's categories, a unit or a format.
+pub fn explain(owner: HintOwner, hints: &Hints) -> Option<Vec<(&'static str, Value)>> {
+    let text = |bytes: &Bytes| String::from_utf8_lossy(bytes).into_owned();
+    Some(match owner {
+        HintOwner::Trace => {
+            let category = |it: &Category| json!({"name": text(&it.name), "mask": it.mask, "description": text(&it.description)});
+            vec![(
+                "categories",
+                hints.get::<TraceHint>(NAME).ok()??.categories.iter().map(category).collect(),
+            )]
+        }
+        HintOwner::Stream => {
+            let hint: StreamHint = hints.get(NAME).ok()??;
+            vec![("id", hint.id.into()), ("type", text(&hint.type_name).into())]
+        }
+        HintOwner::Class => vec![("id", hints.get::<ClassHint>(NAME).ok()??.id.into())],
+    })
 }
 
 pub fn clock() -> Clock {

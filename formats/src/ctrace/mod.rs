@@ -18,9 +18,9 @@ use std::{
 };
 
 use tracebridge_core::{
-    Access, Confidence, Fit, Format, FormatInfo, Input, Output, Part, Patcher, Probe, ReadContext, Result,
-    Sink, Source, WriteContext,
-    model::{Class, Schema, Trace},
+    Access, Confidence, Fit, Format, FormatInfo, HintOwner, Input, Output, Part, Patcher, Probe, ReadContext,
+    Result, Sink, Source, WriteContext,
+    model::{Class, Hints, Schema, Trace},
 };
 
 const NAME: &str = "ctrace";
@@ -62,6 +62,16 @@ impl Format for Ctrace {
 
     fn holds_class(&self, class: &Class) -> bool {
         write::holds_class(class)
+    }
+
+    fn warn_of_misfit(&self, schema: &Schema, fit: &Fit, context: &WriteContext) {
+        if context.made_up && matches!(fit, Fit::Lowered(_)) {
+            context.warn_of_recipe(NAME, &fixture::misfit(schema));
+        }
+    }
+
+    fn explain_hints(&self, owner: HintOwner, hints: &Hints) -> Vec<(&'static str, serde_json::Value)> {
+        mapping::explain(owner, hints).unwrap_or_default()
     }
 
     fn patcher(&self, _trace: &Trace) -> Option<Box<dyn Patcher>> {

@@ -1,13 +1,43 @@
-//! The parts of a file, so that a made-up trace can be damaged.
+//! What made-up traces need: why one is not native, and the parts of a file to damage.
 
 use std::path::Path;
 
-use tracebridge_core::{Input, Part, Purpose, ReadContext, Result};
+use tracebridge_core::{
+    Input, Part, Purpose, ReadContext, Result,
+    model::{Class, Field, Schema},
+};
 
 use super::{
     layout::{EVENT_HEADER, EVENT_MAGIC, PREFIX},
+    mapping,
     packets::Packets,
+    write,
 };
+
+/// What keeps a made-up trace from having the shape of Heph's own.
+pub fn misfit(schema: &Schema) -> String {
+    let of_class = |class: &Class| {
+        let is_attribute = |field: &&Field| {
+            mapping::kind_of(&field.ty).is_some_and(|kind| {
+                mapping::class("", &[(&field.name, kind)]).payload() == std::slice::from_ref(*field)
+            })
+        };
+        let own = mapping::class(&class.name, &[]);
+        let fault = match class.payload().iter().find(|field| !is_attribute(field)) {
+            Some(field) => {
+                format!("has the field `{}`, which is no u64, i64, f64, text or list of them", field.name)
+            }
+            None if class.scopes.len() != own.scopes.len() || class.scopes[0] != own.scopes[0] => {
+                "needs a `stream` context of only `counter` (u32) and `substream` (u64)".to_owned()
+            }
+            None if !write::holds_natively(class) => "has more than a name and fields".to_owned(),
+            None => return None,
+        };
+        Some(format!("the class `{}` {fault}", class.name))
+    };
+    let rest = "its streams need numbers as names, and one clock of 1 GHz named `monotonic`";
+    schema.classes().iter().find_map(|class| of_class(class)).unwrap_or(rest.to_owned())
+}
 
 pub fn parts(path: &Path, visit: &mut dyn FnMut(Part)) -> Result<()> {
     let mut packets = Packets::open(&Input::new(path), &ReadContext::default())?;

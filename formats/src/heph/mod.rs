@@ -3,11 +3,11 @@
 mod ahead;
 mod catalog;
 mod chunk;
-mod counters;
 mod fixture;
 mod framer;
 mod layout;
 mod mapping;
+mod own_tool;
 mod packets;
 mod patch;
 mod read;
@@ -73,6 +73,12 @@ impl Format for Heph {
 
     fn holds_class(&self, class: &Class) -> bool {
         write::holds_class(class)
+    }
+
+    fn warn_of_misfit(&self, schema: &Schema, fit: &Fit, context: &WriteContext) {
+        if context.made_up && *fit != Fit::Exact {
+            context.warn_of_recipe(NAME, &fixture::misfit(schema));
+        }
     }
 
     fn patcher(&self, _trace: &Trace) -> Option<Box<dyn Patcher>> {

@@ -1,6 +1,12 @@
 //! The source: turns packets into events and marks, and collects the origin record.
 
-use std::{collections::VecDeque, ops::Range, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    ops::Range,
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 use tracebridge_core::{
     Batch, Error, ErrorKind, Head, Input, Patience, Polled, ReadAt, ReadContext, Result, Seal, Section,
@@ -13,12 +19,12 @@ use super::{
     ahead::ReadAhead,
     catalog::Catalog,
     chunk::Chunk,
-    counters::Counters,
     framer::Sealer,
     layout::Setting,
     mapping::Note,
     packets::{self, Packet, Packets},
 };
+use crate::shared::sequence::Sequence;
 
 /// A batch ends after this much input, so that a long run of options cannot fill memory.
 const BATCH_INPUT: u64 = 2 << 20;
@@ -37,7 +43,8 @@ pub struct Reader {
     has_origin: bool,
     /// Present when the origin record is wanted.
     origin: Option<Origin>,
-    counters: Option<Counters>,
+    /// By stream, if they are checked.
+    counters: Option<BTreeMap<u32, Sequence>>,
 }
 
 struct Origin {
@@ -66,7 +73,7 @@ impl Reader {
             first_epoch,
             has_origin,
             origin: origin.map(|epoch| Origin { record: Vec::new(), sealer: Sealer::new(epoch) }),
-            counters: context.thorough.then(Counters::default),
+            counters: context.thorough.then(BTreeMap::new),
         })
     }
 
@@ -87,7 +94,9 @@ impl Reader {
             origin.sealer.add_sum(chunk.seal, chunk.events);
         }
         if let Some(counters) = &mut self.counters {
-            chunk.headers().for_each(|(header, offset)| counters.see(header.stream, header.counter, offset));
+            for (header, offset) in chunk.headers() {
+                counters.entry(header.stream).or_default().see(header.counter, offset);
+            }
         }
         self.context.advance(chunk.packets.len() as u64);
         self.ahead.recycle(chunk);
@@ -126,7 +135,7 @@ impl Reader {
                 return Ok(Polled::Idle { watermark: None });
             }
             if self.packets.is_at_end() {
-                for gap in self.counters.take().iter().flat_map(Counters::gaps) {
+                for gap in self.counters.take().into_iter().flatten().filter_map(counter_gap) {
                     self.context.report.warn(gap.in_file(&self.name));
                 }
                 return Ok(Polled::End);
@@ -155,7 +164,7 @@ impl Reader {
                     origin.sealer.add(bytes);
                 }
                 if let Some(counters) = &mut self.counters {
-                    counters.see(header.stream, header.counter, offset);
+                    counters.entry(header.stream).or_default().see(header.counter, offset);
                 }
             }
             (Packet::Option(setting @ Setting::Epoch(epoch, _)), Some(origin))
@@ -202,6 +211,14 @@ impl Reader {
         batch.push_mark(Mark::gap(None, skipped));
         Ok(())
     }
+}
+
+/// The warning for a stream in which some numbers never came.
+fn counter_gap((stream, sequence): (u32, Sequence)) -> Option<Error> {
+    let [_, offset] = sequence.gaps().first()?.places;
+    let cause = format!("the counter of stream {stream} skips {} events", sequence.missing());
+    let remedy = "unless the trace was filtered, look for lost packets between the program and the file";
+    Some(Error::invalid(codes::COUNTER_GAP, cause).at_byte(offset).remedy(remedy))
 }
 
 /// The first epoch applies to the events before it too. In a real file it is the first packet.

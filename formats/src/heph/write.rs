@@ -4,7 +4,7 @@ use std::{io::Write, sync::Arc};
 
 use rustc_hash::FxHashSet;
 use tracebridge_core::{
-    Batch, Event, Fit, Head, Result, Seal, Sink, WriteContext,
+    Batch, Event, Fit, Head, Report, Result, Seal, Sink, WriteContext,
     model::{Class, Mark, MarkKind, Role, Schema, Stream},
 };
 
@@ -13,6 +13,7 @@ use super::{
     framer::Framer,
     layout::{self, EPOCH, EventHeader, Kind, ORIGIN_TAG, cannot_hold},
     mapping::{self, COUNTER, Note, SUBSTREAM},
+    own_tool::{self, BadJson, Crowd},
     shape::{self, Shape},
 };
 use crate::shared::encoding::{Container, Encoder, Encoding};
@@ -24,6 +25,7 @@ pub struct Writer {
     encoding: Encoding<PacketEncoder, File>,
     /// The ids that are taken, if the streams of a lowered trace keep their own.
     stream_ids: Option<FxHashSet<u32>>,
+    report: Report,
 }
 
 #[derive(Clone)]
@@ -33,6 +35,7 @@ struct PacketEncoder {
     plans: Vec<Plan>,
     /// Heph's id of each stream.
     streams: Vec<u32>,
+    bad_json: Arc<BadJson>,
 }
 
 #[derive(Clone)]
@@ -41,6 +44,9 @@ struct Plan {
     shape: Option<Arc<Shape>>,
     has_counter: bool,
     has_substream: bool,
+    /// Of a foreign class: whether its names would trip `convert_trace`, and which attributes may.
+    has_special_name: bool,
+    watched: Vec<Kind>,
 }
 
 struct File {
@@ -54,13 +60,18 @@ struct File {
 
 enum StreamState {
     Native { epoch: Option<u64> },
-    Foreign { next_counter: u32 },
+    Foreign { next_counter: u32, crowd: Crowd },
 }
 
 /// Whether reading the file would give back the classes and streams of `schema`.
 pub fn holds_exactly(schema: &Schema) -> bool {
-    schema.classes().iter().all(|class| compile(class, true).is_ok())
+    schema.classes().iter().all(|class| holds_natively(class))
         && schema.streams().iter().all(|stream| native_stream(schema, stream).is_ok())
+}
+
+/// Whether reading the file would give back `class`.
+pub fn holds_natively(class: &Class) -> bool {
+    compile(class, true).is_ok()
 }
 
 /// Whether `class` is one of Heph's own, perhaps without a part of its context.
@@ -88,10 +99,20 @@ impl Writer {
             if context.has_origin { framer.start_origin(epoch)? } else { framer.put_epoch(epoch, &[])? }
         }
         let file = File { framer, thinned: context.thinned, streams: Vec::new(), has_counter: Vec::new() };
-        let encoder = Arc::new(PacketEncoder { is_native, plans: Vec::new(), streams: Vec::new() });
+        let encoder = Arc::new(PacketEncoder {
+            is_native,
+            plans: Vec::new(),
+            streams: Vec::new(),
+            bad_json: Arc::default(),
+        });
         let keeps_ids = matches!(fit, Fit::Lowered(capacity) if !capacity.own_context.is_empty());
         let stream_ids = keeps_ids.then(FxHashSet::default);
-        Ok(Self { encoder, encoding: Encoding::new(file, context.threads), stream_ids })
+        Ok(Self {
+            encoder,
+            encoding: Encoding::new(file, context.threads),
+            stream_ids,
+            report: context.report.clone(),
+        })
     }
 
     fn catch_up(&mut self, schema: &Schema) -> Result<()> {
@@ -99,14 +120,25 @@ impl Writer {
         for class in schema.classes().iter().skip(self.encoder.plans.len()) {
             let has = |name| class.fields().any(|(role, field)| role == Role::Stream && field.name == name);
             let shape = compile(class, is_native)?.map(Arc::new);
-            let plan = Plan { shape, has_counter: has(COUNTER), has_substream: has(SUBSTREAM) };
+            let foreign = attributes(class).filter(|_| !is_native);
+            let mut names = foreign.iter().flat_map(|all| all.iter().map(|it| it.0).chain([&class.name[..]]));
+            let plan = Plan {
+                shape,
+                has_counter: has(COUNTER),
+                has_substream: has(SUBSTREAM),
+                has_special_name: names.any(|name| own_tool::needs_escape(name.as_bytes())),
+                watched: own_tool::watched(foreign.as_deref().unwrap_or_default()),
+            };
             self.encoding.container.has_counter.push(plan.has_counter);
             Arc::make_mut(&mut self.encoder).plans.push(plan);
         }
         for (number, stream) in (0..).zip(schema.streams()).skip(self.encoder.streams.len()) {
             let (id, state) = match is_native {
                 true => native_stream(schema, stream)?,
-                false => (self.foreign_id(number, stream), StreamState::Foreign { next_counter: 0 }),
+                false => (
+                    self.foreign_id(number, stream),
+                    StreamState::Foreign { next_counter: 0, crowd: Crowd::default() },
+                ),
             };
             Arc::make_mut(&mut self.encoder).streams.push(id);
             self.encoding.container.streams.push(state);
@@ -150,6 +182,7 @@ impl Encoder for PacketEncoder {
         if plan.has_substream {
             header.substream = values.word();
         }
+        self.bad_json.see_event(plan.has_special_name, &plan.watched, values);
         let packet_start = out.len();
         out.extend_from_slice(&header.to_bytes());
         match &plan.shape {
@@ -164,7 +197,8 @@ impl Container for File {
     #[inline]
     fn put_event(&mut self, head: Head, packet: &[u8]) -> Result<()> {
         match &mut self.streams[head.stream.index()] {
-            StreamState::Foreign { next_counter } => {
+            StreamState::Foreign { next_counter, crowd } => {
+                crowd.see(head.time.unwrap_or(0));
                 let counter = std::mem::replace(next_counter, next_counter.wrapping_add(1));
                 self.framer.put_event(packet, Some(counter).filter(|_| !self.has_counter[head.class.index()]))
             }
@@ -242,6 +276,12 @@ impl Sink for Writer {
             && framer.epoch().is_none()
         {
             framer.put_epoch(mapping::epoch_of(clock), &[&[0]])?;
+        }
+        let streams = &self.encoding.container.streams;
+        let is_crowded =
+            streams.iter().any(|it| matches!(it, StreamState::Foreign { crowd, .. } if crowd.was_large));
+        if let Some(warning) = own_tool::warning(&self.encoder.bad_json, is_crowded) {
+            self.report.warn(warning);
         }
         self.encoding.container.framer.finish()
     }

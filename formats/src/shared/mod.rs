@@ -4,6 +4,7 @@
 pub(crate) mod encoding;
 #[cfg(any(feature = "jsonl", feature = "log", feature = "text"))]
 pub(crate) mod listing;
+pub(crate) mod sequence;
 #[cfg(any(feature = "chrome", feature = "jsonl", feature = "log", feature = "text"))]
 pub(crate) mod terminal;
 #[cfg(any(feature = "chrome", feature = "perfetto"))]

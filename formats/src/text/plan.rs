@@ -53,6 +53,8 @@ enum Value {
         count: Option<u64>,
         indexed: bool,
         element: Box<Plan>,
+        /// What comes before each element, and after the last.
+        gaps: Box<[Fragment; 2]>,
     },
     /// A word chooses one of these: the options of a variant, or absent and present.
     Choice(Vec<Plan>),
@@ -70,6 +72,7 @@ impl Plan {
     /// The plan for all scopes of `class`, and the end of the line.
     pub fn of(class: &Class, settings: &Settings) -> Self {
         let (mut builder, mut separator) = (Builder::new(&settings.palette, false), "");
+        builder.depth = settings.indent.then_some(0);
         for scope in &class.scopes {
             let (caption, named) = match scope.role {
                 Role::Hidden => {
@@ -108,8 +111,8 @@ impl Plan {
                 Value::Dynamic => json::put_value(out, &Type::Dynamic, cursor, Style::Readable),
                 Value::Labels(labels) => labels.put(out, { *cursor }.word()),
                 Value::Flags { after, flags } => put_flags(out, cursor.word(), after, flags),
-                Value::Elements { count, indexed, element } => {
-                    element.put_each(out, count.unwrap_or_else(|| cursor.word()), *indexed, cursor);
+                Value::Elements { count, indexed, element, gaps } => {
+                    element.put_each(out, count.unwrap_or_else(|| cursor.word()), *indexed, gaps, cursor);
                 }
                 Value::Choice(options) => {
                     if let Some(option) = options.get(cursor.word() as usize) {
@@ -122,12 +125,19 @@ impl Plan {
         self.end.put(out);
     }
 
-    fn put_each(&self, out: &mut Vec<u8>, count: u64, indexed: bool, cursor: &mut Cursor<'_>) {
+    fn put_each(
+        &self,
+        out: &mut Vec<u8>,
+        count: u64,
+        indexed: bool,
+        gaps: &[Fragment; 2],
+        cursor: &mut Cursor<'_>,
+    ) {
         for index in 0..count {
             if index > 0 {
                 out.push(b',');
             }
-            out.push(b' ');
+            gaps[0].put(out);
             if indexed {
                 out.push(b'[');
                 put_unsigned(out, index);
@@ -135,6 +145,7 @@ impl Plan {
             }
             self.put(out, cursor);
         }
+        if count == 0 { out.push(b' ') } else { gaps[1].put(out) }
     }
 }
 
@@ -178,6 +189,15 @@ fn put_blob(out: &mut Vec<u8>, bytes: &[u8]) {
     }
 }
 
+/// Whether a value has no members or elements.
+fn is_flat(ty: &Type) -> bool {
+    match ty {
+        Type::Optional(inner) => is_flat(inner),
+        Type::Struct(_) | Type::Array(..) | Type::List(_) | Type::Variant(_) => false,
+        _ => true,
+    }
+}
+
 fn low_bits(count: u8) -> u64 {
     !u64::MAX.unbounded_shl(count.into())
 }
@@ -186,6 +206,8 @@ struct Builder<'a> {
     palette: &'a Palette,
     /// Whether members have their names shown, and elements their indices.
     named: bool,
+    /// How many levels the current line is indented, if events are spread over lines.
+    depth: Option<usize>,
     steps: Vec<(Fragment, Value)>,
     /// The text since the last value.
     text: String,
@@ -193,7 +215,7 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     fn new(palette: &'a Palette, named: bool) -> Self {
-        Self { palette, named, steps: Vec::new(), text: String::new() }
+        Self { palette, named, depth: None, steps: Vec::new(), text: String::new() }
     }
 
     fn finish(self, end: &str) -> Plan {
@@ -219,21 +241,35 @@ impl<'a> Builder<'a> {
     /// A plan of its own for a value that may be there any number of times.
     fn inner(&self, before: &str, ty: &Type, after: &str) -> Plan {
         let mut builder = Self::new(self.palette, self.named);
+        builder.depth = self.depth;
         builder.text += before;
         builder.any(ty);
         builder.finish(after)
     }
 
+    /// Goes one level deeper if a container `is_spread`. Returns the gaps before each member and after the last.
+    fn enter(&mut self, is_spread: bool) -> [String; 2] {
+        let Some(depth) = self.depth.filter(|_| is_spread) else { return [" ", " "].map(String::from) };
+        self.depth = Some(depth + 1);
+        [depth + 1, depth].map(|depth| format!("\n{}", "  ".repeat(depth)))
+    }
+
     fn fields(&mut self, fields: &[Field]) {
+        // A pair such as `x` and `y` reads best on one line.
+        let is_small = fields.len() <= 2 && fields.iter().all(|field| is_flat(&field.ty));
+        let outer_depth = self.depth;
+        let [before_member, before_end] = self.enter(!is_small);
         self.text += "{";
         for (index, field) in fields.iter().enumerate() {
-            self.text += if index == 0 { " " } else { ", " };
+            self.text += if index == 0 { "" } else { "," };
+            self.text += &before_member;
             if self.named {
                 self.text += &(self.palette.paint(self.palette.field, &bare(&field.name)) + " = ");
             }
             self.any(&field.ty);
         }
-        self.text += " }";
+        self.text += &(before_end + "}");
+        self.depth = outer_depth;
     }
 
     fn any(&mut self, ty: &Type) {
@@ -259,8 +295,12 @@ impl<'a> Builder<'a> {
     }
 
     fn elements(&mut self, element: &Type, count: Option<u64>) {
+        let outer_depth = self.depth;
+        let gaps = Box::new(self.enter(!is_flat(element)).map(Fragment::new));
+        let indexed = self.named && (self.depth.is_none() || !is_flat(element));
         let element = Box::new(self.inner("", element, ""));
-        self.between("[", Value::Elements { count, indexed: self.named, element }, " ]");
+        self.depth = outer_depth;
+        self.between("[", Value::Elements { count, indexed, element, gaps }, "]");
     }
 
     fn integer(&mut self, integer: &Integer) {

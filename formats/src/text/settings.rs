@@ -23,6 +23,7 @@ pub(super) const OPTIONS: &[OptionInfo] = &[
         "Show before an event's name: trace, trace:hostname, trace:domain, trace:procname, trace:vpid, \
          loglevel, emf, stream or all (default: trace:hostname,trace:procname,trace:vpid)",
     ),
+    OptionInfo::new("indent", FLAG, "Spread each event over indented lines, a field on each"),
     OptionInfo::new("color", FLAG, "Colour the text with terminal codes"),
 ];
 
@@ -93,6 +94,7 @@ pub(super) struct Settings {
     pub time_form: TimeForm,
     pub utc: bool,
     pub delta: bool,
+    pub indent: bool,
     /// Nanoseconds to add to every clock's offset.
     pub offset: i128,
     pub names: Names,
@@ -115,6 +117,7 @@ impl Settings {
             time_form,
             utc: flag("clock-gmt")?,
             delta: !flag("no-delta")?,
+            indent: flag("indent")?,
             offset: offset("clock-offset")? * 1_000_000_000 + offset("clock-offset-ns")?,
             names: Names::new(&words(options, "names", &NAMES)?.unwrap_or(vec!["payload", "context"]))?,
             fields: words(options, "fields", &FIELDS)?,

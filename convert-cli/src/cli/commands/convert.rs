@@ -179,4 +179,5 @@ pub fn summarise(written: &Written, started: Instant) {
         if written.digest.is_some() { ", verified" } else { "" },
         started.elapsed().as_secs_f64(),
     ));
+    written.advice.iter().for_each(|advice| say(format_args!("note: {advice}")));
 }

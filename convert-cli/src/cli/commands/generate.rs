@@ -10,10 +10,10 @@ use std::{
     time::Instant,
 };
 
-use clap::{ArgGroup, Args};
+use clap::{ArgGroup, Args, ValueEnum};
 use tracebridge::{
     Error, Registry, Result, Target, WriteContext, codes,
-    generate::{Damage, Fixture, Recipe},
+    generate::{AnswerForm, Damage, Fixture, Recipe},
 };
 
 use super::{
@@ -86,6 +86,9 @@ pub struct Generate {
     /// Write the events that a reader should find as JSON Lines [default: OUTPUT.expect.jsonl]
     #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true)]
     expect: Option<Option<PathBuf>>,
+    /// The terms in which --expect lists events
+    #[arg(long, value_name = "FORM", requires = "expect")]
+    expect_form: Option<Form>,
     /// Break the output. KIND: cut, flipped-bit, bad-magic, bad-checksum, missing-footer, dropped-packet
     /// or oversized-length. WHERE: first, middle (the default), last, header, footer, a share (25%), an
     /// index (part3) or a byte offset; in a folder, FILE: may come before it
@@ -115,6 +118,14 @@ pub struct Generate {
     /// Where large temporary files go [default: the system's temporary folder]
     #[arg(long, value_name = "FOLDER")]
     temp_dir: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Form {
+    /// As the recipe gives them to the format's writer (the default)
+    Given,
+    /// With the names, streams and types that a reader of the format finds
+    Stored,
 }
 
 impl Generate {
@@ -147,6 +158,9 @@ impl Generate {
         let mut fixture = Fixture::new(self.load()?, target);
         (fixture.damage, fixture.answers) = (self.damage.clone(), answers.transpose()?);
         fixture.target.plain = !self.origin;
+        if let Some(Form::Stored) = self.expect_form {
+            fixture.answer_form = AnswerForm::Stored;
+        }
         if let Some(recipe) = &self.recipe {
             fixture.answers.iter_mut().chain([&mut fixture.target]).for_each(|target| target.protect(recipe));
         }
@@ -184,7 +198,8 @@ impl Generate {
             let recipe = Recipe::from_bytes(&bytes?)?;
             let recipe = self.events.into_iter().fold(recipe, Recipe::draw);
             let recipe = self.seed.into_iter().fold(recipe, Recipe::seed);
-            recipe.source().map(|_| recipe)
+            recipe.source()?;
+            recipe.check_formats(&tracebridge::registry()).map(|()| recipe)
         };
         checked().map_err(|error| error.in_file(&name))
     }

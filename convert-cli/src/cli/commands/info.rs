@@ -35,6 +35,9 @@ pub struct Info {
     /// Print the description as JSON
     #[arg(long)]
     json: bool,
+    /// Also list each class with its id, level, source, template and field types, and streams and categories
+    #[arg(short, long, conflicts_with_all = ["metadata", "recipe"])]
+    verbose: bool,
     /// Also work out the content digest
     #[arg(long)]
     digest: bool,
@@ -69,6 +72,8 @@ impl Info {
             true => Summary::with_digest(&mut reader, session.context.threads),
             false => Summary::of(&mut reader),
         })?;
+        let summary =
+            if self.verbose { summary.with_details(reader.schema(), &session.registry) } else { summary };
         if self.json { print_json(&summary) } else { print(Text(&summary).to_string()) }?;
         Ok(session.conclude())
     }

@@ -14,10 +14,12 @@ use crate::support::{Sandbox, testdata};
 const REBUILD: &str = "REBUILD=1 cargo test -p tracebridge --test cli generated_testdata";
 
 /// Other people's tests depend on these events. A mismatch is a bug, never a reason to edit this.
-const FROZEN: [(&str, u64, &str); 6] = [
+const FROZEN: [(&str, u64, &str); 8] = [
     ("all-types", 5000, "fe4bc6d4fc5e0e89"),
     ("edge-values", 500, "948dbc1ef5cc62b6"),
     ("kernel", 5000, "257715dee7e6c277"),
+    ("user-space", 5000, "f5f8094dd61eb9f9"),
+    ("ctf2-classes", 500, "bc12ef5000047e9c"),
     ("actors", 5000, "b54d8edead1da0b0"),
     ("cpu-sim", 5000, "dc550de9cdf23113"),
     ("game", 100, "1ffb2929defc6916"),

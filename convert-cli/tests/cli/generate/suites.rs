@@ -33,6 +33,7 @@ fn check_suite(format: &str, least: usize) {
         if fixture["valid"] == true {
             assert!(report.is_some_and(|report| !report.is_damaged()), "{path} is damaged");
             assert_eq!(found, wanted, "{path}");
+            assert_eq!(fixture["events"], found.len(), "{path}");
         } else {
             assert!(report.is_none_or(|report| report.count() > 0), "{path} passes for sound");
             let mut rest = found.iter();

@@ -77,7 +77,7 @@ pub(super) fn compare_schemas(how: &Comparison, schemas: [&Schema; 2]) -> Option
     }
     let [a, b] = schemas.map(|schema| {
         json!({
-            "traces": schema.traces(),
+            "traces": schema.essential_traces(),
             "clocks": if how.ignore_times { &[] } else { schema.clocks() },
             "streams": in_any_order(schema.streams().iter().map(to_value)),
             "classes": in_any_order(schema.classes().iter().map(to_value)),

@@ -7,7 +7,10 @@ use std::cmp::Ordering;
 
 use super::{
     ANYWHERE, Builtin, Condition, Expression, Operand, Operator,
-    paths::{DEEPEST, Inside, Scalar, Test, can_have, locate, rests, visit, visit_dynamic, visit_fields},
+    paths::{
+        DEEPEST, Inside, Scalar, Test, can_have, locate, locate_argument, rests, visit, visit_dynamic,
+        visit_fields,
+    },
 };
 use crate::{
     data::{Event, values::Cursor},
@@ -172,7 +175,9 @@ fn any_at(path: &str, subject: Subject<'_>, test: Test<'_>) -> bool {
             visit_dynamic(bytes, DEEPEST, path, test)
         }
         Some(_) => false,
-        None if path.starts_with(ANYWHERE) => visit_fields(class.fields().map(|it| it.1), values, path, test),
+        None if path.starts_with(ANYWHERE) && locate_argument(class, path).is_none() => {
+            visit_fields(class.fields().map(|it| it.1), values, path, test)
+        }
         None => {
             let Some((index, ty, rest)) = locate(class, path) else { return false };
             class.fields().take(index).for_each(|(_, field)| _ = values.skip(&field.ty));

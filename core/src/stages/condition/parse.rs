@@ -37,6 +37,10 @@ type Parsed<'a, T> = nom::IResult<&'a str, T, Fault>;
 
 pub(super) fn parse(text: &str) -> Result<Expression> {
     let Fault(left, expected) = match any(text, 0) {
+        Ok((_, expression)) if has_stray_element(&expression) => {
+            return Err(Error::usage("`$element` has a value only inside `any`")
+                .remedy("write it like: any(args, $element > 3)"));
+        }
         Ok((rest, expression)) if rest.trim().is_empty() => return Ok(expression),
         Ok((rest, _)) => Fault(rest.trim_start().len(), "an operator such as ==, ~, && or ||"),
         Err(nom::Err::Error(fault) | nom::Err::Failure(fault)) => fault,
@@ -47,6 +51,20 @@ pub(super) fn parse(text: &str) -> Result<Expression> {
     let cause =
         format!("the condition needs {expected} at column {}, not {found}", before.chars().count() + 1);
     Err(Error::usage(cause).remedy(r#"write it like: pid == 42 && comm ~ "ssh*""#))
+}
+
+fn has_stray_element(expression: &Expression) -> bool {
+    let is_element = |operand: &Operand| {
+        let operand = if let Operand::Masked(value, _) = operand { value } else { operand };
+        matches!(operand, Operand::Builtin(Builtin::Element))
+    };
+    match expression {
+        Expression::Any(parts) | Expression::All(parts) => parts.iter().any(has_stray_element),
+        Expression::Not(inner) => has_stray_element(inner),
+        Expression::Truthy(operand) | Expression::Glob(operand, ..) => is_element(operand),
+        Expression::Compare(left, _, right) => is_element(left) || is_element(right),
+        Expression::OneElement(..) => false,
+    }
 }
 
 fn fail<'a, T>(rest: &'a str, expected: &'static str) -> Parsed<'a, T> {
@@ -150,6 +168,7 @@ fn operand(input: &str) -> Parsed<'_, Operand> {
         terminated(number, not(satisfy(is_name_letter))),
         value(Operand::Integer(1), keyword("true")),
         value(Operand::Integer(0), keyword("false")),
+        preceded(tag("$element."), path).map(Operand::Field),
         alt(builtins).map(Operand::Builtin),
         path.map(Operand::Field),
     ));
@@ -207,6 +226,7 @@ mod tests {
             ("comm ~ ssh*", "a glob in quotes at column 8"),
             ("a & b", "a whole number as the mask, or && for `and`, at column 5"),
             ("any(a b)", "`,` at column 7"),
+            ("a && $element > 1", "only inside `any`"),
             ("any(a, b", "`)` at column 9"),
             (&"any(a, ".repeat(100), "less nesting"),
             ("a == \"open", "at column 6"),

@@ -63,6 +63,17 @@ pub(super) fn locate<'a>(class: &'a Class, path: &'a str) -> Option<(usize, &'a 
     (find(path, true).or_else(|| find(path, false)))
         .or_else(|| find(path.strip_prefix("fields.")?, true))
         .or_else(|| find(path.strip_prefix("context.")?, false))
+        .or_else(|| locate_argument(class, path))
+}
+
+/// The same for the argument that the template of `class` calls `path`.
+pub(super) fn locate_argument<'a>(class: &'a Class, path: &'a str) -> Option<(usize, &'a Type, &'a str)> {
+    class.template.as_ref()?;
+    let path = path.strip_prefix(ANYWHERE).or(path.strip_prefix("fields.")).unwrap_or(path);
+    let payload = class.fields().enumerate().filter(|(_, (role, _))| *role == Role::Payload);
+    payload.zip(class.argument_names()).find_map(|((index, (_, field)), name)| {
+        Some((index, &field.ty, after(path, name?).filter(|rest| can_have(&field.ty, rest))?))
+    })
 }
 
 /// The index that `path` starts with, if any, and the rest.

@@ -15,6 +15,7 @@ use super::{
     layout::{Kind, MAGIC_STEM, PREAMBLE_SIZE, Version},
     meta::Meta,
     msgpack::{self, Fault},
+    schemas::RowSchema,
 };
 
 /// A file whose preamble and META have been read.
@@ -85,7 +86,7 @@ fn replace_meta(file: &mut ChunkFile, version: Version, offset: u64) -> Meta {
     let (mut chunk, depth) = (Chunk::default(), msgpack::depth_within(&file.context().limits));
     let loaded = file.load(offset, &mut chunk).and_then(|()| Unpacker::default().unpack(&mut chunk));
     match loaded.ok().and_then(|()| events::config_from(&chunk.payload, depth)) {
-        Some(config) => config.meta(),
-        None => Meta::neutral(version, &serde_json::Map::new()),
+        Some(config) => config.meta(RowSchema::default()),
+        None => Meta::from_json(version, &RowSchema::default().meta(version as u32)),
     }
 }

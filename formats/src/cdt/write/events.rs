@@ -1,9 +1,12 @@
-//! The sink for a foreign trace: rows of schema 7 in which nothing happens, each with many events.
+//! The sink for a foreign trace: rows in which nothing happens, each with many events.
 
-use std::{io::Write, sync::Arc};
+use std::{
+    fs::File,
+    io::{self, Seek, Write},
+    sync::Arc,
+};
 
 use rmp::Marker;
-use serde_json::json;
 use tracebridge_core::{
     Batch, Error, Event, Head, Result, Seal, Sink, UniqueNames, WriteContext,
     model::{Class, Field, Mark, Schema},
@@ -19,6 +22,7 @@ use crate::cdt::{
     foreign::{self, Config, END_KEY, EVENTS, FIELDS_KEY, NAME_KEY, ORIGIN, STREAM_KEY, Scalar, TIME_KEY},
     meta::Meta,
     msgpack::{self, Put, Token},
+    schemas::RowSchema,
 };
 use crate::shared::encoding::{Container, Encoder, Encoding};
 
@@ -86,42 +90,29 @@ fn spell_text(text: &str) -> Vec<u8> {
     msgpack::spell(&[Token::Text(text.as_bytes())])
 }
 
-/// What a row holds between its tick and its events: the least that the game's reader accepts.
-fn neutral_entries() -> Vec<u8> {
-    let gameplay = json!({
-        "mode_id": 0, "quest_stage_major": 0, "quest_stage_minor": 0,
-        "perk_pending_count": 0, "perk_choices_dirty": false,
-        "bonus_timers": {
-            "weapon_power_up_ms": 0, "reflex_boost_ms": 0, "energizer_ms": 0,
-            "double_experience_ms": 0, "freeze_ms": 0,
-        },
-        "status": {"quest_unlock_index": 0, "quest_unlock_index_full": 0, "weapon_usage_counts": []},
-    });
-    let channels = json!({
-        "checkpoint": {
-            "tick_index": 0, "rng_state": 0, "elapsed_ms": 0, "score_xp": 0, "kills": 0,
-            "creature_count": 0, "perk_pending": 0, "players": [], "bonus_timers": {},
-        },
-        "sim_state": {"gameplay": gameplay, "players": []},
-        "entity_samples": {"creatures": [], "projectiles": [], "secondary_projectiles": [], "bonuses": []},
-        "rng_stream": [],
-        "timing_samples": [],
-    });
-    let zeros = ["elapsed_ms", "dt_ms_i32", "mode_id"]
-        .map(|key| msgpack::spell(&[Token::Text(key.as_bytes()), Token::Unsigned(0)]));
-    [zeros.concat(), spell_text("channels"), msgpack::serialize(&channels)].concat()
+/// What a row holds between its tick and its events, and how many entries that is.
+fn neutral_entries(schema: RowSchema) -> (Vec<u8>, u32) {
+    let row = schema.neutral_row();
+    let entries = row.as_object().into_iter().flatten();
+    let entries: Vec<_> =
+        entries.map(|(key, value)| [spell_text(key), msgpack::serialize(value)].concat()).collect();
+    (entries.concat(), entries.len() as u32)
 }
-
-/// The number of keys of a row: the tick, the neutral entries and the events.
-const ROW_KEYS: u32 = 6;
 
 pub struct EventSink {
     meta: Meta,
     packer: Packer,
     encoder: Arc<EventEncoder>,
     encoding: Encoding<EventEncoder, Rows>,
-    /// The offset of the first TICK chunk.
-    start: u64,
+    start: Start,
+}
+
+/// How the file begins.
+enum Start {
+    /// META is written, and the first TICK chunk lies at this offset.
+    Written(u64),
+    /// META has to state the range of ticks, so the chunks wait in the file until that is known.
+    Waiting(File, Box<dyn Write + Send>),
 }
 
 #[derive(Clone, Default)]
@@ -136,6 +127,7 @@ struct Rows {
     blocks: Blocks<Box<dyn Write + Send>>,
     block_rows: u64,
     neutral_entries: Vec<u8>,
+    row_keys: u32,
     /// The events of the open row, and their number.
     events: Vec<u8>,
     event_count: u16,
@@ -152,13 +144,22 @@ impl EventSink {
         context: &WriteContext,
     ) -> Result<Self> {
         let clock = schema.clocks().first().map(|clock| (**clock).clone());
-        let meta = Config::new(clock, context.has_origin).meta();
+        let row_schema = settings.schema.unwrap_or_default();
+        let meta = Config::new(clock, context.has_origin).meta(row_schema);
         let mut packer = Packer::new(settings.level);
-        let start = packer.start_file(&mut out, meta.version, meta.payload())?;
+        let start = if row_schema == RowSchema::Twelve {
+            let spool = tempfile::tempfile_in(&context.temp_dir)?;
+            Start::Waiting(spool.try_clone()?, std::mem::replace(&mut out, Box::new(spool)))
+        } else {
+            Start::Written(packer.start_file(&mut out, meta.version, meta.payload())?)
+        };
+        let (neutral_entries, neutral_keys) = neutral_entries(row_schema);
         let rows = Rows {
             blocks: Blocks::new(out, settings.level, context),
             block_rows: settings.chunk_rows.unwrap_or(USUAL_CHUNK_ROWS),
-            neutral_entries: neutral_entries(),
+            neutral_entries,
+            // With the tick and the events.
+            row_keys: neutral_keys + 2,
             events: Vec::new(),
             event_count: 0,
             origin: Vec::new(),
@@ -198,7 +199,7 @@ impl Rows {
         let tick = i32::try_from(self.blocks.closed.rows + self.blocks.open.rows)
             .map_err(|_| Error::unsupported("the trace needs more rows than CDT can number"))?;
         let row = &mut self.blocks.rows;
-        row.put(Token::Map(ROW_KEYS));
+        row.put(Token::Map(self.row_keys));
         row.put_text(TICK_INDEX);
         row.put(Token::Signed(tick.into()));
         row.extend_from_slice(&self.neutral_entries);
@@ -297,7 +298,16 @@ impl Sink for EventSink {
         self.seal(schema)?;
         let Self { meta, mut packer, encoding, start, .. } = *self;
         let Rows { blocks, origin, .. } = encoding.container;
-        let (mut out, footer, offset) = blocks.finish(start)?;
+        let (mut out, footer, offset) = match start {
+            Start::Written(offset) => blocks.finish(offset)?,
+            Start::Waiting(mut spool, mut out) => {
+                let start = packer.start_file(&mut out, meta.version, &meta.payload_for(blocks.closed))?;
+                let (_, footer, offset) = blocks.finish(start)?;
+                spool.rewind()?;
+                io::copy(&mut io::BufReader::with_capacity(1 << 18, spool), &mut out)?;
+                (out, footer, offset)
+            }
+        };
         let mut payload = footer.usual_payload(&meta);
         if !origin.is_empty() {
             // The footer has few enough keys for their count to lie in its first byte.

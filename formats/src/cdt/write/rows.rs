@@ -23,6 +23,7 @@ use super::{
 use crate::cdt::{
     NAME,
     block::{self, BlockHint, ClassHint},
+    fixture,
     footer::{EndHint, with_clock},
     layout::Version,
     meta::Meta,
@@ -79,7 +80,11 @@ impl RowSink {
     }
 
     fn write_row(&mut self, schema: &Schema, event: Event<'_>) -> Result<()> {
+        let start = self.blocks.rows.len();
         let tick = self.encoder.encode(schema, event, &mut self.blocks.rows)?;
+        if let Some(wanted) = self.settings.schema {
+            fixture::adapt_row(&mut self.blocks.rows, start, wanted)?;
+        }
         let head = event.head;
         if head.time != block::time_of(tick) || head.end.is_some() || head.stream.index() != 0 {
             let cause = format!("the row of tick {tick} has another time, an end or a stream of its own");

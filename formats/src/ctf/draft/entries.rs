@@ -39,7 +39,7 @@ pub(crate) fn unpack(file: &[u8], limits: &Limits) -> Result<MetadataText> {
         }
     }
     let text = text_of(&text);
-    let packets = Packetized { byte_order: first.byte_order, uuid: uuid_of(first.session) };
+    let packets = Packetized { byte_order: first.byte_order, uuid: uuid_of(first.session), head: None };
     Ok(MetadataText { dialect: Dialect::Draft, text, packets: Some(packets), damage })
 }
 

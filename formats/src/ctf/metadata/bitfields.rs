@@ -1,6 +1,6 @@
 //! Bit fields as GCC lays them out: one that would cross its unit starts the next unit.
 //!
-//! The tree has only alignment, so the rule is applied here, once. Where the offset in the struct
+//! The rule is applied here, once, wherever an alignment can say it. Where the offset in the struct
 //! depends on the data, as after a string, a bit field starts a new unit.
 
 use super::tree::{Bits, FieldClass, Kind, Length, Struct};
@@ -11,7 +11,8 @@ const LARGEST_ARRAY_UNIT: u64 = 128;
 /// Aligns the members of `structure` that are bit fields or arrays of them. `units` gives each
 /// member's unit in bits, a power of two, if it has one.
 ///
-/// Returns the index of the first array whose elements no one alignment puts in their places.
+/// Returns the index of the first array whose elements cannot be placed, since its unit is too large
+/// or its rows have an alignment of their own.
 pub(crate) fn align_to_units(
     structure: &mut Struct,
     units: impl IntoIterator<Item = Option<u64>>,
@@ -36,7 +37,9 @@ pub(crate) fn align_to_units(
                 let alignment = even_alignment(bits, unit, start.unwrap_or(0) % unit, count);
                 match alignment.filter(|_| !has_aligned_rows) {
                     Some(alignment) => bits.alignment = alignment,
-                    None => return Some(index),
+                    None if has_aligned_rows || unit > LARGEST_ARRAY_UNIT => return Some(index),
+                    None if size > unit => return Some(index),
+                    None => bits.unit = unit as u8,
                 }
             }
         }
@@ -105,13 +108,14 @@ fn even_alignment(bits: &Bits, unit: u64, start: u64, count: u64) -> Option<u64>
 
 /// Where a field that comes after `offset` ends, unless that depends on the data.
 fn end_of(class: &FieldClass, offset: u64) -> Option<u64> {
-    let start = offset.checked_next_multiple_of(class.alignment())?;
+    let start = offset.checked_next_multiple_of(class.alignment()).filter(|&start| start < 1 << 62)?;
     let fixed = |length: &Length| if let Length::Static(length) = length { Some(*length) } else { None };
     let size = match &class.kind {
         Kind::Bool(bits) | Kind::BitArray(bits) | Kind::BitMap(bits, _) | Kind::Float(bits) => {
             bits.size.into()
         }
         Kind::Integer(integer) => integer.fixed?.size.into(),
+        Kind::Array(_) if has_unit(class) => return end_of_uneven(class, start),
         Kind::String(text) => fixed(text.length.as_ref()?)?.checked_mul(8)?,
         Kind::Blob(blob) => fixed(&blob.length)?.checked_mul(8)?,
         Kind::Struct(structure) => {
@@ -126,4 +130,31 @@ fn end_of(class: &FieldClass, offset: u64) -> Option<u64> {
         Kind::Optional(_) | Kind::Variant(_) => return None,
     };
     start.checked_add(size)
+}
+
+fn has_unit(class: &FieldClass) -> bool {
+    match &class.kind {
+        Kind::Array(array) => has_unit(&array.element),
+        Kind::Integer(integer) => integer.fixed.is_some_and(|bits| bits.unit != 0),
+        _ => false,
+    }
+}
+
+/// Where an array of unevenly spaced bit fields ends. The first unit may be begun; all later ones are alike.
+fn end_of_uneven(array: &FieldClass, mut position: u64) -> Option<u64> {
+    let mut copy = array.clone();
+    let Run { bits, mut count, .. } = Run::of(&mut copy).filter(|run| run.count != u64::MAX)?;
+    let (unit, size) = (u64::from(bits.unit), u64::from(bits.size));
+    let in_unit = (unit - size) / size.next_multiple_of(bits.alignment) + 1;
+    while count > 0 {
+        position = position.checked_next_multiple_of(bits.alignment_after(position))?;
+        if position.is_multiple_of(unit) {
+            let full_units = (count - 1) / in_unit;
+            position = position.checked_add(full_units.checked_mul(unit)?).filter(|&it| it < 1 << 62)?;
+            count -= full_units * in_unit;
+        }
+        position += size;
+        count -= 1;
+    }
+    Some(position)
 }

@@ -17,4 +17,4 @@ pub(super) mod tsdl;
 mod unpack;
 mod validate;
 
-pub(crate) use self::unpack::{MetadataText, Packetized, byte_order_of, text_of, unpack};
+pub(crate) use self::unpack::{HeadForm, MetadataText, Packetized, byte_order_of, text_of, unpack};

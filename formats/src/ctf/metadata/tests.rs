@@ -85,7 +85,7 @@ fn packets_are_joined_before_lexing() {
     let file = [packet(&[1, 8], &TSDL[..3]), packet(&[1, 8], &TSDL[3..]), vec![0; 50]].concat();
     let metadata = unpack(&file, &Limits::default()).unwrap();
     assert_eq!((metadata.dialect, metadata.text.as_str(), metadata.damage), (Dialect::V1, TSDL, None));
-    assert_eq!(metadata.packets, Some(Packetized { byte_order: ByteOrder::Big, uuid: [7; 16] }));
+    assert_eq!(metadata.packets, Some(Packetized { byte_order: ByteOrder::Big, uuid: [7; 16], head: None }));
 }
 
 #[test]

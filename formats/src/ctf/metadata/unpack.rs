@@ -2,6 +2,7 @@
 //!
 //! Packets are joined before anything is lexed, because a token can straddle two of them.
 
+use serde::{Deserialize, Serialize};
 use tracebridge_core::{Error, Result, codes, to_utf8};
 
 use super::tree::{ByteOrder, Dialect};
@@ -30,14 +31,42 @@ pub(crate) struct MetadataText {
 pub(crate) struct Packetized {
     pub(crate) byte_order: ByteOrder,
     pub(crate) uuid: [u8; 16],
+    /// That of the first packet, unless it is the one of the text's dialect.
+    pub(crate) head: Option<HeadForm>,
+}
+
+/// The version that a packet's head states, and its size in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct HeadForm {
+    pub(crate) major: u8,
+    pub(crate) size: usize,
+}
+
+impl HeadForm {
+    pub(crate) fn usual(dialect: Dialect) -> Self {
+        if dialect == Dialect::V2 {
+            Self { major: 2, size: LONG_HEAD }
+        } else {
+            Self { major: 1, size: HEAD }
+        }
+    }
+
+    /// Whether a packet of `packet_size` bytes can have such a head.
+    pub(crate) fn fits(self, packet_size: usize) -> bool {
+        matches!((self.major, self.size), (1 | 2, HEAD) | (2, LONG_HEAD..)) && self.size < packet_size
+    }
 }
 
 /// The text in `file`, without packet heads, a byte order mark or trailing zeros.
 pub(crate) fn unpack(file: &[u8]) -> Result<MetadataText> {
-    let (text, packets, damage) = match byte_order_of(file, MAGIC) {
+    let (text, mut packets, damage) = match byte_order_of(file, MAGIC) {
         Some(byte_order) => {
             let first = Packet::read(file, byte_order).map_err(|error| error.at_byte(0))?;
-            let packets = Packetized { byte_order, uuid: first.uuid };
+            let packets = Packetized {
+                byte_order,
+                uuid: first.uuid,
+                head: Some(HeadForm { major: first.major, size: first.head }),
+            };
             let mut joined = Vec::with_capacity(file.len());
             let damage = join(file, packets, &mut joined).err();
             (decode(&joined), Some(packets), damage)
@@ -45,7 +74,11 @@ pub(crate) fn unpack(file: &[u8]) -> Result<MetadataText> {
         None => (decode(file), None, None),
     };
     let is_json = text.trim_start().starts_with([RECORD_SEPARATOR, '{']);
-    Ok(MetadataText { dialect: if is_json { Dialect::V2 } else { Dialect::V1 }, text, packets, damage })
+    let dialect = if is_json { Dialect::V2 } else { Dialect::V1 };
+    if let Some(packets) = &mut packets {
+        packets.head.take_if(|head| *head == HeadForm::usual(dialect));
+    }
+    Ok(MetadataText { dialect, text, packets, damage })
 }
 
 /// The byte order in which `bytes` start with `magic`, if they do.
@@ -82,6 +115,7 @@ fn join(file: &[u8], first: Packetized, text: &mut Vec<u8>) -> Result<()> {
 /// The head of a metadata packet, with sizes in bytes.
 struct Packet {
     uuid: [u8; 16],
+    major: u8,
     head: usize,
     content: usize,
     total: usize,
@@ -129,7 +163,7 @@ impl Packet {
             return Err(Error::invalid(codes::BAD_SIZE, cause));
         }
         let uuid = std::array::from_fn(|index| head[4 + index]);
-        Ok(Self { uuid, head: head_bits / 8, content: content / 8, total: total / 8 })
+        Ok(Self { uuid, major, head: head_bits / 8, content: content / 8, total: total / 8 })
     }
 }
 

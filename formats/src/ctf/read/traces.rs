@@ -142,8 +142,11 @@ fn describe(
     }
     let text = dialects::unpack(&bytes, &context.limits)?;
     let tree = dialects::parse(&text, &context.limits, &context.report.for_file(&file.name))?;
-    let packets =
-        text.packets.map(|packets| MetadataPackets { byte_order: packets.byte_order, uuid: packets.uuid });
+    let packets = text.packets.map(|packets| MetadataPackets {
+        byte_order: packets.byte_order,
+        uuid: packets.uuid,
+        head: packets.head,
+    });
     let file = Metadata { dialect: text.dialect, text: text.text, packets };
     let description = Arc::new(Description { file, tree: Arc::new(tree) });
     known.insert(bytes, Arc::clone(&description));

@@ -80,7 +80,8 @@ pub(super) fn plain_losses() -> Error {
 pub(super) fn preamble(schema: &Schema, settings: &Settings) -> Result<(TraceClass, Metadata)> {
     let (text, byte_order) =
         (Printer::new(settings).preamble(schema), settings.byte_order.unwrap_or_default());
-    let packets = Some(MetadataPackets { byte_order, uuid: entries::uuid_of(session_for(schema, &text)) });
+    let packets =
+        Some(MetadataPackets { byte_order, uuid: entries::uuid_of(session_for(schema, &text)), head: None });
     let metadata = Metadata { dialect: Dialect::Draft, text, packets };
     Ok((parse_text(&metadata, metadata.text.clone())?, metadata))
 }

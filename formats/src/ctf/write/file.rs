@@ -11,7 +11,7 @@ use std::{
 
 use super::behind::{Append, Appender};
 
-const INDEX_FOLDER: &str = "index";
+pub(super) const INDEX_FOLDER: &str = "index";
 const INDEX_MAGIC: u32 = 0xC1F1_DCC1;
 /// Writes of fewer bytes wait for more.
 const WAITING_BYTES: usize = 128 << 10;

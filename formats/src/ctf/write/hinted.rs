@@ -121,7 +121,11 @@ pub(super) fn parse(metadata: &Metadata) -> Option<TraceClass> {
 
 /// The tree that a reader would get if `metadata` held `text`.
 pub(super) fn parse_text(metadata: &Metadata, text: String) -> Result<TraceClass> {
-    let packets = metadata.packets.as_ref().map(|it| Packetized { byte_order: it.byte_order, uuid: it.uuid });
+    let packets = metadata.packets.as_ref().map(|it| Packetized {
+        byte_order: it.byte_order,
+        uuid: it.uuid,
+        head: it.head,
+    });
     let text = MetadataText { dialect: metadata.dialect, text, packets, damage: None };
     dialects::parse(&text, &Limits::default(), &Report::default())
 }

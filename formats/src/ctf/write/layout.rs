@@ -2,14 +2,14 @@
 
 use tracebridge_core::{
     Error, Fit, Result, codes,
-    model::{Schema, StreamId, TraceId},
+    model::{Bytes, Schema, StreamId, TraceId},
 };
 
 use super::{
     draft,
     framing::Framer,
     hinted::{self, Described},
-    lowered, mend,
+    lowered, made_up, mend,
     options::Settings,
     print,
     program::states_full_times,
@@ -125,10 +125,20 @@ impl Layout {
         if self.is_lowered() || self.is_made_up {
             let name = if self.is_made_up { schema[id].name.clone() } else { format!("stream_{}", id.0) };
             let file = StreamFile { piece: 0, name: name.as_str().into() };
-            return Ok(StreamHint { class: 0, instance: Some(id.0.into()), files: vec![file] });
+            let class = if self.is_made_up { made_up::stream_class_of(&schema[id]) } else { 0 };
+            return Ok(StreamHint { class, instance: Some(id.0.into()), files: vec![file] });
         }
         let trace = self.traces.get(schema[id].trace.index());
         trace.and_then(|trace| hinted::stream_hint(&schema[id], trace)).ok_or_else(stale_hints)
+    }
+
+    /// The names of the files, empty ones too, that lie in the folder `piece` of `trace`.
+    pub(super) fn file_names(&self, schema: &Schema, trace: TraceId, piece: usize) -> Vec<Bytes> {
+        let streams =
+            (0..schema.streams().len() as u32).map(StreamId).filter(|&id| schema[id].trace == trace);
+        let files = streams.filter_map(|id| self.stream_hint(schema, id).ok()).flat_map(|hint| hint.files);
+        let empty = self.traces[trace.index()].hint.pieces[piece].empty_files.iter().cloned();
+        files.filter(|file| file.piece == piece).map(|file| file.name).chain(empty).collect()
     }
 
     pub(super) fn stream_class(&self, trace: TraceId, id: u64) -> Result<(&TraceClass, &StreamClass)> {

@@ -1,20 +1,18 @@
 //! Builds a type tree for a trace that was lowered to [`capacity`].
 
-use rustc_hash::FxHashMap;
 use tracebridge_core::{
-    Capacity, Error, Result, UniqueNames,
-    model::{self, Base, Class, Clock, Field, Label, Meaning, Role, Schema, Type},
+    Capacity, Error, FieldLayout, Result, UniqueNames,
+    model::{self, Class, Clock, Field, Role, Schema, Type},
 };
 
 use super::{
+    field_classes::{scope_class, text, without_nul},
     framing::{Framer, structure},
-    mend,
-    names::{one_line, word},
+    names::one_line,
     uuid,
 };
 use crate::ctf::metadata::tree::{
-    Array, Callsite, ClockClass, ClockOrigin, Dialect, EnvValue, EventClass, FieldClass, Integer, Kind,
-    Length, Location, Mapping, Member, Scope, StreamClass, Text, TraceClass, Variant, VariantOption,
+    Callsite, ClockClass, ClockOrigin, Dialect, EnvValue, EventClass, Member, Scope, StreamClass, TraceClass,
 };
 
 /// Babeltrace holds nanoseconds in 64 signed bits. This leaves room for its rounding.
@@ -93,8 +91,9 @@ pub(super) fn add_classes(
     framer: &Framer<'_>,
 ) -> Result<()> {
     for class in schema.classes().iter().skip(stream.events.len()) {
-        let event =
-            own_scopes(class).and_then(|own| event_class(class, own, dialect, framer)).ok_or_else(|| {
+        let event = own_scopes(class)
+            .and_then(|own| event_class(class, own, &[], dialect, framer))
+            .ok_or_else(|| {
                 Error::unsupported(format!("the class `{}` was not lowered to what CTF holds", class.name))
             })?;
         stream.events.push(EventClass { id: stream.events.len() as u64, ..event });
@@ -109,9 +108,11 @@ fn own_scopes(class: &Class) -> Option<&[model::Scope]> {
         .then_some(others)
 }
 
+/// The class with the scopes `own`. A fixture has `layouts` for their fields.
 pub(super) fn event_class(
     class: &Class,
     own: &[model::Scope],
+    mut layouts: &[FieldLayout],
     dialect: Dialect,
     framer: &Framer<'_>,
 ) -> Option<EventClass> {
@@ -129,124 +130,8 @@ pub(super) fn event_class(
             Role::Payload => (Scope::Payload, &mut event.payload),
             _ => return None,
         };
-        *place = Some(scope_class(scope, fields, dialect, framer)?);
+        *place = Some(scope_class(scope, fields, layouts, dialect, framer)?);
+        layouts = layouts.get(fields.len()..).unwrap_or_default();
     }
     Some(event)
-}
-
-pub(super) fn scope_class(
-    scope: Scope,
-    fields: &[Field],
-    dialect: Dialect,
-    framer: &Framer<'_>,
-) -> Option<FieldClass> {
-    let mut built = Builder { framer, here: Location { scope, path: Vec::new() } }.structure(fields)?;
-    mend::mend_types(&mut built, dialect, framer.order);
-    Some(built)
-}
-
-struct Builder<'a> {
-    framer: &'a Framer<'a>,
-    /// The location of the field that is being built.
-    here: Location,
-}
-
-impl Builder<'_> {
-    fn structure(&mut self, fields: &[Field]) -> Option<FieldClass> {
-        let (mut namer, mut members) = (UniqueNames::default(), Vec::<Member>::new());
-        for field in fields {
-            let previous = members.last().filter(|member| matches!(member.class.kind, Kind::Integer(_)));
-            let previous = previous.map(|member| {
-                let path = self.here.path.iter().chain([&member.name]).cloned().collect();
-                Location { scope: self.here.scope, path }
-            });
-            self.here.path.push(namer.claim(word(&field.name)));
-            let class = self.field_class(&field.ty, previous)?;
-            members.push(Member::new(self.here.path.pop()?, class));
-        }
-        Some(structure(members, 1))
-    }
-
-    /// `previous` is the integer before the field, which holds a list's length or a variant's index.
-    fn field_class(&mut self, ty: &Type, previous: Option<Location>) -> Option<FieldClass> {
-        let kind = match ty {
-            Type::Bool => Kind::Bool(self.framer.bits(8)),
-            Type::Integer(integer) => self.integer(integer),
-            Type::Float(size) => Kind::Float(self.framer.bits(if *size <= 32 { 32 } else { 64 })),
-            Type::Text => text(),
-            Type::Struct(fields) => return self.structure(fields),
-            Type::Array(element, count) => self.array(element, Length::Static(*count))?,
-            Type::List(element) => self.array(element, Length::Dynamic(previous?))?,
-            // No value has this type, so any other will do.
-            Type::Variant(options) if options.is_empty() => return self.structure(&[]),
-            Type::Variant(options) => {
-                Kind::Variant(Variant { selector: previous?, options: self.options(options)? })
-            }
-            Type::Blob | Type::Optional(_) | Type::Dynamic => return None,
-        };
-        Some(kind.into())
-    }
-
-    fn array(&mut self, element: &Type, length: Length) -> Option<Kind> {
-        Some(Kind::Array(Array {
-            element: Box::new(self.field_class(element, None)?),
-            length,
-            min_alignment: 1,
-        }))
-    }
-
-    fn options(&mut self, options: &[Field]) -> Option<Vec<VariantOption>> {
-        let mut namer = UniqueNames::default();
-        let option = |(index, option): (i128, &Field)| {
-            let (name, class) = (Some(namer.claim(word(&option.name))), self.field_class(&option.ty, None)?);
-            Some(VariantOption { name, ranges: vec![(index, index)], class, attributes: Default::default() })
-        };
-        (0..).zip(options).map(option).collect()
-    }
-
-    fn integer(&self, integer: &model::Integer) -> Kind {
-        let bits = self.framer.bits(integer.bits.clamp(1, 64));
-        let base = match integer.base {
-            Base::Binary => 2,
-            Base::Octal => 8,
-            Base::Decimal => 10,
-            Base::Hex => 16,
-        };
-        let span = 1i128 << bits.size;
-        let lowest = if integer.signed { -span / 2 } else { 0 };
-        let mappings = match &integer.meaning {
-            Meaning::Enumeration(labels) => mappings(labels, lowest, lowest + span - 1),
-            Meaning::Bits(flags) if !integer.signed => {
-                let flags = mappings(flags, 0, i128::from(bits.size) - 1);
-                return if flags.is_empty() { Kind::BitArray(bits) } else { Kind::BitMap(bits, flags) };
-            }
-            _ => Vec::new(),
-        };
-        Kind::Integer(Integer { base, mappings, ..Integer::new(bits, integer.signed) })
-    }
-}
-
-fn text() -> Kind {
-    Kind::String(Text { length: None, encoding: Default::default() })
-}
-
-/// The parts of `labels` from `lowest` to `highest`, each name once.
-fn mappings(labels: &[Label], lowest: i128, highest: i128) -> Vec<Mapping> {
-    let (mut mappings, mut positions) = (Vec::new(), FxHashMap::default());
-    for label in labels {
-        let ranges = label.ranges.iter().map(|&(low, high)| (low.max(lowest), high.min(highest)));
-        for range in ranges.filter(|(low, high)| low <= high) {
-            let position = *positions.entry(without_nul(&label.name)).or_insert_with_key(|name| {
-                mappings.push(Mapping { name: name.clone(), ranges: Vec::new() });
-                mappings.len() - 1
-            });
-            mappings[position].ranges.push(range);
-        }
-    }
-    mappings
-}
-
-/// Babeltrace ends a name at a zero byte, which could make two the same.
-fn without_nul(name: &str) -> String {
-    name.replace('\0', "\\0")
 }

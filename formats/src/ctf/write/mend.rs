@@ -8,11 +8,11 @@ use tracebridge_core::UniqueNames;
 
 use super::{
     names::identifier,
-    walk::{OptionLabels, bits_mut, change_all, descendants, find_mut},
+    walk::{OptionLabels, bits_mut, change_all, dependency, descendants, find, find_mut},
 };
 use crate::ctf::metadata::tree::{
-    Array, Bits, ByteOrder, Dialect, Encoding, FieldClass, Integer, Kind, Length, Mapping, Ranges, Scope,
-    Text, TraceClass, Variant, VariantOption,
+    Array, Bits, ByteOrder, Dialect, Encoding, FieldClass, Integer, Kind, Length, Location, Mapping, Ranges,
+    Scope, Text, TraceClass, Variant, VariantOption,
 };
 
 /// Mends the types of one scope. Returns whether its fields now take other bits than they did.
@@ -119,18 +119,68 @@ pub(super) fn label_selectors(trace: &mut TraceClass) {
     if trace.dialect == Dialect::V2 {
         return;
     }
+    for_each_class(trace, label_in);
+}
+
+/// Calls `change` with the scopes of each stream class and event class, and the first that is its own.
+fn for_each_class(trace: &mut TraceClass, change: fn(&mut [&mut Option<FieldClass>], usize)) {
     for stream in &mut trace.streams {
         let (header, context) = (&mut trace.packet_header, &mut stream.packet_context);
         let (event_header, common) = (&mut stream.event_header, &mut stream.common_context);
-        label_in(&mut [header, context, event_header, common], 0);
+        change(&mut [header, context, event_header, common], 0);
         for event in &mut stream.events {
             let (specific, payload) = (&mut event.specific_context, &mut event.payload);
-            label_in(
+            change(
                 &mut [header, context, event_header, common, specific, payload],
                 Scope::SpecificContext as usize,
             );
         }
     }
+}
+
+/// Cuts the ranges of labels and options down to the values that their integers can have. Babeltrace
+/// passes over others in 1.8, and refuses them in CTF 2.
+pub(super) fn clip_ranges(trace: &mut TraceClass) {
+    for_each_class(trace, clip_in);
+}
+
+fn clip_in(scopes: &mut [&mut Option<FieldClass>], first: usize) {
+    let classes = scopes[first..].iter().flat_map(|scope| scope.iter()).flat_map(descendants);
+    let bounds_at =
+        |location: &Location| match &find(scopes.get(location.scope as usize)?.as_ref()?, &location.path)?
+            .kind
+        {
+            Kind::Integer(selector) => Some((location.clone(), bounds(selector))),
+            _ => None,
+        };
+    let selectors: FxHashMap<_, _> = classes.filter_map(dependency).filter_map(bounds_at).collect();
+    let mut clip_class = |class: &mut FieldClass| match &mut class.kind {
+        Kind::Integer(integer) => {
+            let bounds = bounds(integer);
+            integer.mappings.iter_mut().for_each(|mapping| clip(&mut mapping.ranges, bounds));
+            integer.mappings.retain(|mapping| !mapping.ranges.is_empty());
+        }
+        Kind::Variant(Variant { selector, options }) => {
+            if let Some(&bounds) = selectors.get(selector) {
+                options.iter_mut().for_each(|option| clip(&mut option.ranges, bounds));
+            }
+        }
+        _ => {}
+    };
+    scopes[first..]
+        .iter_mut()
+        .flat_map(|scope| scope.iter_mut())
+        .for_each(|it| change_all(it, &mut clip_class));
+}
+
+fn bounds(integer: &Integer) -> (i128, i128) {
+    let span = 1i128 << integer.fixed.map_or(64, |bits| bits.size);
+    if integer.signed { (-span / 2, span / 2 - 1) } else { (0, span - 1) }
+}
+
+fn clip(ranges: &mut Ranges, (lowest, highest): (i128, i128)) {
+    ranges.iter_mut().for_each(|range| *range = (range.0.max(lowest), range.1.min(highest)));
+    ranges.retain(|(low, high)| low <= high);
 }
 
 /// Labels the selectors of the variants in the scopes from `first` on.

@@ -6,8 +6,10 @@
 //! frames them, and [`print`] writes the metadata.
 
 mod behind;
+mod clashes;
 mod draft;
 mod encode;
+mod field_classes;
 mod file;
 mod framing;
 mod hinted;
@@ -46,8 +48,14 @@ pub(super) fn fit(dialect: Dialect, schema: &Schema, context: &WriteContext) -> 
     Ok(layout.map_or_else(|| Fit::Lowered(lowered::capacity(dialect)), |layout| layout.fit))
 }
 
-/// Warns of each CTF trace that an edit has cost its metadata.
-pub(super) fn warn_of_misfit(schema: &Schema, context: &WriteContext) {
+/// Warns of each CTF trace that an edit has cost its metadata, and of a recipe that lacks CTF's shape.
+pub(super) fn warn_of_misfit(dialect: Dialect, schema: &Schema, context: &WriteContext) {
+    if context.made_up
+        && let Ok(settings) = Settings::parse(&context.options)
+        && let Err(cause) = made_up::layout(schema, dialect, &settings, &context.layouts)
+    {
+        context.warn_of_recipe(dialect.name(), &cause);
+    }
     let mut causes: Vec<_> = schema
         .traces()
         .iter()
@@ -82,7 +90,7 @@ pub(super) fn create(
         Fit::Lowered(_) => Layout::lowered(schema, dialect, settings)?,
         _ => native_layout(schema, dialect, &settings, context).ok_or_else(layout::stale_hints)?,
     };
-    Ok(Box::new(CtfSink::new(output.into_folder()?, layout, context)?))
+    Ok(Box::new(CtfSink::new(output.into_folder()?, layout, schema, context)?))
 }
 
 fn native_layout(
@@ -92,7 +100,7 @@ fn native_layout(
     context: &WriteContext,
 ) -> Option<Layout> {
     match context.made_up {
-        true => made_up::layout(schema, dialect, settings),
+        true => made_up::layout(schema, dialect, settings, &context.layouts).ok(),
         false => Layout::from_hints(schema, dialect, settings, context.thinned),
     }
 }

@@ -53,6 +53,9 @@ pub(super) fn retype(
     restate_identity(&mut tree, dialect);
     (tree.dialect, tree.byte_order) = (dialect, Some(order));
     let mut moved = settings.moves_events();
+    if !keeps_dialect {
+        mend::clip_ranges(&mut tree);
+    }
     for scope in scopes_mut(&mut tree) {
         moved |= mend::mend_types(scope, dialect, order);
         framer.restyle(scope);
@@ -63,7 +66,7 @@ pub(super) fn retype(
     };
     let needs_framing = settings.moves_events() || !tree.streams.iter().all(keeps_framing);
     mend::label_selectors(&mut tree);
-    let metadata = match (!needs_framing).then(|| describe(&tree, in_packets)).flatten() {
+    let mut metadata = match (!needs_framing).then(|| describe(&tree, in_packets)).flatten() {
         Some(metadata) => metadata,
         None => {
             moved = true;
@@ -73,6 +76,14 @@ pub(super) fn retype(
             describe(&tree, in_packets)?
         }
     };
+    // Lowering puts each selector right before its variant.
+    if !keeps_dialect && print::has_dotted_selector(&tree) {
+        return None;
+    }
+    let own_head = trace.hint.metadata.first().and_then(|own| own.packets.as_ref()?.head);
+    if let Some(packets) = metadata.packets.as_mut().filter(|_| keeps_dialect) {
+        packets.head = own_head;
+    }
     (trace.tree, trace.hint.metadata) = (tree, vec![metadata]);
     trace.hint.pieces.iter_mut().for_each(|piece| piece.metadata = 0);
     Some(if moved { Change::Places } else { Change::Names })

@@ -16,6 +16,7 @@ use tracebridge_core::{
 
 use super::{
     behind::Appender,
+    clashes::Renamed,
     draft::Envelope,
     encode::Misfit,
     file::PacketFile,
@@ -34,6 +35,7 @@ const MEMORY: usize = 48 << 20;
 pub(super) struct CtfSink {
     folder: PathBuf,
     layout: Layout,
+    renamed: Renamed,
     /// By trace and the id of the stream class.
     heads: FxHashMap<(TraceId, u64), Arc<HeadPlan>>,
     /// By class, each compiled for its first event.
@@ -51,12 +53,20 @@ pub(super) struct CtfSink {
 }
 
 impl CtfSink {
-    pub(super) fn new(folder: PathBuf, layout: Layout, context: &WriteContext) -> Result<Self> {
-        for piece in layout.traces.iter().flat_map(|trace| &trace.hint.pieces) {
-            let piece_folder = folder.join(paths::folder(&piece.folder)?);
-            fs::create_dir_all(&piece_folder)?;
-            for name in &piece.empty_files {
-                File::create_new(piece_folder.join(paths::file_name(name)?))?;
+    pub(super) fn new(
+        folder: PathBuf,
+        mut layout: Layout,
+        schema: &Schema,
+        context: &WriteContext,
+    ) -> Result<Self> {
+        let renamed = Renamed::settle(&mut layout, schema, context);
+        for (trace, described) in (0..).map(TraceId).zip(&layout.traces) {
+            for (index, piece) in described.hint.pieces.iter().enumerate() {
+                let piece_folder = folder.join(paths::folder(&piece.folder)?);
+                fs::create_dir_all(&piece_folder)?;
+                for name in &piece.empty_files {
+                    File::create_new(piece_folder.join(renamed.file_name(trace, index, name)?))?;
+                }
             }
         }
         let mut record = None;
@@ -67,6 +77,7 @@ impl CtfSink {
         Ok(Self {
             folder,
             layout,
+            renamed,
             heads: FxHashMap::default(),
             plans: Vec::new(),
             streams: Vec::new(),
@@ -91,7 +102,7 @@ impl CtfSink {
                 let folder = self.folder.join(paths::folder(&pieces[file.piece].folder)?);
                 Ok(PacketFile::new(
                     &folder,
-                    &paths::file_name(&file.name)?,
+                    &self.renamed.file_name(trace, file.piece, &file.name)?,
                     self.layout.settings.index,
                     &self.appender,
                 ))

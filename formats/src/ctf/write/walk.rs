@@ -51,7 +51,7 @@ impl<'a> Scopes<'a> {
     }
 }
 
-fn find<'a>(class: &'a FieldClass, path: &[String]) -> Option<&'a FieldClass> {
+pub(super) fn find<'a>(class: &'a FieldClass, path: &[String]) -> Option<&'a FieldClass> {
     match &class.kind {
         Kind::Struct(structure) => {
             let (name, rest) = path.split_first()?;
@@ -114,6 +114,15 @@ pub(super) fn change_all(class: &mut FieldClass, change: &mut impl FnMut(&mut Fi
 }
 
 /// Every scope of a trace.
+pub(super) fn scopes(trace: &TraceClass) -> impl Iterator<Item = &FieldClass> {
+    let of_streams = trace.streams.iter().flat_map(|stream| {
+        let of_events = stream.events.iter().flat_map(|event| [&event.specific_context, &event.payload]);
+        [&stream.packet_context, &stream.event_header, &stream.common_context].into_iter().chain(of_events)
+    });
+    [&trace.packet_header].into_iter().chain(of_streams).flatten()
+}
+
+/// The same, to be changed.
 pub(super) fn scopes_mut(trace: &mut TraceClass) -> impl Iterator<Item = &mut FieldClass> {
     let of_streams = trace.streams.iter_mut().flat_map(|stream| {
         let events = stream.events.iter_mut();

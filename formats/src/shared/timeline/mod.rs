@@ -31,6 +31,8 @@ use painter::Painter;
 use survey::Survey;
 use tracebridge_core::{Batch, OptionInfo, Report, Result, Sink, WriteContext, model::Schema};
 
+use super::sequence::CounterGaps;
+
 /// The `-O` options of every timeline format.
 pub(crate) const OPTIONS: &[OptionInfo] = &[
     OptionInfo::new(
@@ -63,6 +65,7 @@ pub(crate) fn sink<C: Canvas>(
         held: Vec::new(),
         classes,
         painter: Painter::new(canvas),
+        counter_gaps: (!context.thinned).then(CounterGaps::default),
         output,
         report,
     }))
@@ -75,6 +78,8 @@ struct Timeline<C> {
     held: Vec<Batch>,
     classes: Classes,
     painter: Painter<C>,
+    /// None after a filter, whose gaps are not the tracer's.
+    counter_gaps: Option<CounterGaps>,
     output: Box<dyn Write + Send>,
     report: Report,
 }
@@ -89,6 +94,7 @@ impl<C: Canvas> Timeline<C> {
     }
 
     fn draw(&mut self, batch: &Batch) -> Result<()> {
+        self.counter_gaps.iter_mut().for_each(|gaps| gaps.add(batch));
         self.painter.draw(batch, &mut self.classes);
         self.write_out()
     }
@@ -112,6 +118,10 @@ impl<C: Canvas> Sink for Timeline<C> {
 
     fn finish(mut self: Box<Self>, schema: &Arc<Schema>) -> Result<()> {
         self.start_drawing(schema)?;
+        self.counter_gaps
+            .iter()
+            .flat_map(CounterGaps::marks)
+            .for_each(|mark| self.painter.draw_loss(schema, &mark));
         self.painter.finish(&self.report);
         self.classes.warn_of_unused_options(&self.report);
         self.write_out()?;

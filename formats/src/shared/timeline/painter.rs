@@ -208,7 +208,7 @@ impl<C: Canvas> Painter<C> {
         thread.calls.replace(thread.own.track, time, &content, &mut self.sheet);
     }
 
-    fn draw_loss(&mut self, schema: &Schema, mark: &Mark) {
+    pub fn draw_loss(&mut self, schema: &Schema, mark: &Mark) {
         let (name, unit) = match mark.kind {
             MarkKind::LostEvents => ("lost events", "events"),
             MarkKind::LostPackets => ("lost packets", "packets"),

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tracebridge::{
     Error, Registry, Result, Staged, Target, WriteContext, codes, files_below,
-    generate::{Fixture, Recipe},
+    generate::{AnswerForm, Fixture, Recipe},
 };
 
 use super::{answers_path, answers_target, presets};
@@ -47,6 +47,8 @@ struct Case {
     name: String,
     shows: String,
     recipe: String,
+    /// The one format that has this case, where several share a suite.
+    only: Option<String>,
     events: Option<u64>,
     options: BTreeMap<String, String>,
     /// Options with the values to go through.
@@ -77,7 +79,7 @@ pub fn write(
     let writer = Writer { registry, format, context, folder: &staged.path() };
     fs::create_dir_all(writer.folder.join("recipes"))?;
     let mut entries = Vec::new();
-    for case in &suite.cases {
+    for case in suite.cases.iter().filter(|case| case.only.as_ref().is_none_or(|only| only == format)) {
         let text =
             suite.recipes.get(&case.recipe).map_or_else(|| presets::text(&case.recipe), |text| Ok(text))?;
         fs::write(writer.folder.join(case.recipe_path()), text)?;
@@ -211,7 +213,12 @@ impl Writer<'_> {
         let mut fixture = Fixture::new(recipe.clone(), target);
         fixture.damage = variant.damage.map(str::parse).transpose()?;
         fixture.answers = Some(answers_target(self.registry, self.folder.join(&answers))?);
-        let (written, harm) = fixture.write()?;
+        fixture.answer_form = AnswerForm::Stored;
+        let (_, harm) = fixture.write()?;
+        let events = match &harm {
+            Some(harm) => harm.intact + harm.doubtful + harm.lost,
+            None => fs::read_to_string(self.folder.join(&answers))?.lines().count() as u64,
+        };
 
         let flags = case.events.map(|events| format!(" --events {events}")).into_iter();
         let flags = flags.chain(variant.options.iter().map(|(key, value)| format!(" -O {key}={value}")));
@@ -221,7 +228,7 @@ impl Writer<'_> {
             "valid": harm.is_none(),
             "shows": case.shows,
             "options": variant.options,
-            "events": written.events,
+            "events": events,
             "damage": harm.map(|harm| harm.to_json()),
             "answers": answers,
             "command": format!("tracebridge generate {} -o {path} --to {}{flags}", case.recipe_path(), self.format),

@@ -3,8 +3,11 @@
 use std::fmt;
 
 use indicatif::{HumanBytes, HumanCount};
-use serde_json::Value;
-use tracebridge::info::{Count, Summary};
+use serde_json::{Map, Value};
+use tracebridge::{
+    info::{Count, Details, Summary},
+    model::Role,
+};
 
 use crate::terminal::{counted, printable};
 
@@ -30,6 +33,8 @@ impl fmt::Display for Text<'_> {
             if !names.is_empty() {
                 row("trace", names.join(", "))?;
             }
+            host(&trace.environment).map_or(Ok(()), |host| row("host", host))?;
+            tracer(&trace.environment).map_or(Ok(()), |tracer| row("tracer", tracer))?;
         }
         for clock in &summary.clocks {
             let rate = clock
@@ -54,13 +59,97 @@ impl fmt::Display for Text<'_> {
             "tracer lost",
             format!("{}, {}", counted(summary.lost_events, "event"), counted(summary.lost_packets, "packet")),
         )?;
+        if let Some(missing) = summary.missing_by_counter.filter(|&missing| missing > 0) {
+            row("counters skip", counted(missing, "event"))?;
+        }
         if summary.gaps > 0 {
             row("salvaged", counted(summary.gaps, "gap"))?;
         }
         summary.digest.iter().try_for_each(|digest| row("digest", digest.clone()))?;
+        if let Some(details) = &summary.details {
+            return write_details(out, summary, details);
+        }
         write_counts(out, "streams", &summary.streams)?;
         write_counts(out, "classes", &summary.classes)
     }
+}
+
+fn first_of(environment: &Map<String, Value>, keys: &[&str]) -> Option<String> {
+    keys.iter().find_map(|&key| environment.get(key)).map(plain).filter(|text| !text.is_empty())
+}
+
+fn host(environment: &Map<String, Value>) -> Option<String> {
+    first_of(environment, &["hostname", "host"])
+}
+
+/// The tracer's name and version.
+fn tracer(environment: &Map<String, Value>) -> Option<String> {
+    let name = first_of(environment, &["tracer_name", "producer_impl"])?;
+    let numbers = [&["tracer_major"][..], &["tracer_minor"], &["tracer_patchlevel", "tracer_patch"]];
+    let numbers: Vec<_> = numbers.into_iter().map_while(|keys| first_of(environment, keys)).collect();
+    let version =
+        first_of(environment, &["tracer_version", "producer_impl_version"]).unwrap_or(numbers.join("."));
+    Some(format!("{name} {version}").trim_end().to_owned())
+}
+
+fn write_details(out: &mut fmt::Formatter<'_>, summary: &Summary, details: &Details) -> fmt::Result {
+    for (trace, facts) in summary.traces.iter().zip(&details.traces) {
+        if !trace.environment.is_empty() {
+            writeln!(
+                out,
+                "{}",
+                format!("\nenvironment {}", printable(&trace.path)).trim_end().to_owned() + ":"
+            )?;
+        }
+        for (name, value) in &trace.environment {
+            writeln!(out, "    {}", printable(&format!("{name} = {}", plain(value))))?;
+        }
+        for (title, items) in facts.iter().filter_map(|(title, fact)| Some((title, fact.as_array()?))) {
+            if !items.is_empty() {
+                writeln!(out, "\n{title} ({}):", items.len())?;
+            }
+            items
+                .iter()
+                .filter_map(Value::as_object)
+                .try_for_each(|item| writeln!(out, "    {}", listed(item)))?;
+        }
+    }
+    writeln!(out, "\nstreams ({}):", HumanCount(details.streams.len() as u64))?;
+    for (count, stream) in summary.streams.iter().zip(&details.streams) {
+        let facts =
+            if stream.facts.is_empty() { String::new() } else { format!(" ({})", listed(&stream.facts)) };
+        writeln!(out, "{:>15} {}{facts}", HumanCount(count.events).to_string(), shown(&stream.name))?;
+    }
+    writeln!(out, "\nclasses ({}):", HumanCount(details.classes.len() as u64))?;
+    for class in &details.classes {
+        writeln!(out, "{:>15} {}", HumanCount(class.events).to_string(), shown(&class.name))?;
+        if !class.facts.is_empty() {
+            writeln!(out, "{:17} {}", "", listed(&class.facts))?;
+        }
+        for field in &class.fields {
+            let scope = if field.scope == Role::Payload { "" } else { "context." };
+            let called = field.called.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+            writeln!(
+                out,
+                "{:19} {}",
+                "",
+                printable(&format!("{scope}{}{called}: {}", field.name, field.ty))
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// Facts on one line, without the empty ones.
+fn listed(facts: &Map<String, Value>) -> String {
+    let facts = facts.iter().filter(|(_, fact)| fact.as_str() != Some(""));
+    let facts: Vec<_> =
+        facts.map(|(name, fact)| format!("{} {}", name.replace('_', " "), plain(fact))).collect();
+    printable(&facts.join(", ")).to_string()
+}
+
+fn shown(name: &str) -> String {
+    printable(if name.is_empty() { "(no name)" } else { name }).to_string()
 }
 
 fn plain(value: &Value) -> String {
@@ -70,10 +159,7 @@ fn plain(value: &Value) -> String {
 fn write_counts(out: &mut fmt::Formatter<'_>, title: &str, counts: &[Count]) -> fmt::Result {
     writeln!(out, "\n{title} ({}):", HumanCount(counts.len() as u64))?;
     for count in counts.iter().take(LISTED) {
-        let name: String = printable(if count.name.is_empty() { "(no name)" } else { &count.name })
-            .chars()
-            .take(100)
-            .collect();
+        let name: String = shown(&count.name).chars().take(100).collect();
         writeln!(out, "{:>15} {name}", HumanCount(count.events).to_string())?;
     }
     if counts.len() > LISTED {

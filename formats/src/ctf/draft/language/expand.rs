@@ -105,7 +105,8 @@ impl Expansion<'_> {
     fn laid_out(&self, ty: &Type, mut structure: Struct, units: Vec<Option<u64>>) -> Result<Kind> {
         let Some(index) = align_to_units(&mut structure, units) else { return Ok(Kind::Struct(structure)) };
         let name = &structure.members[index].name;
-        let cause = format!("the bit fields of the array `{name}` are not evenly spaced in their units");
+        let cause =
+            format!("the bit fields of the array `{name}` lie in aligned rows, or in units over 128 bits");
         let error = Error::unsupported(cause).remedy("declare the bit fields of one unit as a struct");
         Err(self.document.place(ty.at, error))
     }

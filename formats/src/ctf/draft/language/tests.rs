@@ -179,7 +179,7 @@ fn no_element_of_an_array_crosses_its_unit() {
         assert_eq!(payload(&tree(array(size, shape))), want);
     }
     for shape in ["length = 4", "length_type = uint16_t"] {
-        assert!(refusal(array(5, shape)).contains("the array `x` are not evenly spaced"), "{shape}");
+        assert!(format!("{:?}", tree(array(5, shape))).contains("unit: 16"), "{shape}");
     }
 }
 

@@ -115,7 +115,7 @@ impl<'v> Fields<'v> {
         let (kind, known) = self.kind(object)?;
         self.depth -= 1;
         object.warn_of_others(known, self.document, self.at);
-        Ok(FieldClass { kind, roles: roles(object)?, attributes })
+        Ok(FieldClass { kind, roles: roles(object)?, attributes, name: None })
     }
 
     /// The kind of field that `object` describes, and the properties that such a kind has.
@@ -237,6 +237,7 @@ fn fixed(object: Object, size: fn(u64) -> Result<u8>) -> Result<Bits> {
         alignment: object.get("alignment", UNSIGNED)?.unwrap_or(1),
         byte_order,
         reversed: object.choice("bit-order", &bit_orders)?.is_some_and(|usual_of| usual_of != byte_order),
+        unit: 0,
     })
 }
 

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use tracebridge_core::TypeName;
+
 use super::{Attributes, Ranges, Role, Scope};
 
 /// The layout and meaning of one field.
@@ -12,11 +14,13 @@ pub(crate) struct FieldClass {
     /// integers, apart from [`Role::MetadataUuid`].
     pub(crate) roles: Vec<Role>,
     pub(crate) attributes: Attributes,
+    /// The name under which a printer declares it. Only fixtures have one; parsing expands aliases.
+    pub(crate) name: Option<Box<TypeName>>,
 }
 
 impl From<Kind> for FieldClass {
     fn from(kind: Kind) -> Self {
-        Self { kind, roles: Vec::new(), attributes: Attributes::default() }
+        Self { kind, roles: Vec::new(), attributes: Attributes::default(), name: None }
     }
 }
 
@@ -78,12 +82,23 @@ pub(crate) struct Bits {
     /// Whether the bit order is the opposite of the byte order's usual one (first to last for
     /// little-endian, last to first for big-endian): the value is then mirrored over `size` bits.
     pub(crate) reversed: bool,
+    /// Unless 0, a field that would cross a multiple of this many bits starts there. Only arrays of the
+    /// 2010 proposal's bit fields need it; others are placed by their alignment.
+    pub(crate) unit: u8,
 }
 
 impl Bits {
     /// A field in the usual bit order.
     pub(crate) fn new(size: u8, alignment: u64, byte_order: ByteOrder) -> Self {
-        Self { size, alignment, byte_order, reversed: false }
+        Self { size, alignment, byte_order, reversed: false, unit: 0 }
+    }
+
+    /// The alignment that puts the field in its place after `position`.
+    #[inline(always)]
+    pub(crate) fn alignment_after(&self, position: u64) -> u64 {
+        let unit = u64::from(self.unit);
+        let crosses = || position.next_multiple_of(self.alignment) % unit + u64::from(self.size) > unit;
+        if unit != 0 && crosses() { unit } else { self.alignment }
     }
 }
 

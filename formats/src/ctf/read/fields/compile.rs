@@ -5,6 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{
     bits::Word,
     group::Group,
+    orders::may_share_a_byte,
     plan::{Array, Case, Choice, Count, Number, Op, Plan, Run, Scalar, Use, Words},
 };
 use crate::ctf::{
@@ -24,6 +25,8 @@ const RUN_BITS: u64 = 256 * 8;
 pub(in crate::ctf) struct Slots {
     numbers: FxHashMap<Location, u32>,
     of_packet: usize,
+    /// Whether each number has to be checked against the byte order of the one before.
+    checks_orders: bool,
 }
 
 impl Slots {
@@ -37,7 +40,11 @@ impl Slots {
         let mut locations: Vec<_> = found.into_iter().cloned().collect();
         locations.sort_by_key(|location| location.scope);
         let of_packet = locations.partition_point(|location| location.scope <= Scope::PacketContext);
-        Self { numbers: locations.into_iter().zip(0..).collect(), of_packet }
+        Self {
+            numbers: locations.into_iter().zip(0..).collect(),
+            of_packet,
+            checks_orders: may_share_a_byte(tree),
+        }
     }
 
     pub(in crate::ctf) fn count(&self) -> usize {
@@ -130,7 +137,7 @@ impl Compiler<'_> {
 
     fn number(&mut self, class: &FieldClass, bits: Option<Bits>, number: Number) {
         let (uses, has_value) = (self.uses(class), class.roles.is_empty());
-        if let Some(bits) = bits.filter(|&bits| is_plain(bits, number)) {
+        if let Some(bits) = bits.filter(|&bits| self.is_plain(bits, number)) {
             let run = self.run_aligned_to(bits.alignment);
             if let Some(word) = Word::new(run.size, bits, number == Number::Signed) {
                 run.size += u32::from(bits.size);
@@ -141,7 +148,19 @@ impl Compiler<'_> {
                 return;
             }
         }
-        self.ops.push(Op::Scalar(Scalar { bits, number, has_value, uses }));
+        self.ops.push(Op::Scalar(Scalar {
+            bits,
+            number,
+            has_value,
+            uses,
+            checks_order: self.slots.checks_orders,
+        }));
+    }
+
+    /// Whether a field's bits are its word, but for the sign, and nothing else has to be done about it.
+    fn is_plain(&self, bits: Bits, number: Number) -> bool {
+        let is_whole_number = matches!(number, Number::Unsigned | Number::Signed);
+        is_whole_number && !bits.reversed && bits.unit == 0 && !self.slots.checks_orders
     }
 
     fn text(&mut self, text: &tree::Text) {
@@ -184,7 +203,7 @@ impl Compiler<'_> {
     fn packed_word(&self, element: &FieldClass) -> Option<Word> {
         let (Some(bits), number) = as_number(element)? else { return None };
         let is_packed = bits.alignment >= 8 && u64::from(bits.size) % bits.alignment == 0;
-        let fits = is_packed && is_plain(bits, number) && self.uses(element).is_empty();
+        let fits = is_packed && self.is_plain(bits, number) && self.uses(element).is_empty();
         Word::new(0, bits, number == Number::Signed).filter(|_| fits)
     }
 
@@ -239,11 +258,6 @@ fn as_number(class: &FieldClass) -> Option<(Option<Bits>, Number)> {
         Kind::Float(bits) | Kind::BitArray(bits) | Kind::BitMap(bits, _) => (Some(*bits), Number::Unsigned),
         _ => return None,
     })
-}
-
-/// Whether a field's bits are its word, but for the sign.
-fn is_plain(bits: Bits, number: Number) -> bool {
-    !bits.reversed && matches!(number, Number::Unsigned | Number::Signed)
 }
 
 fn cases(ranges: &[(i128, i128)], option: usize) -> impl Iterator<Item = Case> {

@@ -82,6 +82,8 @@ pub(in crate::ctf) struct Decoder<'a> {
     /// Where the content ends.
     end: u64,
     limits: &'a Limits,
+    /// The byte order of the last number, if such are checked.
+    last_order: Option<ByteOrder>,
 }
 
 impl<'a> Decoder<'a> {
@@ -94,7 +96,16 @@ impl<'a> Decoder<'a> {
     ) -> Self {
         let base = content.start / 8;
         let limit = content.end.min((base + (bytes.len() - SLACK) as u64) * 8);
-        Self { position: content.start, registers, bytes, base, limit, end: content.end, limits }
+        Self {
+            position: content.start,
+            registers,
+            bytes,
+            base,
+            limit,
+            end: content.end,
+            limits,
+            last_order: None,
+        }
     }
 
     /// The data from the byte at its position on, and then [`SLACK`]. None within a byte.
@@ -251,6 +262,7 @@ impl<'a> Decoder<'a> {
 
     fn scalar(&mut self, scalar: &Scalar, out: &mut Vec<u8>) -> Decoded {
         let Reading { value, size } = match scalar.bits {
+            Some(bits) if scalar.checks_order => self.check_order(bits).and_then(|()| self.fixed(bits))?,
             Some(bits) => self.fixed(bits)?,
             None => self.leb128(scalar.number == Number::Signed)?,
         };
@@ -268,8 +280,21 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 
-    fn fixed(&mut self, Bits { size, alignment, byte_order, reversed }: Bits) -> Decoded<Reading> {
-        let start = self.advance(alignment, size.into())?;
+    /// The two orders fill a byte from opposite ends, so that their bits would overlap.
+    fn check_order(&mut self, bits: Bits) -> Decoded {
+        let changes = self.last_order.replace(bits.byte_order).is_some_and(|last| last != bits.byte_order);
+        if changes && !align(self.position, bits.alignment_after(self.position)).is_multiple_of(8) {
+            let error = Error::invalid(codes::BAD_EVENT, "fields of two byte orders share a byte");
+            return Err(error
+                .remedy("in the metadata, give them one order, or align the second to 8 bits")
+                .into());
+        }
+        Ok(())
+    }
+
+    fn fixed(&mut self, bits: Bits) -> Decoded<Reading> {
+        let Bits { size, byte_order, reversed, .. } = bits;
+        let start = self.advance(bits.alignment_after(self.position), size.into())?;
         let value = bits::read(self.bytes_at(start), start % 8, size, byte_order == ByteOrder::Big);
         Ok(Reading { value: if reversed { value.reverse_bits() >> (64 - size) } else { value }, size })
     }

@@ -8,6 +8,7 @@ mod counter;
 mod decode;
 mod group;
 mod header;
+mod orders;
 mod plan;
 mod quick;
 mod text;

@@ -44,6 +44,8 @@ pub(super) struct Scalar {
     pub(super) number: Number,
     pub(super) has_value: bool,
     pub(super) uses: Vec<Use>,
+    /// Whether it could share a byte with a number of the other byte order.
+    pub(super) checks_order: bool,
 }
 
 /// What the bits of a field stand for.

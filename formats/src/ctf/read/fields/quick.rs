@@ -165,9 +165,13 @@ impl QuickBody {
                 Op::Words(Words { count: Count::Slot(slot), element }) if counts(slot) => {
                     body.add_tail(Tail::CountedWords(element));
                 }
-                Op::Scalar(Scalar { bits: Some(bits), number: Number::Single, has_value: true, .. })
-                    if !bits.reversed =>
-                {
+                Op::Scalar(Scalar {
+                    bits: Some(bits),
+                    number: Number::Single,
+                    has_value: true,
+                    checks_order: false,
+                    ..
+                }) if !bits.reversed => {
                     body.add_padding(padding(bits.alignment)?, 0);
                     body.add_tail(Tail::Single(Word::new(0, bits, false)?));
                 }

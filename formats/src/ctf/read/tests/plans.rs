@@ -16,6 +16,8 @@ use crate::ctf::{
 /// Makes field classes of every kind. Lengths and selectors are narrow, so any bytes will do.
 struct Grower {
     random: Random,
+    /// The byte orders to choose from. Trees with both are mostly decoded field by field.
+    orders: &'static [ByteOrder],
     path: Vec<String>,
     /// The lengths and selectors that the field at hand can see.
     keys: Vec<Location>,
@@ -28,7 +30,7 @@ impl Grower {
     }
 
     fn order(&mut self) -> ByteOrder {
-        self.random.pick(&[ByteOrder::Little, ByteOrder::Big])
+        self.random.pick(self.orders)
     }
 
     fn key(&mut self) -> Location {
@@ -98,7 +100,13 @@ impl Grower {
 fn plans_agree_with_the_reference_on_any_tree_and_bytes() {
     let (limits, mut decoded) = (Limits::default(), 0);
     for seed in 0..1000 {
-        let mut grower = Grower { random: Random(seed), path: Vec::new(), keys: Vec::new() };
+        let orders = [&[ByteOrder::Little][..], &[ByteOrder::Big], &[ByteOrder::Little, ByteOrder::Big]];
+        let mut grower = Grower {
+            random: Random(seed),
+            orders: orders[seed as usize % 3],
+            path: Vec::new(),
+            keys: Vec::new(),
+        };
         let payload = Some(grower.structure(3));
         let events = vec![EventClass { payload: payload.clone(), ..EventClass::default() }];
         let tree = TraceClass {

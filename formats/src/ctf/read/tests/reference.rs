@@ -40,6 +40,7 @@ pub(super) struct Reader<'a> {
     bytes: &'a [u8],
     pub(super) position: u64,
     clock: u64,
+    last_order: Option<ByteOrder>,
     here: Location,
     numbers: HashMap<Location, i128>,
     roles: HashMap<Role, u64>,
@@ -48,7 +49,15 @@ pub(super) struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub(super) fn new(bytes: &'a [u8]) -> Self {
         let here = Location { scope: Scope::PacketHeader, path: Vec::new() };
-        Self { bytes, position: 0, clock: 0, here, numbers: HashMap::new(), roles: HashMap::new() }
+        Self {
+            bytes,
+            position: 0,
+            clock: 0,
+            last_order: None,
+            here,
+            numbers: HashMap::new(),
+            roles: HashMap::new(),
+        }
     }
 
     fn event(&mut self, stream: &StreamClass, context: &[u8]) -> Option<Event> {
@@ -64,6 +73,7 @@ impl<'a> Reader<'a> {
     /// The values of a scope.
     pub(super) fn scope(&mut self, scope: Scope, class: &Option<FieldClass>) -> Option<Vec<u8>> {
         let mut out = Vec::new();
+        self.last_order = None;
         self.here = Location { scope, path: Vec::new() };
         class.iter().try_for_each(|class| self.field(class, &mut out))?;
         Some(out)
@@ -149,6 +159,9 @@ impl<'a> Reader<'a> {
     }
 
     fn bits(&mut self, bits: &Bits) -> Option<i128> {
+        let changes_order =
+            self.last_order.replace(bits.byte_order).is_some_and(|last| last != bits.byte_order);
+        (!changes_order || self.position.is_multiple_of(8)).then_some(())?;
         let (mut value, is_big) = (0, bits.byte_order == ByteOrder::Big);
         for index in 0..bits.size {
             let (byte, within) = (self.bytes.get(self.position as usize / 8)?, self.position % 8);

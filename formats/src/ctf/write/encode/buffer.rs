@@ -139,7 +139,7 @@ impl Buffer {
     /// Appends the low bits of `value`. Returns the field's position in the packet.
     #[inline(always)]
     pub(super) fn put_bits(&mut self, bits: Bits, value: u64) -> Encoded<u64> {
-        let start = self.claim(bits.alignment, bits.size.into())?;
+        let start = self.claim(bits.alignment_after(self.position()), bits.size.into())?;
         store_bits(&mut self.bytes, start, bits, value);
         Ok(self.dropped + start)
     }

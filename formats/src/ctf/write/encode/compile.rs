@@ -133,7 +133,7 @@ impl Compiler<'_> {
 
     fn word(&self, bits: Bits, plan: &mut Plan) {
         plan.extend(self.own_slot().map(Step::Save));
-        if bits.reversed || !bits.size.is_multiple_of(8) {
+        if bits.reversed || bits.unit != 0 || !bits.size.is_multiple_of(8) {
             return plan.push(Step::Bits(bits));
         }
         let run = run_aligned_to(bits.alignment, plan);

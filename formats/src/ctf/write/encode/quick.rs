@@ -78,7 +78,9 @@ impl QuickEvent {
                 {
                     Tail::CountedWords(packed_cell(element)?)
                 }
-                plan::Step::NarrowFloat(Bits { size: 32, alignment, byte_order, reversed: false }) => {
+                plan::Step::NarrowFloat(Bits {
+                    size: 32, alignment, byte_order, reversed: false, ..
+                }) => {
                     if let padding @ 1.. = padding(alignment)? {
                         steps.push(Step { padding, ..Step::default() });
                     }

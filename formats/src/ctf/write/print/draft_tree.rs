@@ -114,7 +114,10 @@ fn number(integer: &Integer) -> Option<String> {
     let bits = integer.fixed?;
     let layout = format!("size = {}; signed = {}; {}", bits.size, integer.signed, place(&bits));
     if integer.mappings.is_empty() {
-        return Some(format!("parent = integer; {layout}"));
+        return Some(match bits.unit {
+            0 => format!("parent = integer; {layout}"),
+            unit => format!("parent = gcc_bitfield; unit_size = {unit}; {layout}"),
+        });
     }
     // The proposal's maps list single values.
     let labels =

@@ -1,11 +1,13 @@
 //! Prints a type tree as the JSON fragments of CTF 2.
 
+use rustc_hash::FxHashSet;
 use serde_json::{Map, Value, json};
 
 use crate::ctf::metadata::tree::{
     Attributes, Bits, ByteOrder, ClockClass, ClockOrigin, Encoding, EnvValue, EventClass, FieldClass,
     Identity, Kind, LOG_LEVELS, Length, Location, Mapping, Ranges, StreamClass, TraceClass,
 };
+use crate::ctf::write::walk::{descendants, scopes};
 
 /// The namespace of the attributes in which Babeltrace looks for log levels and links.
 const BABELTRACE: &str = "babeltrace.org,2020";
@@ -14,12 +16,28 @@ const BABELTRACE: &str = "babeltrace.org,2020";
 pub(super) fn print(trace: &TraceClass) -> String {
     let preamble = Object::typed("preamble").with("version", 2).maybe("uuid", trace.uuid.map(Vec::from));
     let mut fragments = vec![preamble.attributes(&trace.preamble_attributes), trace_class(trace)];
+    fragments.extend(aliases(trace));
     fragments.extend(trace.clocks.iter().map(clock_class));
     let fragments = fragments.into_iter().chain(trace.streams.iter().flat_map(|stream| {
         let events = stream.events.iter().map(|event| event_class(stream, event));
         [stream_class(trace, stream)].into_iter().chain(events)
     }));
     fragments.map(|fragment| format!("\x1e{:#}\n", Value::from(fragment))).collect()
+}
+
+/// A fragment for each named type, after those of the types inside it.
+fn aliases(trace: &TraceClass) -> Vec<Object> {
+    let mut declared = FxHashSet::default();
+    let classes: Vec<_> = scopes(trace).flat_map(descendants).filter(|class| class.name.is_some()).collect();
+    let alias = |class: &FieldClass| {
+        let name = Some(&class.name.as_ref()?.text).filter(|&name| declared.insert(name.clone()))?;
+        Some(
+            Object::typed("field-class-alias")
+                .with("name", name.as_str())
+                .with("field-class", spelled_out(class)),
+        )
+    };
+    classes.into_iter().rev().filter_map(alias).collect()
 }
 
 fn trace_class(trace: &TraceClass) -> Object {
@@ -83,7 +101,11 @@ fn event_class(stream: &StreamClass, event: &EventClass) -> Object {
         .attributes(&attributes.into())
 }
 
-fn field_class(class: &FieldClass) -> Object {
+fn field_class(class: &FieldClass) -> Value {
+    class.name.as_ref().map_or_else(|| spelled_out(class).into(), |name| name.text.as_str().into())
+}
+
+fn spelled_out(class: &FieldClass) -> Object {
     let object = match &class.kind {
         Kind::Bool(bits) => fixed("boolean", bits),
         Kind::BitArray(bits) => fixed("bit-array", bits),

@@ -11,7 +11,10 @@ mod tsdl_fields;
 use crate::ctf::{
     draft::{entries, layout::session},
     hints::{Metadata, MetadataPackets},
-    metadata::tree::{ByteOrder, Dialect, TraceClass},
+    metadata::{
+        HeadForm,
+        tree::{ByteOrder, Dialect, TraceClass},
+    },
 };
 
 const PACKET_MAGIC: u32 = 0x75D1_1D57;
@@ -21,7 +24,7 @@ const PACKET_BYTES: usize = 4096;
 /// The metadata of `trace` in its dialect, unless that cannot describe it.
 pub(super) fn describe(trace: &TraceClass, in_packets: bool) -> Option<Metadata> {
     let text = match trace.dialect {
-        Dialect::V1 => tsdl::print(trace)?,
+        Dialect::V1 => tsdl::print(trace)?.0,
         Dialect::V2 => json::print(trace),
         Dialect::Draft => draft_tree::print(trace)?,
     };
@@ -30,8 +33,13 @@ pub(super) fn describe(trace: &TraceClass, in_packets: bool) -> Option<Metadata>
         Dialect::Draft => entries::uuid_of(session(trace)),
         _ => trace.uuid.unwrap_or_default(),
     };
-    let packets = in_packets.then_some(MetadataPackets { byte_order, uuid });
+    let packets = in_packets.then_some(MetadataPackets { byte_order, uuid, head: None });
     Some(Metadata { dialect: trace.dialect, text, packets })
+}
+
+/// Whether TSDL names the selector of some variant by a path with dots, which Babeltrace cannot parse.
+pub(super) fn has_dotted_selector(trace: &TraceClass) -> bool {
+    trace.dialect == Dialect::V1 && tsdl::print(trace).is_some_and(|(_, found)| found.has_dotted_selector)
 }
 
 /// The bytes of the file.
@@ -61,12 +69,13 @@ fn packet_head(dialect: Dialect, packets: &MetadataPackets, padding: usize) -> V
     let (checksum, schemes) = ([0; 4], [0; 3]);
     let sizes = [bits(PACKET_BYTES - padding), bits(PACKET_BYTES)].concat();
     let mut head = [&word(PACKET_MAGIC)[..], &packets.uuid, &checksum, &sizes, &schemes].concat();
-    if dialect == Dialect::V2 {
-        // The version, three reserved bytes, and the size of the head.
-        head.extend([2, 0, 0, 0, 0]);
-        head.extend(bits(head.len() + 4));
-    } else {
-        head.extend([1, 8]);
+    let form = packets.head.filter(|form| form.fits(PACKET_BYTES)).unwrap_or(HeadForm::usual(dialect));
+    head.extend(if form.major == 2 { [2, 0] } else { [1, 8] });
+    if form.size > head.len() {
+        // Three reserved bytes, and the size of the head.
+        head.extend([0; 3]);
+        head.extend(bits(form.size));
+        head.resize(form.size, 0);
     }
     head
 }

@@ -152,7 +152,7 @@ fn tsdl_lacks_an_optional_with_an_integer_selector() {
 
 #[test]
 fn metadata_packets_are_padded_and_count_their_head() {
-    let packets = Some(MetadataPackets { byte_order: ByteOrder::Big, uuid: [7; 16] });
+    let packets = Some(MetadataPackets { byte_order: ByteOrder::Big, uuid: [7; 16], head: None });
     let head = |content_bits: u32, end: &[u8]| {
         [b"\x75\xd1\x1d\x57", &[7; 16][..], &[0; 4], &content_bits.to_be_bytes(), b"\0\0\x80\0\0\0\0", end]
             .concat()

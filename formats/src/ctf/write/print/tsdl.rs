@@ -2,7 +2,7 @@
 
 use tracebridge_core::UniqueNames;
 
-use super::tsdl_fields::declare_scope;
+use super::tsdl_fields::{Gathered, declare_scope};
 use crate::ctf::{
     metadata::tree::{
         ByteOrder, ClockClass, ClockOrigin, EnvValue, EventClass, Role, Scope, StreamClass, TraceClass,
@@ -16,31 +16,39 @@ use crate::ctf::{
 };
 
 /// The metadata text of `trace`, unless it has a type that TSDL lacks.
-pub(super) fn print(trace: &TraceClass) -> Option<String> {
+pub(super) fn print(trace: &TraceClass) -> Option<(String, Gathered)> {
     let mut namer = UniqueNames::default();
     let clock_names = trace
         .clocks
         .iter()
         .map(|clock| namer.claim(identifier(clock.identity.name.as_ref().unwrap_or(&clock.id))));
-    let mut printer = Printer { trace, clock_names: clock_names.collect(), text: "/* CTF 1.8 */\n".into() };
+    let mut printer = Printer {
+        trace,
+        clock_names: clock_names.collect(),
+        text: "/* CTF 1.8 */\n".into(),
+        gathered: Gathered::default(),
+    };
     printer.trace()?;
     printer.environment();
     for (index, clock) in trace.clocks.iter().enumerate() {
         printer.clock(clock, index);
     }
+    let before_streams = printer.text.len();
     for stream in &trace.streams {
         printer.stream(stream)?;
     }
     for stream in &trace.streams {
         stream.events.iter().try_for_each(|event| printer.event(stream, event))?;
     }
-    Some(printer.text)
+    printer.text.insert_str(before_streams, &printer.gathered.declarations);
+    Some((printer.text, printer.gathered))
 }
 
 struct Printer<'a> {
     trace: &'a TraceClass,
     clock_names: Vec<String>,
     text: String,
+    gathered: Gathered,
 }
 
 impl Printer<'_> {
@@ -115,7 +123,7 @@ impl Printer<'_> {
     }
 
     fn scope(
-        &self,
+        &mut self,
         block: &mut Block,
         key: &str,
         scope: Scope,
@@ -126,7 +134,8 @@ impl Printer<'_> {
         if scopes.get(scope).is_some() {
             let clock = stream.and_then(|stream| self.clock_names.get(stream.clock?));
             let order = self.trace.byte_order.unwrap_or_default();
-            let declaration = declare_scope(scopes, scope, order, clock.map(String::as_str))?;
+            let declaration =
+                declare_scope(scopes, scope, order, clock.map(String::as_str), &mut self.gathered)?;
             block.0 += &format!("\t{key} := {declaration};\n");
         }
         Some(())

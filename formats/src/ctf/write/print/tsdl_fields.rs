@@ -4,7 +4,8 @@
 //! role's name, any other field gets a name with no special meaning, and a variant's options are
 //! named after the labels of its selector.
 
-use tracebridge_core::UniqueNames;
+use rustc_hash::FxHashSet;
+use tracebridge_core::{TypeName, UniqueNames};
 
 use super::tsdl::{order_name, quoted};
 use crate::ctf::{
@@ -21,6 +22,15 @@ use crate::ctf::{
 const CHARACTER: &str = "integer { size = 8; align = 8; signed = false; encoding = UTF8; }";
 const BYTE: &str = "integer { size = 8; align = 8; signed = false; base = 16; }";
 
+/// What printing the scopes of a trace leaves behind.
+#[derive(Default)]
+pub(super) struct Gathered {
+    /// Those of the named types, each before its first use.
+    pub(super) declarations: String,
+    declared: FxHashSet<String>,
+    pub(super) has_dotted_selector: bool,
+}
+
 /// The type of `scope`, unless TSDL cannot say it. `order` is the trace's byte order, and `clock`
 /// the name of the stream's clock.
 pub(super) fn declare_scope(
@@ -28,8 +38,9 @@ pub(super) fn declare_scope(
     scope: Scope,
     order: ByteOrder,
     clock: Option<&str>,
+    gathered: &mut Gathered,
 ) -> Option<String> {
-    let mut printer = Printer { scopes, scope, order, clock, levels: Vec::new() };
+    let mut printer = Printer { scopes, scope, order, clock, levels: Vec::new(), gathered };
     Some(printer.declare(scopes.get(scope)?)?.0)
 }
 
@@ -47,11 +58,23 @@ struct Printer<'a> {
     order: ByteOrder,
     clock: Option<&'a str>,
     levels: Vec<Level<'a>>,
+    gathered: &'a mut Gathered,
 }
 
 impl<'a> Printer<'a> {
     /// What comes before a field's name, and the brackets that follow it.
     fn declare(&mut self, class: &'a FieldClass) -> Option<(String, String)> {
+        let Some(name) = &class.name else { return self.spell_out(class) };
+        if self.gathered.declared.insert(name.text.clone()) {
+            let levels = std::mem::take(&mut self.levels);
+            let (specifier, brackets) = self.spell_out(class)?;
+            self.levels = levels;
+            self.gathered.declarations += &declaration(name, &specifier.replace("\n\t", "\n"), &brackets);
+        }
+        Some((name.text.clone(), String::new()))
+    }
+
+    fn spell_out(&mut self, class: &'a FieldClass) -> Option<(String, String)> {
         let specifier = match &class.kind {
             Kind::Integer(integer) => self.integer(integer, &class.roles)?,
             Kind::Float(bits) => self.float(bits)?,
@@ -125,6 +148,7 @@ impl<'a> Printer<'a> {
 
     fn variant(&mut self, variant: &'a Variant) -> Option<String> {
         let (tag, selector) = self.locate(&variant.selector)?;
+        self.gathered.has_dotted_selector |= tag.contains('.');
         let known = OptionLabels::of(selector);
         let labels = variant.options.iter().map(|option| known.get(&option.ranges).map(str::to_owned));
         let level = Level { members: None, names: labels.collect::<Option<_>>()?, current: 0 };
@@ -188,6 +212,15 @@ impl<'a> Printer<'a> {
             }
         }
         found
+    }
+}
+
+/// Declares the type that a field would have between `specifier` and `brackets`.
+fn declaration(TypeName { text, is_typedef }: &TypeName, specifier: &str, brackets: &str) -> String {
+    match specifier.strip_prefix("struct ").filter(|_| text.starts_with("struct ")) {
+        Some(body) if brackets.is_empty() => format!("\n{text} {body};\n"),
+        _ if *is_typedef || !brackets.is_empty() => format!("\ntypedef {specifier} {text}{brackets};\n"),
+        _ => format!("\ntypealias {specifier} := {text};\n"),
     }
 }
 

@@ -1,11 +1,17 @@
 //! Describes a trace: its format, clocks, time range, streams, classes and losses.
 
+mod details;
+
 use serde::Serialize;
 use serde_json::{Map, Value};
 use tracebridge_core::{
-    Batch, Census, Digest, Digester, Order, Reader, Result, Source,
+    Batch, Census, Digest, Digester, Order, Reader, Registry, Result, Source,
     model::{Clock, MarkKind, Schema, StreamId, Trace},
 };
+
+use tracebridge_formats::CounterGaps;
+
+pub use self::details::{ClassDetails, Details, FieldDetails, StreamDetails};
 
 /// What there is to say about a whole trace. It serialises as `info --json` prints it.
 #[derive(Clone, Debug, Serialize)]
@@ -27,6 +33,8 @@ pub struct Summary {
     pub lost_events: u64,
     /// The packets that the tracer says it lost.
     pub lost_packets: u64,
+    /// The events that their streams' own counters show to be missing. None without counters, or after a filter.
+    pub missing_by_counter: Option<u64>,
     /// The places where salvage skipped something.
     pub gaps: u64,
     /// Its content digest, if that was asked for.
@@ -40,6 +48,12 @@ pub struct Summary {
     pub streams: Vec<Count>,
     /// Its classes, the most frequent first. Those of one name count together.
     pub classes: Vec<Count>,
+    /// All that its schema declares, if [`Summary::with_details`] added that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub details: Option<Details>,
+    /// The events of each class, by id.
+    #[serde(skip)]
+    events_by_class: Vec<u64>,
 }
 
 /// A time in a trace.
@@ -106,16 +120,25 @@ impl Summary {
         Self::read(reader, Some(Digester::on_threads(threads)))
     }
 
+    /// Adds the details of `schema`, the final one of the trace. The formats of `registry` explain their hints.
+    #[must_use]
+    pub fn with_details(self, schema: &Schema, registry: &Registry) -> Self {
+        Self { details: Some(Details::new(schema, &self.events_by_class, registry)), ..self }
+    }
+
     fn read(reader: &mut Reader, mut digester: Option<Digester>) -> Result<Self> {
         let mut census = Census::default();
+        let mut counter_gaps = CounterGaps::default();
         let mut batch = Batch::default();
         while reader.read(&mut batch)? {
             census.add(&batch);
+            counter_gaps.add(&batch);
             if let Some(digester) = &mut digester {
                 digester.add(&batch);
             }
         }
-        Ok(Self::new(reader, &census, digester.map(|digester| digester.finish(reader.schema()))))
+        let summary = Self::new(reader, &census, digester.map(|digester| digester.finish(reader.schema())));
+        Ok(Self { missing_by_counter: counter_gaps.missing().filter(|_| !reader.is_thinned()), ..summary })
     }
 
     fn new(reader: &Reader, census: &Census, digest: Option<Digest>) -> Self {
@@ -138,12 +161,15 @@ impl Summary {
             last,
             lost_events: marks(MarkKind::LostEvents).1,
             lost_packets: marks(MarkKind::LostPackets).1,
+            missing_by_counter: None,
             gaps: marks(MarkKind::Gap).0,
             digest: digest.map(|digest| digest.to_string()),
             traces: schema.traces().iter().map(|trace| TraceSummary::new(trace)).collect(),
             clocks: schema.clocks().iter().map(|clock| ClockSummary::new(clock)).collect(),
             streams: streams.map(|(stream, events)| Count { name: stream.name.clone(), events }).collect(),
             classes: classes_by_name(schema, census),
+            details: None,
+            events_by_class: census.classes.clone(),
         }
     }
 }

@@ -1,0 +1,84 @@
+//! Notices what would trip Heph's `convert_trace` in a foreign trace, for one warning at the end.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use tracebridge_core::{Error, codes, values::Cursor};
+
+use super::layout::Kind;
+
+/// The tool moves events that start in one microsecond apart, in time that grows with the square of their
+/// number. Recorded programs stay far below this many.
+const CROWD: u32 = 32;
+
+/// What the tool would copy into its JSON as it is. Encoders on any thread note it here.
+#[derive(Default)]
+pub struct BadJson {
+    has_special_text: AtomicBool,
+    has_non_number: AtomicBool,
+}
+
+impl BadJson {
+    /// `kinds` are those of the first attributes in `values`.
+    #[inline]
+    pub fn see_event(&self, has_special_name: bool, kinds: &[Kind], mut values: Cursor<'_>) {
+        let mut has_special_text = has_special_name;
+        for &kind in kinds {
+            if kind == Kind::TEXT {
+                has_special_text |= needs_escape(values.bytes());
+            } else if !f64::from_bits(values.word()).is_finite() && kind == Kind::FLOAT {
+                self.has_non_number.store(true, Relaxed);
+            }
+        }
+        if has_special_text {
+            self.has_special_text.store(true, Relaxed);
+        }
+    }
+}
+
+#[inline]
+pub fn needs_escape(text: &[u8]) -> bool {
+    // Without an early exit, the compiler tests many bytes at once.
+    text.iter().fold(false, |found, &byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\'))
+}
+
+/// The attributes up to the last that [`BadJson`] has to see. The tool refuses arrays anyway.
+pub fn watched(attributes: &[(&str, Kind)]) -> Vec<Kind> {
+    let mut kinds: Vec<_> =
+        attributes.iter().map(|&(_, kind)| kind).take_while(|kind| !kind.is_array()).collect();
+    while kinds.pop_if(|kind| ![Kind::TEXT, Kind::FLOAT].contains(kind)).is_some() {}
+    kinds
+}
+
+/// Counts the events of a stream that start in one microsecond.
+#[derive(Default)]
+pub struct Crowd {
+    microsecond: u64,
+    events: u32,
+    pub was_large: bool,
+}
+
+impl Crowd {
+    #[inline]
+    pub fn see(&mut self, nanos: u64) {
+        let microsecond = nanos / 1000;
+        self.events = if microsecond == self.microsecond { self.events.saturating_add(1) } else { 1 };
+        self.microsecond = microsecond;
+        self.was_large |= self.events >= CROWD;
+    }
+}
+
+pub fn warning(json: &BadJson, is_crowded: bool) -> Option<Error> {
+    let faults = [
+        (
+            json.has_special_text.load(Relaxed),
+            "does not escape the quotes, backslashes or controls in its texts",
+        ),
+        (json.has_non_number.load(Relaxed), "writes its NaN or infinity as invalid JSON"),
+        (is_crowded, "moves its many events of one microsecond apart, which can take very long"),
+    ];
+    let faults: Vec<_> =
+        faults.into_iter().filter_map(|(is_found, fault)| is_found.then_some(fault)).collect();
+    let cause = format!("the output is sound, but Heph's convert_trace {}", faults.join(", and "));
+    let remedy = "for a timeline, convert with --to perfetto or --to chrome";
+    (!faults.is_empty()).then(|| Error::invalid(codes::TOOL_LIMIT, cause).remedy(remedy))
+}
