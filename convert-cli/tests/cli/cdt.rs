@@ -52,6 +52,18 @@ fn a_foreign_trace_comes_back_from_every_schema() {
         assert_eq!(stored["traces"][0]["environment"]["trace_schema_version"], schema);
         sandbox.ok(&["convert", &name, "--as-stored", "--drop-field", "events", "-o", "rows.cdt", "--force"]);
         sandbox.ok(&["check", "rows.cdt"]);
+        sandbox.ok(&[
+            "convert",
+            &name,
+            "--as-stored",
+            "--limit",
+            "1",
+            "-o",
+            "rows.cdt",
+            "--force",
+            "--verify",
+        ]);
+        assert_eq!(sandbox.json(&["check", "rows.cdt", "--json"])["events"], 1);
     }
 }
 

@@ -67,3 +67,26 @@ fn a_short_metadata_head_is_kept_and_is_no_part_of_the_digest() {
     let digest = |name| sandbox.json(&["info", name, "--digest", "--json"])["digest"].clone();
     assert_eq!(digest("back"), digest("long"));
 }
+
+#[test]
+fn what_babeltrace_cannot_read_is_said_in_another_way() {
+    let cases = [
+        (
+            r#"context.class = { n = "u2", l = { type = "u8[]", length = "previous" } }"#,
+            "ctf",
+            "\tcontext :=",
+        ),
+        (r#"fields.k = { type = "u8", labels = ["", "a"] }"#, "ctf2", "\"\":"),
+        (r#"fields.v = { type = "variant", options = { _a = "u8", a = "u8" } }"#, "ctf", " _a;"),
+    ];
+    for (fields, format, unwanted) in cases {
+        let sandbox = Sandbox::new();
+        let start = "version = 1\nnative = ['ctf', 'ctf2']\ndraw.events = 5\n[[classes]]\nname = 'e'";
+        sandbox.write("r.toml", format!("{start}\n{fields}"));
+        sandbox
+            .generate(&format!("r.toml -o in --to {}", if format == "ctf" { "ctf2" } else { "ctf" }))
+            .expect(0);
+        sandbox.ok(&["convert", "in", "-o", "out", "--to", format, "--verify"]);
+        assert!(!metadata(&sandbox, "out").contains(unwanted), "{fields}");
+    }
+}

@@ -80,3 +80,10 @@ fn stored_answers_are_what_a_reader_finds() {
         );
     }
 }
+
+#[test]
+fn stream_classes_need_their_id_in_packets() {
+    let sandbox = Sandbox::new();
+    sandbox.generate("--preset user-space -o t --to ctf2 -O omit=stream-id").expect(0).says("not native");
+    assert_eq!(sandbox.json(&["check", "t", "--json"])["events"], 1000);
+}

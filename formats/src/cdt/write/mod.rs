@@ -12,7 +12,7 @@ use tracebridge_core::{
     model::{Clock, Schema},
 };
 
-use super::{NAME, fixture, layout::Version, meta::Meta, required::Misfit, schemas::RowSchema};
+use super::{NAME, fixture, foreign, layout::Version, meta::Meta, required::Misfit, schemas::RowSchema};
 
 pub const OPTIONS: &[OptionInfo] = &[
     OptionInfo::new("compression", "zstd|none", "How chunks are stored (default: zstd; none in container 2)"),
@@ -105,6 +105,8 @@ pub fn create(
     let settings = Settings::new(context, meta.as_ref())?;
     Ok(match meta {
         Some(meta) => {
+            // Some of the rows that carry a foreign trace are only rows.
+            let meta = foreign::without_config(&meta).filter(|_| context.thinned).unwrap_or(meta);
             let settings = Settings { schema: moved_schema(schema, context)?, ..settings };
             Box::new(rows::RowSink::new(out, meta, changed_clock(schema), settings, context))
         }

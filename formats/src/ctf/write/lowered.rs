@@ -10,6 +10,7 @@ use super::{
     framing::{Framer, structure},
     names::one_line,
     uuid,
+    walk::{dependency, descendants},
 };
 use crate::ctf::metadata::tree::{
     Callsite, ClockClass, ClockOrigin, Dialect, EnvValue, EventClass, Member, Scope, StreamClass, TraceClass,
@@ -91,14 +92,26 @@ pub(super) fn add_classes(
     framer: &Framer<'_>,
 ) -> Result<()> {
     for class in schema.classes().iter().skip(stream.events.len()) {
-        let event = own_scopes(class)
-            .and_then(|own| event_class(class, own, &[], dialect, framer))
-            .ok_or_else(|| {
-                Error::unsupported(format!("the class `{}` was not lowered to what CTF holds", class.name))
-            })?;
+        let build = |own: &[model::Scope]| event_class(class, own, &[], dialect, framer);
+        let event = own_scopes(class).and_then(|own| match build(own)? {
+            event if crashes_babeltrace(&event, dialect) => {
+                let fields = own.iter().flat_map(|scope| scope.fields.clone()).collect();
+                build(&[model::Scope::new(Role::Payload, fields)])
+            }
+            event => Some(event),
+        });
+        let event = event.ok_or_else(|| {
+            Error::unsupported(format!("the class `{}` was not lowered to what CTF holds", class.name))
+        })?;
         stream.events.push(EventClass { id: stream.events.len() as u64, ..event });
     }
     Ok(())
+}
+
+/// Babeltrace 2.1 crashes on a length or a selector in the context of a 1.8 event class.
+pub(super) fn crashes_babeltrace(event: &EventClass, dialect: Dialect) -> bool {
+    let mut classes = event.specific_context.iter().flat_map(descendants);
+    dialect == Dialect::V1 && classes.any(|class| dependency(class).is_some())
 }
 
 /// The scopes after the one that names the original stream.

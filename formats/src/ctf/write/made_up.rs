@@ -55,6 +55,12 @@ pub(super) fn layout(
         siblings.push((class, layouts));
     }
 
+    let can_tell_classes =
+        by_stream_class.keys().eq([&0]) || !settings.omitted.contains(&tree::Role::StreamClassId);
+    require(can_tell_classes, || {
+        "without `stream-id`, packets cannot tell its stream classes apart".to_owned()
+    })?;
+
     let mut bare = Schema::default();
     bare.add_trace(schema.traces()[0].clone());
     schema.clocks().iter().for_each(|clock| _ = bare.add_clock(clock.clone()));
@@ -87,7 +93,8 @@ fn require(holds: bool, cause: impl FnOnce() -> String) -> Checked {
 }
 
 fn indescribable() -> String {
-    "no metadata says its types under these options".to_owned()
+    "CTF cannot declare its types; check its type names, and that lengths are plain unsigned integers"
+        .to_owned()
 }
 
 fn stream_class(
@@ -118,6 +125,12 @@ fn stream_class(
         let layouts = layouts.get(shared(class).map(|scope| scope.fields.len()).sum()..).unwrap_or_default();
         let event =
             lowered::event_class(class, own, layouts, tree.dialect, framer).ok_or_else(indescribable)?;
+        require(!lowered::crashes_babeltrace(&event, tree.dialect), || {
+            format!(
+                "in CTF 1.8, Babeltrace crashes on a length or selector in the `class` context of `{}`",
+                class.name
+            )
+        })?;
         stream.events.push(tree::EventClass { id, ..event });
     }
     framer.frame_events(&mut stream).ok_or_else(indescribable)?;
@@ -211,6 +224,8 @@ fn check_field(
 /// A name has to be made of words, and to mean the same wherever it is used.
 fn check_type_names(tree: &tree::TraceClass) -> Checked {
     let mut known = FxHashMap::default();
+    let members = scopes(tree).flat_map(descendants).flat_map(tree::FieldClass::members);
+    let field_names: FxHashSet<_> = members.map(|member| member.name.as_str()).collect();
     for class in scopes(tree).flat_map(descendants) {
         let Some(name) = class.name.as_ref().map(|name| &name.text) else { continue };
         let is_words = name.split(' ').all(|word| names::word(word) == word);
@@ -218,8 +233,14 @@ fn check_type_names(tree: &tree::TraceClass) -> Checked {
             format!("the type name `{name}` has more than letters, digits, `_` and spaces")
         })?;
         let stands_alone = descendants(class).all(|inner| dependency(inner).is_none());
-        require(stands_alone, || format!("the type `{name}` has a length or selector in another field"))?;
-        require(*known.entry(name).or_insert(class) == class, || format!("two types are called `{name}`"))?;
+        require(stands_alone, || {
+            format!("the type `{name}` holds a list, variant or other field that depends on one before it")
+        })?;
+        require(*known.entry(name).or_insert(class) == class, || {
+            format!("two types are called `{name}`, or one selects different variants")
+        })?;
+        let is_free = tree.dialect == Dialect::V2 || !field_names.contains(name.as_str());
+        require(is_free, || format!("in CTF 1.8, the type `{name}` cannot have the name of a field"))?;
     }
     Ok(())
 }

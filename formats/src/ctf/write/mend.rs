@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use tracebridge_core::UniqueNames;
 
 use super::{
-    names::identifier,
+    names::{identifier, spelled, word},
     walk::{OptionLabels, bits_mut, change_all, dependency, descendants, find, find_mut},
 };
 use crate::ctf::metadata::tree::{
@@ -22,6 +22,9 @@ pub(super) fn mend_types(scope: &mut FieldClass, dialect: Dialect, order: ByteOr
         match &mut class.kind {
             Kind::Float(bits) if bits.size == 16 => (bits.size, moved) = (32, true),
             Kind::Variant(variant) => separate_options(variant),
+            Kind::Integer(Integer { mappings, .. }) | Kind::BitMap(_, mappings) if dialect == Dialect::V2 => {
+                name_empty_label(mappings);
+            }
             _ => {}
         }
         if dialect != Dialect::V2 {
@@ -29,6 +32,14 @@ pub(super) fn mend_types(scope: &mut FieldClass, dialect: Dialect, order: ByteOr
         }
     });
     moved
+}
+
+/// Babeltrace takes no empty key in JSON.
+fn name_empty_label(mappings: &mut [Mapping]) {
+    if let Some(index) = mappings.iter().position(|mapping| mapping.name.is_empty()) {
+        let mut namer = UniqueNames::without(mappings.iter().map(|mapping| mapping.name.as_str()));
+        mappings[index].name = namer.claim("_".to_owned());
+    }
 }
 
 /// Replaces a type that only CTF 2 has. Returns whether the field now takes other bits.
@@ -195,12 +206,15 @@ fn label_in(scopes: &mut [&mut Option<FieldClass>], first: usize) {
         if let Some(FieldClass { kind: Kind::Integer(integer), .. }) =
             scope.and_then(|scope| find_mut(scope, &selector.path))
         {
-            label(integer, &options);
+            // A new label can rule out its twin with an underscore, which then needs another.
+            while label(integer, &options) {}
         }
     }
 }
 
-fn label(selector: &mut Integer, options: &[VariantOption]) {
+/// Gives each option a label that can name it. Returns whether any lacked one.
+fn label(selector: &mut Integer, options: &[VariantOption]) -> bool {
+    let mut has_changed = false;
     let mut namer = UniqueNames::without(selector.mappings.iter().map(|mapping| mapping.name.as_str()));
     let mut labels = OptionLabels::of(selector);
     let mut by_ranges = FxHashMap::default();
@@ -211,6 +225,7 @@ fn label(selector: &mut Integer, options: &[VariantOption]) {
         if labels.get(&option.ranges).is_some() {
             continue;
         }
+        has_changed = true;
         match by_ranges.get(&option.ranges) {
             Some(&index) => {
                 let mapping = &mut selector.mappings[index];
@@ -218,11 +233,12 @@ fn label(selector: &mut Integer, options: &[VariantOption]) {
                 labels.add(mapping);
             }
             None => {
-                let name = namer.claim(identifier(option.name.as_deref().unwrap_or("option")));
+                let name = namer.claim(spelled(&word(option.name.as_deref().unwrap_or("option"))));
                 let mapping = Mapping { name, ranges: option.ranges.clone() };
                 labels.add(&mapping);
                 selector.mappings.push(mapping);
             }
         }
     }
+    has_changed
 }

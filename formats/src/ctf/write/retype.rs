@@ -3,7 +3,7 @@
 use super::{
     framing::{Framer, has_instances},
     hinted::{self, Described},
-    lowered::has_usable_offset,
+    lowered::{crashes_babeltrace, has_usable_offset},
     mend,
     options::Settings,
     print,
@@ -76,8 +76,11 @@ pub(super) fn retype(
             describe(&tree, in_packets)?
         }
     };
-    // Lowering puts each selector right before its variant.
-    if !keeps_dialect && print::has_dotted_selector(&tree) {
+    // Lowering puts lengths and selectors where Babeltrace finds them.
+    let mut events = tree.streams.iter().flat_map(|stream| &stream.events);
+    if !keeps_dialect
+        && (events.any(|event| crashes_babeltrace(event, dialect)) || print::has_dotted_selector(&tree))
+    {
         return None;
     }
     let own_head = trace.hint.metadata.first().and_then(|own| own.packets.as_ref()?.head);

@@ -32,6 +32,9 @@ use crate::ctf::origin;
 /// Once all streams together take more memory than this, they move what they have to their files.
 const MEMORY: usize = 48 << 20;
 
+const RECIPE_REMEDY: &str = "in the recipe, make each text and blob fit its size in bytes, and give each stream a \
+                             `mix` of its own stream class";
+
 pub(super) struct CtfSink {
     folder: PathBuf,
     layout: Layout,
@@ -165,6 +168,17 @@ impl CtfSink {
         Ok(())
     }
 
+    fn write_batch(&mut self, batch: &Batch) -> Result<()> {
+        self.follow(batch.schema())?;
+        let mut start = 0;
+        for (before, mark) in batch.marks() {
+            self.write_events(batch, start..*before)?;
+            self.write_mark(batch.schema(), mark)?;
+            start = *before;
+        }
+        self.write_events(batch, start..batch.len())
+    }
+
     fn write_mark(&mut self, schema: &Schema, mark: &Mark) -> Result<()> {
         if mark.kind == MarkKind::Gap {
             return Ok(());
@@ -229,14 +243,11 @@ impl CtfSink {
 
 impl Sink for CtfSink {
     fn write(&mut self, batch: &mut Batch) -> Result<()> {
-        self.follow(batch.schema())?;
-        let mut start = 0;
-        for (before, mark) in batch.marks() {
-            self.write_events(batch, start..*before)?;
-            self.write_mark(batch.schema(), mark)?;
-            start = *before;
-        }
-        self.write_events(batch, start..batch.len())
+        let is_made_up = self.layout.is_made_up;
+        self.write_batch(batch).map_err(|error| match error.finding().code {
+            codes::MISFIT if is_made_up => error.remedy(RECIPE_REMEDY),
+            _ => error,
+        })
     }
 
     fn write_origin(&mut self, record: &[u8]) -> Result<()> {

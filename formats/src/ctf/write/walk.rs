@@ -179,7 +179,15 @@ pub(super) struct OptionLabels(BTreeMap<BTreeSet<(i128, i128)>, String>);
 impl OptionLabels {
     pub(super) fn of(selector: &Integer) -> Self {
         let mut labels = Self(BTreeMap::new());
-        selector.mappings.iter().for_each(|mapping| labels.add(mapping));
+        // A reader drops an option's leading underscore, so `_a` cannot stand beside `a`.
+        let names: BTreeSet<_> = selector.mappings.iter().map(|mapping| mapping.name.as_str()).collect();
+        let has_twin = |mapping: &&Mapping| {
+            mapping
+                .name
+                .strip_prefix('_')
+                .is_some_and(|rest| !rest.starts_with('_') && is_identifier(rest) && names.contains(rest))
+        };
+        selector.mappings.iter().filter(|mapping| !has_twin(mapping)).for_each(|mapping| labels.add(mapping));
         labels
     }
 
