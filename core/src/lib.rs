@@ -35,7 +35,7 @@ pub use exec::{Lane, Merger, Workers};
 pub use format::{
     Access, Capacity, Confidence, Effects, Fit, Flow, Format, FormatInfo, Limit, Limits, OptionInfo, Options,
     Order, Output, Part, Patience, Polled, Probe, Purpose, ReadContext, Registry, Seal, Section, Sink,
-    Source, Stage, Storage, Window, WriteContext,
+    Source, Stage, Stopper, Storage, Window, WriteContext,
 };
 #[doc(hidden)]
 pub use format::{
@@ -45,7 +45,10 @@ pub use format::{
 pub use graph::{
     Align, Events, Graph, OwnedEvent, Plan, Reader, Recording, Retiming, Split, Target, Writer, Written,
 };
-pub use io::{ByteWindow, Input, ReadAt};
+pub use io::{ByteWindow, Input, ReadAt, is_url};
 #[doc(hidden)]
-pub use io::{Scratch, Staged, Unpacked, files_below, remove_scratch_folders, to_utf8};
+pub use io::{
+    Datagrams, FileIdentity, GrowingFile, Scratch, Staged, Unpacked, Url, files_below,
+    remove_scratch_folders, to_utf8,
+};
 pub use stages::{Condition, Decision, Edit, EditSummary, Filter, Key, Moment, Place, parse_duration};

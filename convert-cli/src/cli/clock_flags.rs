@@ -17,7 +17,7 @@ pub struct ClockFlags {
     /// Move times by a span such as -1.5s or 200us. INPUT is a path or a number from 1 [default: all]
     #[arg(long, value_name = "[INPUT=]SPAN", allow_hyphen_values = true)]
     shift: Vec<String>,
-    /// The frequency of clocks that have none, such as 3.2GHz; with INPUT, of all its clocks
+    /// The frequency of clocks that state none, such as 3.2GHz; with INPUT, of all its clocks
     #[arg(long, value_name = "[INPUT=]HZ")]
     clock_frequency: Vec<String>,
 }

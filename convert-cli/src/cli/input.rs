@@ -3,17 +3,20 @@
 use std::{
     num::NonZeroUsize,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use clap::Args;
 use tracebridge::{
-    Align, Error, Filter, ReadContext, Reader, Registry, Report, Result, Retiming, WriteContext, parse_size,
+    Align, Error, Filter, ReadContext, Reader, Registry, Report, Result, Retiming, WriteContext, is_url,
+    parse_size,
 };
 
 use crate::{
     clock_flags::ClockFlags,
     edit_flags::EditFlags,
     filter_flags::FilterFlags,
+    signals,
     status::Status,
     terminal::{self, counted},
     values::key_value,
@@ -23,12 +26,22 @@ use crate::{
 pub struct ReadFlags {
     #[command(flatten)]
     pub source: SourceFlags,
+    /// The input is still being written: read on until Ctrl-C, and wait for a peer or session to appear
+    #[arg(long, help_heading = "Reading")]
+    follow: bool,
+    /// Fail if a peer on the network sends nothing for so long [default: 15s for a relay, else never]
+    #[arg(long, value_name = "SPAN", value_parser = timeout, help_heading = "Reading")]
+    timeout: Option<Duration>,
     #[command(flatten)]
     filters: FilterFlags,
     #[command(flatten)]
     edits: EditFlags,
     #[command(flatten)]
     clocks: ClockFlags,
+}
+
+fn timeout(text: &str) -> Result<Duration, &'static str> {
+    crate::values::span(text).map(Duration::from_nanos)
 }
 
 /// How to get at a whole trace, as it is.
@@ -104,7 +117,9 @@ impl Session {
 
     pub fn quiet(flags: &ReadFlags) -> Result<Self> {
         let registry = tracebridge::registry();
-        let context = flags.source.context(&registry)?;
+        let mut context = flags.source.context(&registry)?;
+        context.follow = flags.follow;
+        context.timeout = flags.timeout;
         let filter = flags.edits.add_to(flags.filters.filter())?;
         Ok(Self { registry, context, filter, clocks: flags.clocks.clone() })
     }
@@ -125,6 +140,9 @@ impl Session {
     fn open_whole(&self, paths: &[PathBuf]) -> Result<Vec<(Reader, Retiming)>> {
         if paths.iter().filter(|path| *path == Path::new("-")).count() > 1 {
             return Err(Error::usage("stdin can be read only once"));
+        }
+        if self.context.follow || paths.iter().any(|path| is_url(path)) {
+            signals::stop_on_signal(&self.context.stopper);
         }
         let open = |(path, retiming)| Ok((Reader::open(&self.registry, path, &self.context)?, retiming));
         paths.iter().zip(self.clocks.retimings(paths)?).map(open).collect()

@@ -1,4 +1,16 @@
-//! Removes unfinished output when a signal ends the process.
+//! Ends a capture on the first signal, and removes unfinished output when a signal ends the process.
+
+use std::sync::OnceLock;
+
+use tracebridge::Stopper;
+
+/// Global because signals are.
+static CAPTURE: OnceLock<Stopper> = OnceLock::new();
+
+/// Has the first SIGINT, SIGTERM or hang-up end the inputs of `stopper`, and not the process.
+pub fn stop_on_signal(stopper: &Stopper) {
+    CAPTURE.get_or_init(|| stopper.clone());
+}
 
 #[cfg(unix)]
 pub fn clean_up_on_signals() {
@@ -13,7 +25,11 @@ pub fn clean_up_on_signals() {
     let Ok(mut signals) = Signals::new(watched) else { return };
     std::thread::spawn(move || {
         // With SIGXFSZ caught, the write that crosses a file size limit fails like any other.
-        if let Some(signal) = signals.forever().find(|&signal| signal != SIGXFSZ) {
+        for signal in signals.forever().filter(|&signal| signal != SIGXFSZ) {
+            if let Some(capture) = CAPTURE.get().filter(|it| !it.is_stopped() && signal != SIGQUIT) {
+                capture.stop();
+                continue;
+            }
             tracebridge::remove_scratch_folders();
             _ = emulate_default_handler(signal);
         }

@@ -141,6 +141,12 @@ impl Error {
         &self.0.finding
     }
 
+    /// The same with `more` after its remedy.
+    pub(crate) fn and_remedy(self, more: &str) -> Self {
+        let remedy = self.finding().remedy.as_ref().map_or(more.to_owned(), |own| format!("{own}; {more}"));
+        self.remedy(remedy)
+    }
+
     pub(crate) fn into_finding(self) -> Finding {
         self.0.finding
     }

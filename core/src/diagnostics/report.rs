@@ -17,6 +17,8 @@ type Listener = Box<dyn Fn(&Finding) + Send>;
 #[derive(Clone, Default)]
 pub struct Report {
     salvage: bool,
+    /// Whether damage is to be expected, and only a warning.
+    is_tolerant: bool,
     file: Option<Arc<Path>>,
     state: Arc<Mutex<State>>,
 }
@@ -43,6 +45,11 @@ impl Report {
         Self { file: Some(file.into()), ..self.clone() }
     }
 
+    /// A clone for a link that loses data by its nature: sources step over damage, and it is no failure.
+    pub(crate) fn tolerant(&self) -> Self {
+        Self { salvage: true, is_tolerant: true, ..self.clone() }
+    }
+
     /// Calls `listener` with each finding as it is kept.
     pub fn listen(&self, listener: impl Fn(&Finding) + Send + 'static) {
         self.state().listener = Some(Box::new(listener));
@@ -66,6 +73,10 @@ impl Report {
     /// Notes damage that the source can step over. Unless salvaging, it comes back as an error
     /// that names `--salvage`.
     pub fn damage(&self, damage: Error) -> Result<()> {
+        if self.is_tolerant {
+            self.warn(damage.remedy("a datagram may be lost or out of order; reading goes on"));
+            return Ok(());
+        }
         let damage = self.locate(damage).offering_salvage();
         if !self.salvage {
             return Err(damage);

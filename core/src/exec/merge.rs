@@ -50,6 +50,28 @@ impl Merger {
         Self { lanes, queue: BinaryHeap::new(), unread, timebases: Vec::new() }
     }
 
+    /// How many lanes it has had.
+    #[doc(hidden)]
+    pub fn lanes(&self) -> usize {
+        self.lanes.len()
+    }
+
+    /// Adds a lane, whose first event is looked for before any other is passed on.
+    #[doc(hidden)]
+    pub fn add_lane(&mut self) {
+        self.unread.push(self.lanes.len());
+        self.lanes.push(Position::default());
+    }
+
+    /// Has every idle lane asked again, whatever its watermark.
+    #[doc(hidden)]
+    pub fn wake(&mut self) {
+        self.queue.retain(|&Reverse((_, lane))| {
+            self.unread.extend(self.lanes[lane].is_idle.then_some(lane));
+            !self.lanes[lane].is_idle
+        });
+    }
+
     /// Fills `out` as [`crate::Source::read`] does, but for its schema. `refill` reads the next
     /// batch of a lane in the same way; the ids in all lanes must point into one growing schema.
     pub fn read(

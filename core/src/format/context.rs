@@ -8,11 +8,12 @@ use std::{
         Arc, LazyLock,
         atomic::{AtomicU64, Ordering},
     },
+    time::Duration,
 };
 
 use crate::{
     diagnostics::{Error, Report, Result, codes},
-    format::{FieldLayout, Limits, Options},
+    format::{FieldLayout, Limits, Options, Stopper},
     io::OpenPipes,
     model::{ClassId, ClockId},
 };
@@ -121,6 +122,13 @@ pub struct ReadContext {
     /// Whether events are wanted as soon as they arrive, as in a listing. A source may then stop
     /// looking ahead into a slow pipe, so what it infers can depend on timing.
     pub prompt: bool,
+    /// Whether the input is still being written, so that its present end is not its last. A peer or a
+    /// session that is not there yet is waited for.
+    pub follow: bool,
+    /// What ends an input that is followed, or that is at a URL.
+    pub stopper: Stopper,
+    /// How long a peer on the network may send nothing. With none, only one that owes an answer has a limit.
+    pub timeout: Option<Duration>,
     /// Where large temporary files go.
     pub temp_dir: PathBuf,
     progress: Arc<Progress>,
@@ -145,6 +153,9 @@ impl Default for ReadContext {
             as_stored: false,
             thorough: false,
             prompt: false,
+            follow: false,
+            stopper: Stopper::default(),
+            timeout: None,
             temp_dir: std::env::temp_dir(),
             progress: Arc::default(),
             pipes: OpenPipes::default(),

@@ -12,6 +12,7 @@ mod patience;
 mod registry;
 mod seal;
 mod stage;
+mod stopper;
 mod traits;
 mod upstream;
 
@@ -26,6 +27,7 @@ pub use patience::Patience;
 pub use registry::Registry;
 pub use seal::Seal;
 pub use stage::{Effects, Flow, Stage};
+pub use stopper::Stopper;
 pub use traits::{
     Access, Confidence, Format, FormatInfo, HintOwner, Polled, Probe, Section, Sink, Source, Storage,
 };

@@ -4,8 +4,8 @@ use std::{io::Read, path::Path, sync::Arc};
 
 use crate::{
     diagnostics::{Error, Result},
-    format::{Confidence, Format, Probe, did_you_mean},
-    io::{ByteWindow, Input},
+    format::{Confidence, Format, Options, Probe, ReadContext, did_you_mean},
+    io::{ByteWindow, Input, Url},
 };
 
 const PROBE_BYTES: usize = 4096;
@@ -39,6 +39,30 @@ impl Registry {
     pub fn by_extension(&self, path: &Path) -> Option<Arc<dyn Format>> {
         let extension = path.extension()?.to_str()?.to_ascii_lowercase();
         self.0.iter().find(|format| format.info().extensions.contains(&extension.as_str())).cloned()
+    }
+
+    /// If `path` is the URL of a server that offers several traces: a line for each.
+    pub fn list(&self, path: &Path, context: &ReadContext) -> Option<Result<Vec<String>>> {
+        let url = Url::parse(path)?.ok()?;
+        let listed = self.by_scheme(&url)?.list(&url, context)?;
+        Some(listed.map_err(|error| error.in_file(path)))
+    }
+
+    /// The format that connects to `url` by itself.
+    pub(crate) fn by_scheme(&self, url: &Url) -> Option<Arc<dyn Format>> {
+        self.0.iter().find(|format| format.info().url_schemes.contains(&url.scheme.as_str())).cloned()
+    }
+
+    /// The format that one of the user's `options` asks for, such as with the metadata of a bare stream.
+    pub(crate) fn by_option(&self, options: &Options) -> Option<Arc<dyn Format>> {
+        let is_set = |option| options.text(option).is_some();
+        self.0.iter().find(|format| format.info().claiming_option.is_some_and(is_set)).cloned()
+    }
+
+    /// The format that is certain of an input that starts with `bytes`.
+    pub(crate) fn certain_of(&self, bytes: &[u8]) -> Option<Arc<dyn Format>> {
+        let found = self.surest(Probe::File(Path::new(NOWHERE), &bytes[..bytes.len().min(PROBE_BYTES)]));
+        found.filter(|(_, confidence)| *confidence == Confidence::Certain).map(|(format, _)| format)
     }
 
     /// The format that is surest of `input`, going by its content, and how sure it is.

@@ -11,7 +11,7 @@ use crate::{
     data::Batch,
     diagnostics::{Error, Report, Result},
     format::{Fit, OptionInfo, Order, Output, Part, Patcher, ReadContext, Seal, Window, WriteContext},
-    io::Input,
+    io::{Input, Url},
     model::{Class, Hints, Schema, Trace},
 };
 
@@ -65,6 +65,15 @@ pub struct FormatInfo {
     /// The path that its source gives to [`crate::model::Mark::with_incidental_hint`], if any.
     #[doc(hidden)]
     pub incidental_hint: Option<&'static str>,
+    /// The schemes of the URLs that its source connects to by itself, such as `net`.
+    #[doc(hidden)]
+    pub url_schemes: &'static [&'static str],
+    /// For a folder: whether its source follows one that grows, and takes a bare stream from a pipe.
+    #[doc(hidden)]
+    pub follows: bool,
+    /// An `-I` option that says that an input of no other format is its own.
+    #[doc(hidden)]
+    pub claiming_option: Option<&'static str>,
     /// Whether its source can skip the classes that a [`Window`] does not want. Other sources are
     /// narrowed only by times.
     pub skips_classes: bool,
@@ -141,6 +150,12 @@ pub trait Format: Send + Sync {
     /// Starts reading.
     fn open(&self, _input: &Input, _context: &ReadContext) -> Result<Box<dyn Source>> {
         Err(Error::usage(format!("the format `{}` cannot be read", self.info().name)))
+    }
+
+    /// If `url` names a server and no trace: a line for each trace that it offers.
+    #[doc(hidden)]
+    fn list(&self, _url: &Url, _context: &ReadContext) -> Option<Result<Vec<String>>> {
+        None
     }
 
     /// Says how well it holds the trace that starts with `schema`, and checks its options.
@@ -275,7 +290,7 @@ impl Section {
 
 /// Yields a trace, batch by batch.
 pub trait Source: Send {
-    /// The schema so far. It has every trace from the start, and each clock that is known.
+    /// The schema so far. Unless it is a capture, it has every trace from the start, and each clock that is known.
     fn schema(&self) -> &Arc<Schema>;
 
     /// Replaces the contents and schema of `batch` with the next events and marks. Returns false,

@@ -82,6 +82,7 @@ fn clock(spec: &Spec) -> Result<Clock> {
         unix_epoch: spec.read("unix_epoch", Spec::flag)?.unwrap_or(false),
         origin: spec.read("origin", Spec::string)?,
         hints: literal::hints(spec)?,
+        ..Clock::default()
     })
 }
 

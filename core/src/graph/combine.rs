@@ -23,7 +23,7 @@ pub struct Retiming {
     pub shift: i128,
     /// The frequency of its clocks.
     pub frequency: Option<u64>,
-    /// The frequency of those of its clocks that have none.
+    /// The frequency of those of its clocks that state none.
     pub default_frequency: Option<u64>,
     /// Whether the origin is to be 1970, and else the name that it is to have.
     pub(super) origin: Option<(bool, Option<String>)>,
@@ -32,7 +32,8 @@ pub struct Retiming {
 impl Retiming {
     pub(super) fn apply(&self, original: &Clock) -> Clock {
         let mut clock = original.clone();
-        clock.frequency = self.frequency.or(clock.frequency).or(self.default_frequency);
+        let stated = clock.frequency.filter(|_| !clock.frequency_is_implied.0);
+        clock.frequency = self.frequency.or(stated).or(self.default_frequency).or(clock.frequency);
         if self.shift != 0 || clock.frequency != original.frequency {
             clock.set_offset(original.timebase().nanos(0).saturating_add(self.shift));
         }

@@ -25,6 +25,8 @@ const LOOK_UP_AFTER: Duration = Duration::from_millis(250);
 pub(super) enum Delivery<B> {
     Batch(B),
     Flush,
+    /// No later event is before so many nanoseconds.
+    Watermark(i128),
 }
 
 /// Gives `write` all that `reader` has. The outer error is a writer's, the inner one the reader's.
@@ -53,6 +55,7 @@ pub(super) fn run(
                         Delivery::Batch(std::mem::replace(batch, spare.try_recv().unwrap_or_default()))
                     }
                     Delivery::Flush => Delivery::Flush,
+                    Delivery::Watermark(nanos) => Delivery::Watermark(nanos),
                 });
                 Ok(())
             };
@@ -65,6 +68,7 @@ pub(super) fn run(
                     _ = send_spare.send(batch);
                 }
                 Delivery::Flush => write(Delivery::Flush)?,
+                Delivery::Watermark(nanos) => write(Delivery::Watermark(nanos))?,
             }
         }
         reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -86,12 +90,19 @@ fn read_all(
             write(Delivery::Batch(&mut batch))?;
             flush_at.get_or_insert_with(|| Instant::now() + FLUSH_AFTER);
         }
-        match outcome {
-            Ok(Polled::Batch) => {}
-            Ok(Polled::Idle { .. }) if flush_at.take().is_some() => write(Delivery::Flush)?,
-            Ok(Polled::Idle { .. }) => {}
+        let is_due = match outcome {
+            Ok(Polled::Batch) => {
+                reader.about().is_capture && flush_at.is_some_and(|due| due <= Instant::now())
+            }
+            Ok(Polled::Idle { watermark }) => {
+                watermark.map_or(Ok(()), |nanos| write(Delivery::Watermark(nanos)))?;
+                true
+            }
             Ok(Polled::End) => break,
             Err(failure) => return Ok(Err(failure)),
+        };
+        if is_due && flush_at.take().is_some() {
+            write(Delivery::Flush)?;
         }
         batch.clear();
     }

@@ -7,20 +7,24 @@ use crate::{
 };
 
 /// A warning for each loss mark of `batch`.
-pub(super) fn losses(batch: &Batch) -> impl Iterator<Item = Error> {
-    batch.marks().iter().filter_map(|(_, mark)| describe(mark, batch.schema()))
+pub(super) fn losses(batch: &Batch, has_datagrams: bool) -> impl Iterator<Item = Error> {
+    batch.marks().iter().filter_map(move |(_, mark)| describe(mark, batch.schema(), has_datagrams))
 }
 
-fn describe(mark: &Mark, schema: &Schema) -> Option<Error> {
+fn describe(mark: &Mark, schema: &Schema, has_datagrams: bool) -> Option<Error> {
     let (code, thing) = match mark.kind {
         MarkKind::LostEvents => (codes::LOST_EVENTS, "event"),
         MarkKind::LostPackets => (codes::LOST_PACKETS, "packet"),
         _ => return None,
     };
+    let (culprit, remedy) = match mark.kind {
+        MarkKind::LostPackets if has_datagrams => ("the network or the tracer", "TCP loses none on the way"),
+        _ => ("the tracer", "record with larger buffers to keep them"),
+    };
     let mut cause = match mark.count {
-        Some(1) => format!("the tracer discarded 1 {thing}"),
-        Some(count) => format!("the tracer discarded {count} {thing}s"),
-        None => format!("the tracer may have discarded {thing}s"),
+        Some(1) => format!("{culprit} discarded 1 {thing}"),
+        Some(count) => format!("{culprit} discarded {count} {thing}s"),
+        None => format!("{culprit} may have discarded {thing}s"),
     };
     if let Some(stream) = mark.stream {
         cause += &format!(" of stream `{}`", schema[stream].name);
@@ -32,5 +36,5 @@ fn describe(mark: &Mark, schema: &Schema) -> Option<Error> {
             (None, None) => {}
         }
     }
-    Some(Error::invalid(code, cause).remedy("record with larger buffers to keep them"))
+    Some(Error::invalid(code, cause).remedy(remedy))
 }

@@ -1,7 +1,9 @@
 //! The conversion graph: `sources → merge → stages → adapters → sinks`.
 
+mod capture;
 mod combine;
 mod compose;
+mod deferred;
 mod events;
 mod filtering;
 mod flow;

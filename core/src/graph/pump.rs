@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use super::{
-    Plan, Reader, Split, Target, Writer, Written,
+    Plan, Reader, Split, Target, Written,
+    deferred::LateWriter,
     flow::{self, Delivery},
     split::{Splitter, warn_of_stale_parts},
     writer::Finished,
 };
 use crate::{
     data::Batch,
-    diagnostics::Result,
+    diagnostics::{ErrorKind, Result, codes},
     format::{Fit, Order, Source},
     model::Schema,
     origin,
@@ -34,6 +35,8 @@ impl Graph {
         target.context.thinned |= self.reader.about().thinned;
         target.has_raised_limits = self.reader.about().has_raised_limits;
         target.is_edited = self.reader.about().is_edited;
+        target.is_capture = self.reader.about().is_capture;
+        target.may_gain_traces = self.reader.about().may_gain_traces;
         Arc::make_mut(&mut target.inputs).extend(self.reader.about().inputs.clone());
         self.targets.push(target);
         self
@@ -59,6 +62,9 @@ impl Graph {
     }
 
     /// Converts. No output is moved into place before all are complete.
+    ///
+    /// A capture cannot be made again. So each of its parts is in place as soon as it is complete, and if its
+    /// input fails, the outputs are kept with what has arrived.
     pub fn run(mut self) -> Result<Vec<Written>> {
         Target::check_places(self.targets.iter())?;
         let fits = self.fits()?;
@@ -67,14 +73,18 @@ impl Graph {
         let schema = Arc::clone(self.reader.schema());
         let open = |(target, fit): (Target, Fit)| match target.split {
             Some(split) => Splitter::new(target, split).map(|it| Branch::Parts(Box::new(it))),
-            None => Writer::fitted(target, &schema, fit).map(|it| Branch::Whole(Box::new(it))),
+            None => LateWriter::new(target, &schema, fit).map(Branch::Whole),
         };
         let mut writers: Vec<_> = self.targets.iter().cloned().zip(fits).map(open).collect::<Result<_>>()?;
         let mut copy = Batch::default();
+        let mut has_events = false;
         let write = |delivery: Delivery<&mut Batch>| {
-            let Delivery::Batch(batch) = delivery else {
-                return writers.iter_mut().try_for_each(Branch::flush);
+            let batch = match delivery {
+                Delivery::Batch(batch) => batch,
+                Delivery::Flush => return writers.iter_mut().try_for_each(Branch::flush),
+                Delivery::Watermark(nanos) => return writers.iter_mut().try_for_each(|it| it.reach(nanos)),
             };
+            has_events |= batch.events().len() > 0;
             let Some((last, others)) = writers.split_last_mut() else { return Ok(()) };
             for writer in others {
                 copy.clone_from(batch);
@@ -84,19 +94,37 @@ impl Graph {
         };
         let read = flow::run(&mut self.reader, threads, write)?;
         let schema = self.reader.schema();
-        if let Err(failure) = read {
-            // A listing shows everything up to the damage.
-            writers.into_iter().filter(Branch::is_direct).for_each(|writer| _ = writer.complete(schema));
-            return Err(failure);
+        let Err(failure) = read else { return Self::commit(writers, &self.targets, schema) };
+        // An edit that fails may have missed a secret.
+        let is_input_at_fault =
+            failure.kind() != ErrorKind::Usage && failure.finding().code != codes::NO_MATCH;
+        if self.reader.about().is_capture && has_events && is_input_at_fault {
+            Self::commit(writers, &self.targets, schema)?;
+            let has_files = self.targets.iter().any(|target| !target.is_piped());
+            return Err(if has_files {
+                failure.and_remedy("the output is kept, with all that arrived")
+            } else {
+                failure
+            });
         }
-        let mut finished = Vec::new();
-        let mut series = Vec::new();
-        for (writer, target) in writers.into_iter().zip(&self.targets) {
-            let parts = writer.complete(schema)?;
-            series.extend(target.split.map(|_| (target, parts.len())));
-            finished.extend(parts);
+        // A listing shows everything up to the damage.
+        for mut writer in writers {
+            if writer.is_direct() {
+                _ = writer.complete(schema);
+            }
         }
-        let written = Finished::commit_all(finished)?;
+        Err(failure)
+    }
+
+    fn commit(writers: Vec<Branch>, targets: &[Target], schema: &Arc<Schema>) -> Result<Vec<Written>> {
+        let (mut written, mut finished, mut series) = (Vec::new(), Vec::new(), Vec::new());
+        for (writer, target) in writers.into_iter().zip(targets) {
+            let (in_place, waiting) = writer.complete(schema)?;
+            series.extend(target.split.map(|_| (target, in_place.len() + waiting.len())));
+            written.extend(in_place);
+            finished.extend(waiting);
+        }
+        written.extend(Finished::commit_all(finished)?);
         series.into_iter().for_each(|(target, parts)| warn_of_stale_parts(target, parts));
         Ok(written)
     }
@@ -113,7 +141,7 @@ impl Graph {
 
 /// Where the batches for one target go.
 enum Branch {
-    Whole(Box<Writer>),
+    Whole(LateWriter),
     Parts(Box<Splitter>),
 }
 
@@ -127,19 +155,24 @@ impl Branch {
 
     /// Nobody sees a file before it is moved into place, so only pipes and devices are flushed.
     fn flush(&mut self) -> Result<()> {
-        match self {
-            Self::Whole(writer) if writer.is_piped() => writer.flush(),
-            _ => Ok(()),
-        }
+        let Self::Whole(writer) = self else { return Ok(()) };
+        writer.direct().filter(|writer| writer.is_piped()).map_or(Ok(()), |writer| writer.flush())
     }
 
-    fn is_direct(&self) -> bool {
-        matches!(self, Self::Whole(writer) if writer.is_direct())
+    /// Takes note that no later event is before `nanos`.
+    fn reach(&mut self, nanos: i128) -> Result<()> {
+        if let Self::Parts(splitter) = self { splitter.reach(nanos) } else { Ok(()) }
     }
 
-    fn complete(self, schema: &Arc<Schema>) -> Result<Vec<Finished>> {
+    fn is_direct(&mut self) -> bool {
+        let Self::Whole(writer) = self else { return false };
+        writer.direct().is_some_and(|writer| writer.is_direct())
+    }
+
+    /// The outputs that are in place already, and those that are still to be moved there.
+    fn complete(self, schema: &Arc<Schema>) -> Result<(Vec<Written>, Vec<Finished>)> {
         match self {
-            Self::Whole(writer) => Ok(vec![writer.complete(schema)?]),
+            Self::Whole(writer) => Ok((Vec::new(), vec![writer.complete(schema)?])),
             Self::Parts(splitter) => splitter.complete(schema),
         }
     }

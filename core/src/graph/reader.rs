@@ -45,6 +45,12 @@ pub(super) struct About {
     /// The bytes of the inputs on disk, and the other inputs.
     pub(super) size: u64,
     pub(super) streamed: Vec<Streamed>,
+    /// Whether some input may keep us waiting, and whether it may also never end.
+    pub(super) is_live: bool,
+    pub(super) is_capture: bool,
+    /// Whether its schema may gain traces after the start, as when a process joins a session.
+    pub(super) may_gain_traces: bool,
+    pub(super) has_datagrams: bool,
     pub(super) thinned: bool,
     pub(super) is_edited: bool,
     /// Whether every source can skip classes, and no stage stands between.
@@ -74,6 +80,10 @@ impl About {
         self.has_raised_limits |= other.has_raised_limits;
         self.size += other.size;
         self.streamed.extend(other.streamed);
+        self.is_live |= other.is_live;
+        self.is_capture |= other.is_capture;
+        self.may_gain_traces |= other.may_gain_traces;
+        self.has_datagrams |= other.has_datagrams;
         self.thinned |= other.thinned;
         self.is_edited |= other.is_edited;
         if !other.registry.formats().is_empty() {
@@ -102,7 +112,9 @@ impl Reader {
         about.skips_classes = false;
         about.reopen = None;
         about.piece = None;
-        let runner = StageRunner::new(source, Box::new(stage), &about.context.clone().unwrap_or_default())?;
+        let mut runner =
+            StageRunner::new(source, Box::new(stage), &about.context.clone().unwrap_or_default())?;
+        runner.is_live = about.is_live;
         Ok(Self::assemble(Box::new(runner), about))
     }
 
@@ -139,7 +151,7 @@ impl Reader {
 
     /// Whether its streams come merged, whatever order is asked for.
     pub(super) fn is_always_merged(&self) -> bool {
-        self.about.needs_trace_order || !self.peeked.is_empty()
+        self.about.needs_trace_order || self.about.is_capture || !self.peeked.is_empty()
     }
 
     pub(super) fn name(&self) -> &Path {
@@ -188,13 +200,14 @@ impl Source for Reader {
             None => self.source.poll(batch, patience),
         };
         if let Some(context) = &self.about.context {
-            losses(batch).for_each(|loss| context.report.warn(self.name_file(loss)));
+            losses(batch, self.about.has_datagrams)
+                .for_each(|loss| context.report.warn(self.name_file(loss)));
         }
         outcome.map_err(|error| self.name_file(error))
     }
 
     fn set_order(&mut self, order: Order) {
-        if self.peeked.is_empty() {
+        if self.peeked.is_empty() && !self.about.is_capture {
             self.source.set_order(order);
         }
     }

@@ -2,12 +2,12 @@
 
 use std::{
     fs::File,
-    io::{BufReader, BufWriter, Read, Seek, SeekFrom, Write},
+    io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use super::{Target, Writer, writer::Finished};
+use super::{Target, Written, deferred::LateWriter, writer::Finished};
 use crate::{
     data::{Batch, Entry, Event},
     diagnostics::{Error, Result, codes},
@@ -90,7 +90,7 @@ struct Heritage {
 
 /// The part that is being written.
 struct Part {
-    writer: Writer,
+    writer: LateWriter,
     batch: Batch,
     events: u64,
     /// Those of the packets that began in an earlier part.
@@ -101,8 +101,10 @@ impl Part {
     fn new(target: Target, schema: &Arc<Schema>, heritage: &Heritage) -> Result<Self> {
         let mut batch = Batch::default();
         heritage.opening_notes.iter().for_each(|note| batch.push_mark(note.clone()));
+        target.check_place()?;
+        let fit = target.fit(schema)?;
         Ok(Self {
-            writer: Writer::create(target, schema)?,
+            writer: LateWriter::new(target, schema, fit)?,
             batch,
             events: 0,
             inherited: heritage.boundaries.clone(),
@@ -145,37 +147,68 @@ pub(super) struct Splitter {
     split: Split,
     heritage: Heritage,
     part: Option<Part>,
+    /// The parts of a capture go into place one by one, and all others together at the end.
+    in_place: Vec<Written>,
     finished: Vec<Finished>,
+    /// That of the latest batch.
+    schema: Arc<Schema>,
     /// When splitting by time: the first event's nanoseconds, and the current multiple.
     period: Option<(i128, i128)>,
-    /// When splitting by size: the whole trace, since a part may have to be tried again.
-    spool: Option<BufWriter<File>>,
+    /// When splitting by size: what is in no part yet, since a part may have to be tried again.
+    backlog: Option<Backlog>,
+}
+
+/// What becomes of events that do not fill a part.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rest {
+    Waits,
+    IsLastPart,
+}
+
+struct Backlog {
+    file: BufWriter<File>,
+    events: u64,
+    /// How many events the next part is likely to hold.
+    guess: u64,
 }
 
 impl Splitter {
     pub(super) fn new(mut target: Target, split: Split) -> Result<Self> {
         target.split = None;
         target.context.thinned = true;
-        let by_size = matches!(split, Split::Bytes(_));
-        let spool =
-            by_size.then(|| tempfile::tempfile_in(&target.context.temp_dir)).transpose()?.map(BufWriter::new);
-        let heritage = Heritage::default();
-        Ok(Self { target, split, heritage, part: None, finished: Vec::new(), period: None, spool })
+        let mut backlog = None;
+        if let Split::Bytes(_) = split {
+            // Each try has the whole part at hand, and its schema.
+            target.may_gain_traces = false;
+            let file = BufWriter::new(tempfile::tempfile_in(&target.context.temp_dir)?);
+            backlog = Some(Backlog { file, events: 0, guess: if target.is_capture { 16 } else { 1024 } });
+        }
+        Ok(Self {
+            target,
+            split,
+            heritage: Heritage::default(),
+            part: None,
+            in_place: Vec::new(),
+            finished: Vec::new(),
+            schema: Arc::default(),
+            period: None,
+            backlog,
+        })
     }
 
     pub(super) fn write(&mut self, batch: &Batch) -> Result<()> {
-        let (schema, mut record) = (batch.schema(), Vec::new());
+        let schema = batch.schema();
+        self.schema = Arc::clone(schema);
+        if let Some(backlog) = &mut self.backlog {
+            let mut record = Vec::new();
+            batch.entries().try_for_each(|entry| spool::write(entry, &mut record, &mut backlog.file))?;
+            backlog.events += batch.len() as u64;
+            let may_fill_part = self.target.is_capture && backlog.events > backlog.guess;
+            return if may_fill_part { self.split_by_size(schema, Rest::Waits) } else { Ok(()) };
+        }
         for entry in batch.entries() {
-            if let Some(spool) = &mut self.spool {
-                record.clear();
-                spool::put(entry, &mut record);
-                spool
-                    .write_all(&(record.len() as u64).to_le_bytes())
-                    .and_then(|()| spool.write_all(&record))?;
-                continue;
-            }
             if matches!(entry, Entry::Event(event) if self.starts_part(event, schema)) {
-                self.finished.extend(self.part.take().map(|part| part.complete(schema)).transpose()?);
+                self.end_part(schema)?;
             }
             let part = match self.part.take() {
                 Some(part) => part,
@@ -186,14 +219,46 @@ impl Splitter {
         Ok(())
     }
 
-    pub(super) fn complete(mut self, schema: &Arc<Schema>) -> Result<Vec<Finished>> {
-        if let (Some(spool), Split::Bytes(size)) = (self.spool.take(), self.split) {
-            self.split_by_size(spool.into_inner().map_err(|error| error.into_error())?, size, schema)?;
-        } else {
-            let last = self.part.take().map_or_else(|| self.next_part(schema), Ok)?;
-            self.finished.push(last.complete(schema)?);
+    /// Ends the part of a capture whose time is over at `nanos`, though no later event has come.
+    pub(super) fn reach(&mut self, nanos: i128) -> Result<()> {
+        let (Split::Nanos(span), Some((start, current))) = (self.split, self.period) else { return Ok(()) };
+        let has_events = self.part.as_ref().is_some_and(|part| part.events > 0);
+        let period = nanos.saturating_sub(start).div_euclid(span.max(1).into());
+        if self.target.is_capture && has_events && period > current {
+            self.end_part(&Arc::clone(&self.schema))?;
         }
-        Ok(self.finished)
+        Ok(())
+    }
+
+    /// The parts that are in place already, and those that are still to be moved there.
+    pub(super) fn complete(mut self, schema: &Arc<Schema>) -> Result<(Vec<Written>, Vec<Finished>)> {
+        if self.backlog.is_some() {
+            self.split_by_size(schema, Rest::IsLastPart)?;
+        } else if self.part.is_none() && self.parts() == 0 {
+            self.part = Some(self.next_part(schema)?);
+        }
+        let has_content = |part: &Part| part.events > 0 || !part.batch.is_empty();
+        if self.parts() == 0 || self.part.as_ref().is_some_and(has_content) {
+            self.end_part(schema)?;
+        }
+        Ok((self.in_place, self.finished))
+    }
+
+    fn parts(&self) -> usize {
+        self.in_place.len() + self.finished.len()
+    }
+
+    fn end_part(&mut self, schema: &Arc<Schema>) -> Result<()> {
+        self.part.take().map_or(Ok(()), |part| self.keep(part.complete(schema)?))
+    }
+
+    fn keep(&mut self, part: Finished) -> Result<()> {
+        if self.target.is_capture {
+            self.in_place.extend(Finished::commit_all(vec![part])?);
+        } else {
+            self.finished.push(part);
+        }
+        Ok(())
     }
 
     fn starts_part(&mut self, event: Event<'_>, schema: &Schema) -> bool {
@@ -204,6 +269,7 @@ impl Splitter {
                 let (start, current) = self.period.get_or_insert((nanos, 0));
                 let period = (nanos - *start).div_euclid(span.max(1).into()).max(*current);
                 period > std::mem::replace(current, period)
+                    && self.part.as_ref().is_some_and(|part| part.events > 0)
             }
             _ => false,
         }
@@ -211,34 +277,55 @@ impl Splitter {
 
     fn next_part(&self, schema: &Arc<Schema>) -> Result<Part> {
         let mut target = self.target.clone();
-        target.path = part_path(&target.path, self.finished.len() + 1);
+        target.path = part_path(&target.path, self.parts() + 1);
         Part::new(target, schema, &self.heritage)
     }
 
     /// Only writing a part tells its size, so each is tried with a guess from the one before.
-    fn split_by_size(&mut self, mut spool: File, size: u64, schema: &Arc<Schema>) -> Result<()> {
+    fn split_by_size(&mut self, schema: &Arc<Schema>, rest: Rest) -> Result<()> {
         const FULL_ENOUGH: f64 = 0.8;
         const AIM: f64 = 0.95;
-        let (end, mut start, mut events) = (spool.stream_position()?, 0, 1024u64);
-        let mut spool = BufReader::new(spool);
-        while start < end || self.finished.is_empty() {
+        let (Some(mut backlog), Split::Bytes(size)) = (self.backlog.take(), self.split) else {
+            return Ok(());
+        };
+        backlog.file.flush()?;
+        let mut spool = BufReader::new(backlog.file.get_ref());
+        let (end, mut start) = (spool.stream_position()?, 0);
+        let is_last = rest == Rest::IsLastPart;
+        'parts: while if is_last { start < end || self.parts() == 0 } else { backlog.events > backlog.guess }
+        {
             let (heritage, mut too_many) = (self.heritage.clone(), u64::MAX);
             loop {
                 spool.seek(SeekFrom::Start(start))?;
-                let (part, taken, next) = self.try_part(&mut spool, start..end, events, schema)?;
+                let (part, taken, next) = self.try_part(&mut spool, start..end, backlog.guess, schema)?;
                 let (fill, fits) = (part.written.bytes as f64 / size as f64, part.written.bytes <= size);
                 too_many = if fits { too_many } else { taken };
-                events = ((taken as f64 * AIM / fill) as u64).clamp(1, too_many.saturating_sub(1).max(1));
-                let can_improve =
-                    if fits { fill < FULL_ENOUGH && next < end && events > taken } else { taken > 1 };
-                if !can_improve {
-                    self.finished.push(part);
+                backlog.guess =
+                    ((taken as f64 * AIM / fill) as u64).clamp(1, too_many.saturating_sub(1).max(1));
+                let has_room = fits && fill < FULL_ENOUGH && backlog.guess > taken;
+                if !(if fits { has_room && (next < end || !is_last) } else { taken > 1 }) {
+                    self.keep(part)?;
+                    backlog.events -= taken;
                     start = next;
                     break;
                 }
                 self.heritage = heritage.clone();
+                if !is_last && backlog.guess >= backlog.events {
+                    break 'parts;
+                }
             }
         }
+        if is_last {
+            return Ok(());
+        }
+        if start > 0 {
+            let mut file = BufWriter::new(tempfile::tempfile_in(&self.target.context.temp_dir)?);
+            spool.seek(SeekFrom::Start(start))?;
+            io::copy(&mut spool, &mut file)?;
+            backlog.file = file;
+        }
+        backlog.file.seek(SeekFrom::End(0))?;
+        self.backlog = Some(backlog);
         Ok(())
     }
 
@@ -251,18 +338,15 @@ impl Splitter {
         schema: &Arc<Schema>,
     ) -> Result<(Finished, u64, u64)> {
         let (mut part, mut at) = (self.next_part(schema)?, range.start);
-        let (mut length, mut record, mut one) = ([0; 8], Vec::new(), Batch::default());
+        let (mut record, mut one) = (Vec::new(), Batch::default());
         while at < range.end {
-            spool.read_exact(&mut length)?;
-            record.resize(u64::from_le_bytes(length) as usize, 0);
-            spool.read_exact(&mut record)?;
             one.clear();
-            spool::unpack(&record, &mut one)?;
+            let length = spool::read(spool, &mut record, &mut one)?;
             if part.events + one.len() as u64 > events {
                 break;
             }
             one.entries().try_for_each(|entry| part.add(entry, schema, &mut self.heritage))?;
-            at += (length.len() + record.len()) as u64;
+            at += length;
         }
         let taken = part.events;
         Ok((part.complete(schema)?, taken, at))

@@ -1,6 +1,9 @@
 //! Runs a [`Stage`] behind a source, and does what its [`Effects`] call for.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use crate::{
     data::Batch,
@@ -17,6 +20,8 @@ pub(super) struct StageRunner {
     schema_before: Arc<Schema>,
     schema_after: Arc<Schema>,
     phase: Phase,
+    /// Whether the source may keep us waiting.
+    pub(super) is_live: bool,
 }
 
 enum Phase {
@@ -41,6 +46,7 @@ impl StageRunner {
             schema_before: Arc::default(),
             schema_after: Arc::default(),
             phase: Phase::Processing,
+            is_live: false,
         };
         runner.follow(&schema)?;
         Ok(runner)
@@ -109,9 +115,14 @@ impl StageRunner {
     }
 
     fn next(&mut self, batch: &mut Batch, patience: Duration) -> Result<Polled> {
+        let start = Instant::now();
         while matches!(self.phase, Phase::Processing) {
-            if let Some(polled) = self.process_next(batch, patience)? {
+            if let Some(polled) = self.process_next(batch, patience.saturating_sub(start.elapsed()))? {
                 return Ok(polled);
+            }
+            // A busy input of which nothing passes is as good as idle.
+            if self.is_live && start.elapsed() >= patience {
+                return Ok(Polled::Idle { watermark: None });
             }
         }
         match self.phase {

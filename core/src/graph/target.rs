@@ -43,6 +43,9 @@ pub struct Target {
     pub(super) has_raised_limits: bool,
     /// Whether an edit has changed the trace, so that its packets or inferred types may change too.
     pub(super) is_edited: bool,
+    /// Whether the input is a capture, and whether it may gain traces after its start.
+    pub(super) is_capture: bool,
+    pub(super) may_gain_traces: bool,
     own_writer: Option<OwnWriter>,
 }
 
@@ -67,6 +70,8 @@ impl Target {
             inputs: Arc::default(),
             has_raised_limits: false,
             is_edited: false,
+            is_capture: false,
+            may_gain_traces: false,
             own_writer: None,
         };
         let info = target.format.info();

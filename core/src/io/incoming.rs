@@ -25,7 +25,7 @@ pub(super) const SNIFF_BYTES: usize = 512;
 /// A `.tar.gz` has two layers. Many more are a file that unpacks to itself.
 const MOST_LAYERS: usize = 8;
 
-const STDIN: &str = "-";
+pub(super) const STDIN: &str = "-";
 
 /// What messages call the input at `path`.
 pub(crate) fn name_of(path: &Path) -> &Path {
@@ -84,7 +84,7 @@ impl Incoming {
             return Ok(None);
         }
         if !facts.is_file() {
-            return Self::new(File::open(path)?, Vec::new(), limits).map(Some);
+            return Self::new(super::live::open_device(path)?, Vec::new(), limits).map(Some);
         }
         let mut start = Vec::with_capacity(SNIFF_BYTES);
         File::open(path)?.take(SNIFF_BYTES as u64).read_to_end(&mut start)?;
@@ -110,6 +110,11 @@ impl Incoming {
         }
         Err(Error::unsupported(format!("it is packed more than {MOST_LAYERS} times over"))
             .remedy("unpack it first"))
+    }
+
+    /// Whether it comes only once, and may keep us waiting.
+    pub(crate) fn is_live(&self) -> bool {
+        self.stored.is_none()
     }
 
     /// Whether the content starts as an archive does.

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    ByteWindow, ReadAt, Streamed,
+    ByteWindow, Datagrams, ReadAt, Streamed, Url,
     pipe::Pipe,
     replay::{Replay, Spill},
     streamed::Tally,
@@ -35,6 +35,16 @@ pub struct Input {
     pub(crate) pieces: Vec<Input>,
     /// Sorted.
     pub(crate) left_out: Vec<PathBuf>,
+    /// Present if it is a capture: one that is followed, or at a URL.
+    pub(crate) capture: Option<Capture>,
+}
+
+/// What is special about a capture.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Capture {
+    /// If its format has to connect by itself.
+    pub(crate) url: Option<Url>,
+    pub(crate) datagrams: Option<Datagrams>,
 }
 
 /// What a window shows of the bytes.
@@ -48,7 +58,14 @@ impl Input {
     /// The input at `path`.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         let path = path.into();
-        Self { name: path.clone(), path, streamed: None, pieces: Vec::new(), left_out: Vec::new() }
+        Self {
+            name: path.clone(),
+            path,
+            streamed: None,
+            pieces: Vec::new(),
+            left_out: Vec::new(),
+            capture: None,
+        }
     }
 
     pub(crate) fn streamed(name: &Path, streamed: Streamed) -> Self {
@@ -104,8 +121,27 @@ impl Input {
     }
 
     /// Whether it comes only once, and may keep us waiting.
-    pub(crate) fn is_live(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_live(&self) -> bool {
         self.streamed.as_ref().is_some_and(Streamed::is_live)
+    }
+
+    /// Whether it is followed or at a URL, so that it may never end. See [`crate::Stopper`].
+    #[doc(hidden)]
+    pub fn is_capture(&self) -> bool {
+        self.capture.is_some()
+    }
+
+    /// Where its format has to connect, if the scheme is one of its own.
+    #[doc(hidden)]
+    pub fn url(&self) -> Option<&Url> {
+        self.capture.as_ref()?.url.as_ref()
+    }
+
+    /// Present if its bytes come in datagrams, some of which may be lost or out of order.
+    #[doc(hidden)]
+    pub fn datagrams(&self) -> Option<&Datagrams> {
+        self.capture.as_ref()?.datagrams.as_ref()
     }
 
     fn view(&self, view: View, context: &ReadContext) -> Result<ByteWindow> {

@@ -1,5 +1,7 @@
 //! Events and marks as records of a temporary file.
 
+use std::io::{self, Read, Write};
+
 use crate::{
     data::{
         Batch, Entry, Head,
@@ -38,4 +40,21 @@ pub(crate) fn unpack(record: &[u8], batch: &mut Batch) -> Result<()> {
     let [time, end] = [1, 2].map(|bit| (record[0] & bit != 0).then(|| cursor.word()));
     batch.push(Head::new(ClassId(ids as u32), StreamId((ids >> 32) as u32), time).until(end), cursor.rest());
     Ok(())
+}
+
+/// Writes `entry` after its length. `record` is only room.
+pub(crate) fn write(entry: Entry<'_>, record: &mut Vec<u8>, out: &mut impl Write) -> io::Result<()> {
+    record.clear();
+    put(entry, record);
+    out.write_all(&(record.len() as u64).to_le_bytes())?;
+    out.write_all(record)
+}
+
+/// Adds the next entry that [`write()`] wrote to `batch`, and returns the bytes that it took.
+pub(crate) fn read(from: &mut impl Read, record: &mut Vec<u8>, batch: &mut Batch) -> Result<u64> {
+    let mut length = [0; 8];
+    from.read_exact(&mut length)?;
+    record.resize(u64::from_le_bytes(length) as usize, 0);
+    from.read_exact(record)?;
+    unpack(record, batch).map(|()| (length.len() + record.len()) as u64)
 }

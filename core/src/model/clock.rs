@@ -31,9 +31,32 @@ pub struct Clock {
     /// What only one format knows about it.
     #[serde(skip_serializing_if = "is_default")]
     pub hints: Hints,
+    #[serde(skip)]
+    pub(crate) frequency_is_implied: Aside,
+}
+
+/// A flag that is no part of the trace: not stored, and always equal.
+#[derive(Clone, Copy, Debug, Default, Eq)]
+pub(crate) struct Aside(pub(crate) bool);
+
+impl PartialEq for Aside {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl std::hash::Hash for Aside {
+    fn hash<H: std::hash::Hasher>(&self, _: &mut H) {}
 }
 
 impl Clock {
+    /// Says that the frequency is only its format's default, so that the user's may take its place.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_implied_frequency(self) -> Self {
+        Self { frequency_is_implied: Aside(true), ..self }
+    }
+
     /// A clock with no offset and an unknown origin.
     pub fn new(name: impl Into<String>, frequency: Option<u64>) -> Self {
         Self { name: name.into(), frequency, ..Self::default() }

@@ -45,6 +45,7 @@ pub struct Reader {
     origin: Option<Origin>,
     /// By stream, if they are checked.
     counters: Option<BTreeMap<u32, Sequence>>,
+    has_datagrams: bool,
 }
 
 struct Origin {
@@ -58,7 +59,7 @@ impl Reader {
         let has_origin = matches!(packets.peek().and_then(Packet::parse),
             Ok(Packet::Option(setting)) if setting.origin().is_some());
         packets.window.keep_start();
-        let first_epoch = find_first_epoch(&mut packets)?;
+        let first_epoch = find_first_epoch(&mut packets, input.is_capture())?;
         packets.window.rewind()?;
         let origin = first_epoch.filter(|_| has_origin && !context.as_stored);
         Ok(Self {
@@ -73,7 +74,8 @@ impl Reader {
             first_epoch,
             has_origin,
             origin: origin.map(|epoch| Origin { record: Vec::new(), sealer: Sealer::new(epoch) }),
-            counters: context.thorough.then(BTreeMap::new),
+            counters: (context.thorough || input.datagrams().is_some()).then(BTreeMap::new),
+            has_datagrams: input.datagrams().is_some(),
         })
     }
 
@@ -135,9 +137,7 @@ impl Reader {
                 return Ok(Polled::Idle { watermark: None });
             }
             if self.packets.is_at_end() {
-                for gap in self.counters.take().into_iter().flatten().filter_map(counter_gap) {
-                    self.context.report.warn(gap.in_file(&self.name));
-                }
+                self.report_counters();
                 return Ok(Polled::End);
             }
             if let Err(error) = self.read_packet(batch) {
@@ -146,6 +146,17 @@ impl Reader {
             }
         }
         Ok(Polled::Batch)
+    }
+
+    fn report_counters(&mut self) {
+        let counters = self.counters.take().unwrap_or_default();
+        let late: u64 = counters.values().map(|sequence| sequence.late).sum();
+        let disorder = (self.has_datagrams && late > 0).then(|| {
+            Error::invalid(codes::DATAGRAMS, format!("events that came out of order, and were kept: {late}"))
+        });
+        for warning in counters.into_iter().filter_map(counter_gap).chain(disorder) {
+            self.context.report.warn(warning.in_file(&self.name));
+        }
     }
 
     #[inline]
@@ -222,10 +233,12 @@ fn counter_gap((stream, sequence): (u32, Sequence)) -> Option<Error> {
 }
 
 /// The first epoch applies to the events before it too. In a real file it is the first packet.
-fn find_first_epoch(packets: &mut Packets) -> Result<Option<u64>> {
+/// A capture that has missed that one may never get another.
+fn find_first_epoch(packets: &mut Packets, is_capture: bool) -> Result<Option<u64>> {
     while !packets.is_at_end() {
         match packets.peek().and_then(|bytes| Ok((Packet::parse(bytes)?, bytes.len()))) {
             Ok((Packet::Option(Setting::Epoch(epoch, _)), _)) => return Ok(Some(epoch)),
+            Ok((Packet::Event(..), _)) if is_capture => break,
             Ok((_, size)) => packets.consume(size),
             Err(_) => _ = packets.resynchronise()?,
         }

@@ -190,6 +190,9 @@ impl JsonlSource {
             Err(error) => {
                 batch.rollback();
                 let is_cut = !self.lines.has_line_end() && self.declarations.is_some();
+                let is_stopped = !self.lines.has_line_end() && self.context.stopper.is_stopped();
+                let error =
+                    if is_stopped { Error::invalid(codes::TRUNCATED, "the line has no end") } else { error };
                 self.damage(self.here(error).skipping(self.lines.length, 0), self.lines.length)?;
                 // A cut inside the last line is one fault, not two.
                 self.stage = if is_cut { Stage::Ended } else { self.stage };

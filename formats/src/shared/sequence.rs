@@ -19,6 +19,8 @@ pub(crate) struct Sequence {
     /// The number that is due, and the place of the one before it.
     next: Option<(u32, u64)>,
     gaps: Vec<Gap>,
+    /// How many numbers came after a higher one.
+    pub(crate) late: u64,
 }
 
 /// Numbers that were jumped over.
@@ -66,6 +68,7 @@ impl Sequence {
 
     fn fill(&mut self, number: u32) {
         if let Some(index) = self.gaps.iter().rposition(|gap| number.wrapping_sub(gap.first) < gap.width) {
+            self.late += 1;
             self.gaps[index].missing -= 1;
             if self.gaps[index].missing == 0 {
                 self.gaps.remove(index);

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use clap::Args;
 use tracebridge::{Graph, Result, Target};
 
+use super::print;
 use crate::{
     input::{ReadFlags, Session},
     status::Status,
+    terminal::printable,
     text_flags::TextFlags,
 };
 
@@ -15,13 +17,15 @@ const EXAMPLES: &str = "\
 Examples:
   tracebridge cat run/                        Babeltrace's text; `tracebridge run/` does the same
   tracebridge cat sim.ctrace --format log     the lines of Chronon's trace_reader
-  tracebridge cat run/ --format jsonl | jq .fields";
+  tracebridge cat run/ --format jsonl | jq .fields
+  tracebridge cat net://localhost             lists the sessions of an LTTng relay; give one's URL to follow it
+  tracebridge cat --follow /dev/ttyACM0 -I metadata=metadata --salvage";
 
 /// Print the events of traces
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Cat {
-    /// Trace files, folders or archives; `-` is stdin
+    /// Trace files, folders, archives or URLs; `-` is stdin
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The form of each line
@@ -37,6 +41,12 @@ impl Cat {
     pub fn run(mut self) -> Result<Status> {
         self.read.source.options.extend(self.text.read_options());
         let mut session = Session::new(&self.read)?;
+        if let [only] = &self.inputs[..]
+            && let Some(lines) = session.registry.list(only, &session.context)
+        {
+            return print(lines?.iter().map(|line| printable(line) + "\n").collect::<String>())
+                .map(|()| Status::Done);
+        }
         session.context.prompt = true;
         session.filter.utc = self.text.clock_gmt;
         let mut target = Target::new(&session.registry, "-", Some(&self.format))?;

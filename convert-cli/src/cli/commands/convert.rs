@@ -4,7 +4,7 @@ use std::{num::NonZeroU64, path::PathBuf, time::Instant};
 
 use clap::{Args, ValueEnum};
 use indicatif::{HumanBytes, HumanCount};
-use tracebridge::{Error, Graph, Result, Split, Target, Written, parse_duration, parse_size};
+use tracebridge::{Error, Graph, Result, Split, Target, Written, parse_size};
 
 use super::print;
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     input::{ReadFlags, Session},
     status::Status,
     terminal::{counted, printable, say},
-    values::key_value,
+    values::{key_value, span},
 };
 
 const EXAMPLES: &str = "\
@@ -20,6 +20,7 @@ Examples:
   tracebridge convert run/ -o run.ctrace              the extension chooses the format
   tracebridge convert run.ctrace -o back --to ctf     gives the original trace back
   tracebridge convert run/ -o run.pftrace -o run.jsonl.zst
+  tracebridge convert tcp-listen://:9000 -o run.heph --split-time 1m
   tracebridge convert crashed.cdt -o saved.cdt --salvage
   tracebridge convert run/ -o big --to ctf -O byte-order=big --verify";
 
@@ -27,7 +28,7 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Convert {
-    /// Trace files, folders or archives; `-` is stdin
+    /// Trace files, folders, archives or URLs; `-` is stdin
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The file or folder to write; `-` is stdout. Repeat it to write several in one pass
@@ -80,11 +81,6 @@ impl SplitFlags {
         let by_events = self.split_events.map(|count| Split::Events(count.get()));
         by_events.or(self.split_time.map(Split::Nanos)).or(self.split_size.map(Split::Bytes))
     }
-}
-
-fn span(text: &str) -> Result<u64, &'static str> {
-    let nanos = parse_duration(text).and_then(|nanos| nanos.try_into().ok());
-    nanos.filter(|&nanos| nanos > 0).ok_or("write it like 10s or 250ms")
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {

@@ -1,0 +1,85 @@
+//! A file that another program is still writing.
+
+use std::{
+    fs::{File, Metadata},
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use crate::io::window::read_uninterrupted;
+
+/// Reads what is added to a file. It stays with the file if that is renamed.
+#[derive(Debug)]
+#[doc(hidden)]
+pub struct GrowingFile {
+    file: File,
+    path: PathBuf,
+    offset: u64,
+}
+
+impl GrowingFile {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self { file: File::open(path)?, path: path.to_owned(), offset: 0 })
+    }
+
+    /// What tells the file at `path` from all others, under whatever name.
+    pub fn identity_at(path: &Path) -> io::Result<FileIdentity> {
+        Ok(identity(&path.metadata()?, path))
+    }
+
+    /// Reads what has been added. Gives 0 if nothing has, and fails if the file was cut back.
+    pub fn read_new(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let count = read_uninterrupted(&mut self.file, out)?;
+        self.offset += count as u64;
+        if count == 0 && self.file.metadata()?.len() < self.offset {
+            return Err(io::Error::other("the file was cut back while it was followed"));
+        }
+        Ok(count)
+    }
+
+    /// Appends up to `most` bytes that have been added, and gives their number.
+    pub fn append_new(&mut self, out: &mut Vec<u8>, most: u64) -> io::Result<usize> {
+        let length = self.file.metadata()?.len();
+        if length < self.offset {
+            return Err(io::Error::other("the file was cut back while it was followed"));
+        }
+        if length == self.offset {
+            return Ok(0);
+        }
+        let count = (&mut self.file).take(most).read_to_end(out)?;
+        self.offset += count as u64;
+        Ok(count)
+    }
+
+    /// Whether no folder has it any more, so that nothing is likely to be added.
+    pub fn is_deleted(&self) -> bool {
+        #[cfg(unix)]
+        return self.file.metadata().is_ok_and(|facts| std::os::unix::fs::MetadataExt::nlink(&facts) == 0);
+        #[cfg(not(unix))]
+        return !self.path.exists();
+    }
+
+    /// Whether another file has taken its name.
+    pub(super) fn is_replaced(&self) -> bool {
+        let [own, other] = [self.file.metadata(), self.path.metadata()];
+        own.ok()
+            .zip(other.ok())
+            .is_some_and(|(own, other)| identity(&own, &self.path) != identity(&other, &self.path))
+    }
+}
+
+#[cfg(unix)]
+fn identity(facts: &Metadata, _path: &Path) -> FileIdentity {
+    use std::os::unix::fs::MetadataExt;
+    FileIdentity((facts.dev(), facts.ino()))
+}
+
+#[cfg(not(unix))]
+fn identity(_facts: &Metadata, path: &Path) -> FileIdentity {
+    FileIdentity(path.to_owned())
+}
+
+/// What tells a file from all others. Where the system gives nothing better, that is its path.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[doc(hidden)]
+pub struct FileIdentity(#[cfg(unix)] (u64, u64), #[cfg(not(unix))] PathBuf);
