@@ -10,7 +10,7 @@ use tracebridge_core::{
 };
 
 use super::metadata::{
-    HeadForm,
+    HeadForm, MetadataText,
     tree::{ByteOrder, Dialect},
 };
 
@@ -59,6 +59,14 @@ pub(crate) struct Metadata {
     /// The heads of its packets, unless it is plain text.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) packets: Option<MetadataPackets>,
+}
+
+impl Metadata {
+    pub(crate) fn of(MetadataText { dialect, text, packets, .. }: MetadataText) -> Self {
+        let packets =
+            packets.map(|it| MetadataPackets { byte_order: it.byte_order, uuid: it.uuid, head: it.head });
+        Self { dialect, text, packets }
+    }
 }
 
 /// What the heads of metadata packets say.

@@ -20,7 +20,7 @@ use std::{
 
 use tracebridge_core::{
     Confidence, Fit, Format, FormatInfo, HintOwner, Input, Order, Output, Part, Patcher, Probe, ReadContext,
-    Result, Sink, Source, Storage, WriteContext,
+    Result, Sink, Source, Storage, Url, WriteContext,
     model::{Hints, Schema, Trace},
 };
 
@@ -28,6 +28,14 @@ use self::metadata::tree::Dialect;
 
 /// CTF 1.8, as LTTng before 2.15, barectf, Zephyr and perf write it.
 pub struct Ctf;
+
+impl Ctf {
+    /// Follows the session `host/a/b` of a relay that gives `replies`, whatever it is asked. For fuzzing.
+    #[doc(hidden)]
+    pub fn replay_relay(replies: Vec<u8>, context: &ReadContext) -> Result<Box<dyn Source>> {
+        read::replay_relay(replies, context)
+    }
+}
 
 /// CTF 2, as current versions of LTTng write it.
 pub struct Ctf2;
@@ -47,6 +55,9 @@ macro_rules! dialect_format {
                 info.origin_file = Some(origin::PATH);
                 info.may_differ_in = "padding, the form of event headers, or the packets of metadata";
                 info.joins_pieces = true;
+                info.follows = true;
+                info.claiming_option = Some("metadata");
+                info.url_schemes = &["net", "net4", "net6"];
                 info.incidental_hint = Some(hints::PACKET_SIZE_PATH);
                 (info.reads, info.read_options) = (true, read::OPTIONS);
                 (info.writes, info.write_options) = (true, write::options($dialect));
@@ -59,6 +70,10 @@ macro_rules! dialect_format {
 
             fn open(&self, input: &Input, context: &ReadContext) -> Result<Box<dyn Source>> {
                 read::open(input, context)
+            }
+
+            fn list(&self, url: &Url, context: &ReadContext) -> Option<Result<Vec<String>>> {
+                read::list(url, context)
             }
 
             fn fit(&self, schema: &Schema, context: &WriteContext) -> Result<Fit> {

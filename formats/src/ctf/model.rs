@@ -75,7 +75,12 @@ fn clock(class: &ClockClass, by_lttng: bool) -> Clock {
         ClockOrigin::Unknown if by_lttng && clock.name == "monotonic" => clock.unix_epoch = true,
         ClockOrigin::Unknown => clock.origin = class.identity.uid.clone(),
     }
-    clock
+    if class.is_implied { clock.with_implied_frequency() } else { clock }
+}
+
+/// The clock of a trace that declares none.
+pub(crate) fn implied_clock() -> Clock {
+    clock(&ClockClass::implied(), false)
 }
 
 fn origin_name(Identity { namespace, name, uid }: &Identity) -> String {

@@ -54,6 +54,8 @@ pub(super) fn read_head(
         slots: Vec::new(),
         cut: None,
         draft: Some(header),
+        passed_over: 0,
+        stretch: Default::default(),
     };
     let byte_order = tree.byte_order.unwrap_or_default();
     Ok(match header.check_identity(byte_order, session(tree)) {

@@ -1,6 +1,6 @@
 //! Reads parts of files. Only a [`Buffer`] holds a file open, so any number of streams needs few.
 
-use std::{ops::Range, path::PathBuf, sync::Arc};
+use std::{io::Read, ops::Range, path::PathBuf, sync::Arc};
 
 use tracebridge_core::{Error, Input, ReadAt, Result};
 
@@ -16,11 +16,28 @@ pub(super) struct DataFile {
     /// What the user calls it.
     pub(super) name: PathBuf,
     pub(super) size: u64,
+    /// Of a stream that is still arriving: its latest bytes, which end at `size`. It has no path then.
+    tail: Option<Vec<u8>>,
 }
 
 impl DataFile {
     pub(super) fn new(input: &Input, path: PathBuf, size: u64) -> Arc<Self> {
-        Arc::new(Self { name: input.name_of(&path), path, size })
+        Arc::new(Self { name: input.name_of(&path), path, size, tail: None })
+    }
+
+    /// The stream called `name`, of which we hold `bytes` from byte `start` on.
+    pub(super) fn arriving(name: PathBuf, start: u64, bytes: Vec<u8>) -> Arc<Self> {
+        Arc::new(Self { path: PathBuf::new(), name, size: start + bytes.len() as u64, tail: Some(bytes) })
+    }
+
+    /// The first byte that can be read.
+    pub(super) fn start(&self) -> u64 {
+        self.tail.as_ref().map_or(0, |tail| self.size - tail.len() as u64)
+    }
+
+    /// What we hold of an arriving stream from byte `offset` on.
+    pub(super) fn held_from(&self, offset: u64) -> Option<&[u8]> {
+        self.tail.as_ref()?.get(offset.checked_sub(self.start())? as usize..)
     }
 
     /// Says that `error` is at byte `offset` of this file.
@@ -32,7 +49,7 @@ impl DataFile {
 /// The part of a file that was read last.
 #[derive(Default)]
 pub(super) struct Buffer {
-    open: Option<(Arc<DataFile>, ReadAt)>,
+    open: Option<(Arc<DataFile>, Option<ReadAt>)>,
     held: Range<u64>,
     bytes: Vec<u8>,
 }
@@ -68,13 +85,16 @@ impl Buffer {
         self.held = 0..0;
         let handle = match self.open.take() {
             Some((_, handle)) if is_open => handle,
-            _ => ReadAt::open(&file.path)?,
+            _ => file.tail.is_none().then(|| ReadAt::open(&file.path)).transpose()?,
         };
         let length = (range.end - range.start) as usize;
         if self.bytes.len() < length + SLACK {
             self.bytes.resize(length + SLACK, 0);
         }
-        handle.read_exact(range.start, &mut self.bytes[..length])?;
+        match &handle {
+            Some(handle) => handle.read_exact(range.start, &mut self.bytes[..length])?,
+            None => file.held_from(range.start).unwrap_or_default().read_exact(&mut self.bytes[..length])?,
+        }
         (self.open, self.held) = (Some((Arc::clone(file), handle)), range);
         Ok(())
     }
@@ -108,14 +128,14 @@ impl Buffer {
     /// Where the zeros at the end of the file start.
     pub(super) fn zero_tail(&mut self, file: &Arc<DataFile>) -> Result<u64> {
         let (mut end, mut length) = (file.size, 256);
-        while end > 0 {
-            let start = end.saturating_sub(length);
+        while end > file.start() {
+            let start = end.saturating_sub(length).max(file.start());
             let bytes = self.get(file, start, (end - start) as usize)?;
             if let Some(last) = bytes.iter().rposition(|&byte| byte != 0) {
                 return Ok(start + last as u64 + 1);
             }
             (end, length) = (start, SEARCH_BYTES as u64);
         }
-        Ok(0)
+        Ok(file.start())
     }
 }

@@ -11,7 +11,8 @@ use super::{
     fields::Counter,
     file::Buffer,
     job::{Job, Rules},
-    stream::{Step, StreamWalk},
+    placing::Step,
+    stream::StreamWalk,
     walk::Scanner,
 };
 

@@ -14,9 +14,9 @@ use super::{
     fields::{Counter, Decoder, Fault, Registers},
     file::{Buffer, DataFile},
     packet::Packet,
+    placing::{Placed, Step},
     program::Program,
     stray,
-    stream::{Placed, Step},
     walk::Note,
     zeros,
 };
@@ -188,7 +188,7 @@ impl Job {
                 fault => break fault,
             }
         };
-        out.bytes_done += packet.size - start / 8;
+        out.bytes_done += (if packet.stretch.goes_on { events.end / 8 } else { packet.size }) - start / 8;
         if let Some(note) = self.ending(packet, events.start, fault, buffer)? {
             self.note(note, out);
         }
@@ -219,7 +219,7 @@ impl Job {
             let (from, until) = previous_end.zip(until).map(|(from, until)| (from, until.max(from))).unzip();
             out.batch.push_mark(mark(kind, from, until, Some(count)));
         }
-        if placed.is_wanted {
+        if placed.is_wanted && !packet.stretch.continues {
             let mut boundary = mark(MarkKind::Boundary, begin, end, None);
             boundary.hints = hint(placed).to_hints();
             // We write the shortest event headers, and only padding could make up for longer ones.
@@ -247,7 +247,7 @@ impl Job {
             None => None,
         };
         let start = if placed.is_wanted { packet.events.start } else { packet.events.end };
-        out.bytes_done += start / 8;
+        out.bytes_done += if packet.stretch.continues { 0 } else { start / 8 };
         Ok(start..packet.events.end)
     }
 
@@ -310,8 +310,8 @@ impl Job {
         buffer: &mut Buffer,
     ) -> Result<Option<Note>> {
         let (offset, left) = (packet.offset + position / 8, packet.events.end - position);
-        let is_unused =
-            !packet.is_sized && left >= 8 * zeros::LEAST && buffer.is_zero_from(&packet.file, offset)?;
+        let least = if fault.is_some() { 1 } else { zeros::LEAST };
+        let is_unused = !packet.is_sized && left >= 8 * least && buffer.is_zero_from(&packet.file, offset)?;
         let mut error = match (fault, &packet.cut) {
             _ if is_unused => return Ok(Some(Note::Warning(zeros::warning(&packet.file, offset)))),
             (None, None) if left < 8 => return Ok(None),

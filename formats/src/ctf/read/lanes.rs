@@ -5,13 +5,16 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use tracebridge_core::{Batch, Error, Lane, ReadContext, Result, Seal, Section, Window, Workers, codes};
+use tracebridge_core::{Batch, Lane, ReadContext, Result, Seal, Section, Window, Workers};
 
 use super::{
+    delivery::Delivery,
     fields::Counter,
     file::Buffer,
-    job::{Job, Output, PACKET_COST, Rules, Sighting},
-    stream::{Step, StreamWalk},
+    job::{Job, Output, PACKET_COST, Rules},
+    placing::Step,
+    stream::StreamWalk,
+    time_key::TimeKey,
     walk::Scanner,
 };
 
@@ -38,6 +41,7 @@ pub(super) struct Lanes {
     buffer: Buffer,
     pool: Option<Pool>,
     pub(super) seal: Seal,
+    pub(super) time_key: Option<TimeKey>,
 }
 
 struct LaneState {
@@ -47,8 +51,7 @@ struct LaneState {
     tasks: VecDeque<Task>,
     tasks_done: usize,
     clock: Counter,
-    last_time: u64,
-    has_fallen: bool,
+    delivery: Delivery,
 }
 
 /// A job and the batches that it has made.
@@ -82,14 +85,13 @@ impl Lanes {
         seals: bool,
     ) -> Self {
         let salvage = context.report.is_salvaging();
-        let lane = |walk| LaneState {
+        let lane = |walk: StreamWalk| LaneState {
+            delivery: Delivery::new(walk.stamp_bits(), period),
             walk,
             waiting: VecDeque::new(),
             tasks: VecDeque::new(),
             tasks_done: 0,
             clock: Counter::new(period),
-            last_time: 0,
-            has_fallen: false,
         };
         Self {
             lanes: walks.into_iter().map(lane).collect(),
@@ -100,12 +102,14 @@ impl Lanes {
             buffer: Buffer::default(),
             pool: None,
             seal: Seal::default(),
+            time_key: None,
         }
     }
 
-    /// Skips the packets outside `window`. Not after an unwrap, which has to see every time.
+    /// Skips the packets outside `window`. Not after an unwrap, which has to see every time, nor if
+    /// their bounds are not in the events' time.
     pub(super) fn narrow(&mut self, window: &Window) {
-        if self.period.is_none() {
+        if self.period.is_none() && self.time_key.is_none() {
             let window = Arc::new(window.clone());
             self.lanes.iter_mut().for_each(|lane| lane.walk.windows.push(Arc::clone(&window)));
         }
@@ -189,22 +193,9 @@ impl Lanes {
     }
 
     fn deliver(&mut self, index: Lane, output: Output, batch: &mut Batch) -> Result<()> {
-        let (lane, report) = (&mut self.lanes[index], &self.context.report);
-        *batch = output.batch;
         self.seal += output.seal;
         self.context.advance(output.bytes_done);
-        if let Some(first) = output.first {
-            let fall = if first.time < lane.last_time { Some((first, lane.last_time)) } else { output.fall };
-            if let Some((event, before)) = fall.filter(|_| !lane.has_fallen) {
-                report.warn(time_falls(&event, before));
-                lane.has_fallen = true;
-            }
-            lane.last_time = output.last_time;
-        }
-        for note in output.notes {
-            note.report(report)?;
-        }
-        output.failure.map_or(Ok(()), Err)
+        self.lanes[index].delivery.deliver(output, self.time_key.as_ref(), &self.context.report, batch)
     }
 }
 
@@ -269,10 +260,4 @@ impl Pool {
         task.ready.extend(outputs);
         self.spare.extend(empty);
     }
-}
-
-fn time_falls(event: &Sighting, before: u64) -> Error {
-    let cause = format!("time falls from {before} to {} cycles; the stream keeps its order", event.time);
-    let remedy = "if the clock's counter wrapped, pass -I unwrap=BITS";
-    event.file.blame(event.offset, Error::invalid(codes::TIME_FALLS, cause).remedy(remedy))
 }

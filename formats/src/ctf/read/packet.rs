@@ -17,7 +17,7 @@ use crate::ctf::{
 /// The first field of a packet, in traces that have it.
 pub(super) const MAGIC: u32 = 0xC1FC_1FC1;
 /// What is read first of a packet. A longer head is read again.
-const HEAD_BYTES: usize = 256;
+pub(super) const HEAD_BYTES: usize = 256;
 
 /// Whether `bytes` starts with the magic number, in either byte order.
 pub(super) fn starts_with_magic(bytes: &[u8]) -> bool {
@@ -60,6 +60,17 @@ pub(super) struct Packet {
     pub(super) cut: Option<Error>,
     /// Its header, if it is a packet of the 2010 proposal.
     pub(super) draft: Option<draft::packet::Header>,
+    /// How many of the sequence numbers that are missing before it are no loss of the tracer's.
+    pub(super) passed_over: u64,
+    /// Which part it is of a packet without a size, if that is read in several.
+    pub(super) stretch: Stretch,
+}
+
+/// Whether other parts of a packet come before and after this one.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Stretch {
+    pub(super) continues: bool,
+    pub(super) goes_on: bool,
 }
 
 /// What lies where a packet should start.
@@ -147,6 +158,8 @@ fn decode_head(
         slots: registers.slots[..program.slots.of_packet()].to_vec(),
         cut: None,
         draft: None,
+        passed_over: 0,
+        stretch: Stretch::default(),
     };
     if let Some(begin) = packet.begin.filter(|begin| begin.is_whole() && !packet.events.is_empty()) {
         decoder.registers.clock = Counter::default().at(begin);

@@ -1,14 +1,18 @@
 //! The plans of one trace, which all threads share. An event class is compiled when it first occurs.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    cell::Cell,
+    sync::{Arc, OnceLock},
+};
 
 use tracebridge_core::{Error, Limit, Limits, Result, codes, model::ClassId, values::PutValues};
 
 use super::fields::{
     Counter, Decoded, Decoder, HeaderPlan, LONGEST, Plan, QuickBody, QuickHeader, Registers, Slots, compile,
 };
+use super::number_field::NumberField;
 use crate::ctf::{
-    metadata::tree::{Dialect, FieldClass, Role, Scope, StreamClass, TraceClass},
+    metadata::tree::{Dialect, FieldClass, Kind, Role, Scope, StreamClass, TraceClass},
     model,
 };
 
@@ -29,8 +33,10 @@ pub(super) struct StreamProgram {
     pub(super) id: u64,
     /// An index into the tree's clocks.
     pub(super) clock: Option<usize>,
-    /// Whether its events have timestamps.
-    pub(super) is_stamped: bool,
+    /// The size of its events' widest timestamp, if they have any.
+    pub(super) stamp_bits: Option<u8>,
+    /// Where its packets' contexts name their CPU.
+    pub(super) cpu: Option<NumberField>,
     pub(super) packet_context: Plan,
     pub(super) event_header: HeaderPlan,
     pub(super) quick_header: Option<QuickHeader>,
@@ -62,14 +68,23 @@ struct Body {
 impl Program {
     /// The program for `tree`, whose classes lie in the schema from `first_class` on.
     pub(super) fn new(tree: Arc<TraceClass>, first_class: ClassId, limits: Limits) -> Self {
+        Self::with_classes(tree, (first_class.0..).map(ClassId), limits)
+    }
+
+    /// The program for `tree`, whose classes have `ids`, in the order of [`model::event_classes`].
+    pub(super) fn with_classes(
+        tree: Arc<TraceClass>,
+        ids: impl Iterator<Item = ClassId>,
+        limits: Limits,
+    ) -> Self {
         let slots = Slots::new(&tree);
         let packet_header = compile(&[(Scope::PacketHeader, &tree.packet_header)], &slots);
         let classes = tree.streams.iter().enumerate();
         let mut streams: Vec<_> =
             classes.map(|(index, class)| StreamProgram::new(index, class, &slots, &limits)).collect();
         streams.sort_by_key(|stream| stream.id);
-        for (event, class) in streams.iter_mut().flat_map(|stream| &mut stream.events).zip(first_class.0..) {
-            event.class = ClassId(class);
+        for (event, class) in streams.iter_mut().flat_map(|stream| &mut stream.events).zip(ids) {
+            event.class = class;
         }
         Self { tree, limits, slots, packet_header, streams }
     }
@@ -98,6 +113,19 @@ impl Program {
     /// Whether packets start with a magic number.
     pub(super) fn has_magic(&self) -> bool {
         self.tree.dialect == Dialect::Draft || has_role(&self.tree.packet_header, Role::PacketMagic)
+    }
+
+    /// Whether the packets of one file can tell that they are of different streams, or out of order.
+    pub(super) fn labels_packets(&self) -> bool {
+        let has_number = |stream: &StreamClass| has_role(&stream.packet_context, Role::PacketSequenceNumber);
+        self.names_senders() || self.tree.streams.iter().any(has_number)
+    }
+
+    /// Whether packets can name different classes, instances or CPUs.
+    pub(super) fn names_senders(&self) -> bool {
+        self.streams.len() > 1
+            || has_role(&self.tree.packet_header, Role::StreamId)
+            || self.streams.iter().any(|stream| stream.cpu.is_some())
     }
 
     /// Decodes an event, and appends its values with those of its packet's `context` to `out`.
@@ -146,7 +174,8 @@ impl StreamProgram {
         Self {
             id: class.id,
             clock: class.clock,
-            is_stamped: has_role(&class.event_header, Role::ClockTimestamp),
+            stamp_bits: class.event_header.as_ref().and_then(widest_stamp),
+            cpu: class.packet_context.as_ref().and_then(|it| NumberField::find(&model::fields(it), "cpu_id")),
             packet_context: compile(&[(Scope::PacketContext, &class.packet_context)], slots),
             quick_header: QuickHeader::of(&event_header, default_id).filter(|_| checks_no_lengths),
             event_header,
@@ -187,4 +216,15 @@ impl StreamProgram {
 
 fn has_role(scope: &Option<FieldClass>, role: Role) -> bool {
     scope.as_ref().is_some_and(|scope| model::any_leaf(scope, &|leaf| leaf.roles.contains(&role)))
+}
+
+fn widest_stamp(header: &FieldClass) -> Option<u8> {
+    let widest = Cell::new(None);
+    model::any_leaf(header, &|leaf| {
+        if let (Kind::Integer(integer), true) = (&leaf.kind, leaf.roles.contains(&Role::ClockTimestamp)) {
+            widest.set(widest.get().max(Some(integer.fixed.map_or(64, |bits| bits.size))));
+        }
+        false
+    });
+    widest.get()
 }

@@ -13,7 +13,9 @@ use super::{
     folders::{self, Folder},
     intersection::Intersection,
     lanes::Lanes,
+    live,
     settings::Settings,
+    time_key::TimeKey,
     traces::{self, Description},
 };
 
@@ -25,6 +27,9 @@ const ORIGIN_PIECE: u64 = 256 << 10;
 /// Opens the traces of any dialects in `input`.
 pub(crate) fn open(input: &Input, context: &ReadContext) -> Result<Box<dyn Source>> {
     let settings = Settings::new(&context.options)?;
+    if input.is_live() || input.is_capture() {
+        return live::open(input, settings, context);
+    }
     let folders = folders::list(input, &context.report)?;
     let origin = find_origin(&folders, context);
     let traces = traces::load(input, folders, &settings, context)?;
@@ -39,6 +44,14 @@ pub(crate) fn open(input: &Input, context: &ReadContext) -> Result<Box<dyn Sourc
     let seals = origin.is_some() && !context.as_stored;
     let mut lanes = Lanes::new(streams, context, settings.period, seals);
     lanes.seal += seal;
+    if let Some(name) = &settings.time_key {
+        if origin.is_some() && !context.as_stored {
+            return Err(Error::usage(
+                "`time-key` does not apply to a converted trace, which has its original's times",
+            ));
+        }
+        lanes.time_key.insert(TimeKey::new(name)).learn(&schema)?;
+    }
     intersection.iter().for_each(|intersection| lanes.narrow(&intersection.window));
     Ok(Box::new(CtfSource {
         schema: Arc::new(schema),

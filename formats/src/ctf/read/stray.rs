@@ -7,6 +7,8 @@ use tracebridge_core::{Error, Result, codes};
 use super::{
     file::{Buffer, DataFile},
     folders::{Folder, METADATA},
+    program::Program,
+    walk::{FileWalk, Scanner},
 };
 
 /// What editors and patch tools add to the name of a copy.
@@ -37,8 +39,16 @@ pub(super) fn has_stray_name(name: &OsStr, folder: &Folder) -> bool {
         || DESKTOP_FILES.contains(&name.to_lowercase().as_str())
 }
 
+/// Whether the content of the file of `walk` shows that it is no stream.
+pub(super) fn is_stray(program: &Program, walk: &FileWalk, scanner: &mut Scanner) -> Result<bool> {
+    if program.has_magic() {
+        return Ok(!walk.resembles_stream(scanner)?);
+    }
+    has_stray_content(&walk.file, &mut scanner.data)
+}
+
 /// Whether a file is text or of a well-known kind, for a trace with no magic number to go by.
-pub(super) fn has_stray_content(file: &Arc<DataFile>, buffer: &mut Buffer) -> Result<bool> {
+fn has_stray_content(file: &Arc<DataFile>, buffer: &mut Buffer) -> Result<bool> {
     let start = buffer.get(file, 0, 16)?;
     if SIGNATURES.iter().any(|signature| start.starts_with(signature)) {
         return Ok(true);
@@ -46,7 +56,7 @@ pub(super) fn has_stray_content(file: &Arc<DataFile>, buffer: &mut Buffer) -> Re
     if text_end(file, 0, buffer)? < file.size {
         return Ok(false);
     }
-    let extension = file.path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let extension = file.name.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let has_lines = buffer.find(file, 0..file.size, 1, |bytes| memchr::memchr(b'\n', bytes))?.is_some();
     Ok(TEXT_EXTENSIONS.contains(&extension.as_str()) || (has_lines && file.size > TEXT_BY_CHANCE))
 }
@@ -70,11 +80,14 @@ pub(super) fn suggest_skip(
     let lines = memchr::memrchr(b'\n', buffer.get(file, start, length as usize)?).filter(|&last| last >= 4);
     Ok(match (first_packet, lines) {
         (Some(offset), Some(_)) => {
-            error.remedy(format!("text comes before the first packet: pass -I skip={offset}"))
+            error.remedy(format!("text comes before the trace: pass -I skip={offset}"))
         }
         (None, Some(last)) => error
             .remedy(format!("the file starts with lines of text: pass -I skip={}", start + last as u64 + 1)),
-        (_, None) => error.remedy("if other bytes come before the stream, pass -I skip=N"),
+        (Some(offset), None) => {
+            error.remedy(format!("if the capture starts in the middle, pass -I skip={offset}"))
+        }
+        (None, None) => error.remedy("if other bytes come before the stream, pass -I skip=N"),
     })
 }
 

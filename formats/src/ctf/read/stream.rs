@@ -1,4 +1,4 @@
-//! Puts the packets of a stream's files in order, drops repeated ones, and notes what is missing.
+//! Puts the packets of a stream's files in order, and drops repeated ones.
 
 use std::{
     cmp::Reverse,
@@ -7,7 +7,7 @@ use std::{
 };
 
 use tracebridge_core::{
-    Error, Result, Section, Window, codes,
+    Result, Section, Window,
     model::{ClockId, StreamId},
 };
 
@@ -15,63 +15,26 @@ use super::{
     fields::Reading,
     file::Buffer,
     packet::Packet,
+    placing::{Counters, Placed, Step},
     program::Program,
-    walk::{FileWalk, Note, Scanner},
+    strand::Strand,
+    walk::{Note, Scanner},
 };
-
-/// What comes next in a stream.
-#[derive(Clone, Debug)]
-pub(super) enum Step {
-    Packet(Box<Placed>),
-    Note(Note),
-}
-
-/// A packet, with what follows from its place in its stream.
-#[derive(Clone, Debug)]
-pub(super) struct Placed {
-    pub(super) packet: Packet,
-    /// The index of its file among the stream's.
-    pub(super) file: usize,
-    /// Other files that have it too.
-    pub(super) copies: Vec<usize>,
-    /// Whether no packet follows it in its file.
-    pub(super) is_last: bool,
-    pub(super) previous_end: Option<Reading>,
-    pub(super) lost_events: u64,
-    pub(super) lost_packets: u64,
-    /// False if none of its events can be in the time window.
-    pub(super) is_wanted: bool,
-}
-
-impl Placed {
-    /// Whether its times can be worked out without the events before it.
-    pub(super) fn is_self_timed(&self) -> bool {
-        self.packet.begin.is_some_and(Reading::is_whole) && self.previous_end.is_none_or(Reading::is_whole)
-    }
-}
 
 /// A file, with its next packet and the notes before that.
 #[derive(Clone, Debug)]
 pub(super) struct Peeked {
-    pub(super) walk: FileWalk,
+    pub(super) walk: Strand,
     pub(super) notes: Vec<Note>,
     pub(super) packet: Option<Packet>,
 }
 
 impl Peeked {
-    pub(super) fn new(mut walk: FileWalk, scanner: &mut Scanner) -> Result<Self> {
+    pub(super) fn new(mut walk: Strand, scanner: &mut Scanner) -> Result<Self> {
         let mut notes = Vec::new();
         let packet = walk.next(scanner, &mut notes)?;
         Ok(Self { walk, notes, packet })
     }
-}
-
-/// The counters of the last packet.
-#[derive(Clone, Copy, Debug, Default)]
-struct Previous {
-    end: Option<Reading>,
-    sequence: Option<Reading>,
-    discarded: Option<Reading>,
 }
 
 /// A position in a stream.
@@ -88,7 +51,7 @@ pub(super) struct StreamWalk {
     files: Vec<Peeked>,
     /// The files that have another packet, by its place.
     queue: BinaryHeap<Reverse<((u64, u64), usize)>>,
-    previous: Previous,
+    counters: Counters,
 }
 
 impl StreamWalk {
@@ -102,8 +65,8 @@ impl StreamWalk {
         let places = files.iter().enumerate();
         let queue =
             places.filter_map(|(index, file)| Some(Reverse((place(file.packet.as_ref()?), index)))).collect();
-        let (program, previous) = (Arc::clone(program), Previous::default());
-        Self { program, id, clock, windows: Vec::new(), sections: None, thorough, files, queue, previous }
+        let (program, counters) = (Arc::clone(program), Counters::default());
+        Self { program, id, clock, windows: Vec::new(), sections: None, thorough, files, queue, counters }
     }
 
     /// Appends the next packet with the notes around it, and returns its size. None at the end.
@@ -122,27 +85,19 @@ impl StreamWalk {
                 None => last_notes.append(&mut file.notes),
             }
         }
-        let Packet { size, end, sequence, discarded, .. } = packet;
-        let previous = std::mem::replace(&mut self.previous, Previous { end, sequence, discarded });
-        let lost_events =
-            self.rise(&packet, "count of discarded events", previous.discarded, discarded, steps);
-        let lost_packets =
-            self.rise(&packet, "sequence number", previous.sequence, sequence, steps).saturating_sub(1);
-        let is_last = self.files[file].packet.is_none();
+        let size = if packet.is_sized { packet.size } else { (packet.events.end - packet.events.start) / 8 };
+        let is_last = self.files[file].packet.is_none() && !packet.stretch.goes_on;
         let is_wanted = self.is_wanted(&packet);
-        let placed = Placed {
-            packet,
-            file,
-            copies,
-            is_last,
-            previous_end: previous.end,
-            lost_events,
-            lost_packets,
-            is_wanted,
-        };
+        let placed = self.counters.place(packet, self.thorough, steps);
+        let placed = Placed { file, copies, is_last, is_wanted, ..placed };
         steps.push_back(Step::Packet(Box::new(placed)));
         steps.extend(last_notes.into_iter().map(Step::Note));
         Ok(Some(size))
+    }
+
+    /// The size of the widest timestamp of its events. Asked before the first packet is taken.
+    pub(super) fn stamp_bits(&self) -> Option<u8> {
+        self.program.streams[self.upcoming()?.class].stamp_bits
     }
 
     /// Whether no packet is left.
@@ -158,26 +113,6 @@ impl StreamWalk {
 
     fn upcoming(&self) -> Option<&Packet> {
         self.files[self.queue.peek()?.0.1].packet.as_ref()
-    }
-
-    /// How far a counter rose since the packet before.
-    fn rise(
-        &self,
-        packet: &Packet,
-        what: &str,
-        before: Option<Reading>,
-        now: Option<Reading>,
-        steps: &mut VecDeque<Step>,
-    ) -> u64 {
-        let Some((before, now)) = before.zip(now) else { return 0 };
-        let rise = now.rise_since(before);
-        if rise.is_none() && self.thorough {
-            let cause = format!("the packet's {what} falls from {} to {}", before.value, now.value);
-            let warning =
-                Error::invalid(codes::COUNTER_GAP, cause).remedy("the tracer may have started again here");
-            steps.push_back(Step::Note(Note::Warning(packet.blame(0, warning))));
-        }
-        rise.unwrap_or(0)
     }
 
     fn is_wanted(&self, packet: &Packet) -> bool {

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::ctf::{
     dialects,
-    hints::{Metadata, MetadataPackets},
+    hints::Metadata,
     metadata::tree::{Identity, StreamClass, TraceClass},
     model, origin,
 };
@@ -142,13 +142,7 @@ fn describe(
     }
     let text = dialects::unpack(&bytes, &context.limits)?;
     let tree = dialects::parse(&text, &context.limits, &context.report.for_file(&file.name))?;
-    let packets = text.packets.map(|packets| MetadataPackets {
-        byte_order: packets.byte_order,
-        uuid: packets.uuid,
-        head: packets.head,
-    });
-    let file = Metadata { dialect: text.dialect, text: text.text, packets };
-    let description = Arc::new(Description { file, tree: Arc::new(tree) });
+    let description = Arc::new(Description { file: Metadata::of(text), tree: Arc::new(tree) });
     known.insert(bytes, Arc::clone(&description));
     Ok((description, seal))
 }
@@ -181,7 +175,7 @@ fn join(mut pieces: Vec<Piece>) -> Vec<Joined> {
 }
 
 /// Whether `main` decodes every packet as `part` does.
-fn covers(main: &Arc<TraceClass>, part: &Arc<TraceClass>) -> bool {
+pub(super) fn covers(main: &Arc<TraceClass>, part: &Arc<TraceClass>) -> bool {
     let covers_stream = |main: &StreamClass, part: &StreamClass| {
         let events: BTreeMap<_, _> = main.events.iter().map(|event| (event.id, event)).collect();
         (&main.packet_context, &main.event_header, &main.common_context)

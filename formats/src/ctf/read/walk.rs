@@ -2,19 +2,22 @@
 
 use std::sync::Arc;
 
-use tracebridge_core::{Error, Report, Result, codes};
+use tracebridge_core::{Error, Limit, Report, Result, codes};
 
 use super::{
     file::{Buffer, DataFile},
     index::IndexCheck,
-    packet::{Head, MAGIC, Packet, read_head, starts_with_magic},
+    packet::{HEAD_BYTES, Head, MAGIC, Packet, read_head, starts_with_magic},
     program::Program,
+    resync::{self, Stretches},
     stray, zeros,
 };
 use crate::ctf::model::uuid_text;
 
 /// Packets up to this size are read along with their neighbours.
 const SMALL_PACKET: u64 = 4096;
+/// After damage in a stream that is still arriving, a longer head can be missed.
+const LONGEST_SOUGHT_HEAD: u64 = 1024;
 
 /// Something to tell the user, when the events before it have been delivered.
 #[derive(Clone, Debug)]
@@ -33,6 +36,19 @@ impl Note {
         Ok(())
     }
 }
+
+/// Whether a file will have more than it has now.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum More {
+    #[default]
+    Never,
+    Coming,
+    /// None has come for a moment, so its sender has probably said all that it has to say for now.
+    Paused,
+}
+
+/// Stands for any number of packets.
+const UNKNOWN_COUNT: u64 = u32::MAX as u64;
 
 /// What all walks on one thread share.
 #[derive(Default)]
@@ -58,6 +74,15 @@ pub(super) struct FileWalk {
     uuid: Option<[u8; 16]>,
     /// Whether the metadata is from another recording, so that a draft trace's session id is too.
     borrows_metadata: bool,
+    /// Whether its packets may be of several streams.
+    pub(super) takes_any_stream: bool,
+    more: More,
+    /// Present while a packet without a size is read in parts.
+    stretches: Option<Stretches>,
+    /// The damaged head from which the next packet is still being looked for.
+    search: Option<(u64, Error)>,
+    /// Where the last packet ends, unless it was cut short.
+    last_end: Option<u64>,
 }
 
 impl FileWalk {
@@ -72,6 +97,11 @@ impl FileWalk {
             index: None,
             uuid: None,
             borrows_metadata: false,
+            takes_any_stream: false,
+            more: More::Never,
+            stretches: None,
+            search: None,
+            last_end: None,
         }
     }
 
@@ -83,10 +113,42 @@ impl FileWalk {
         Self { borrows_metadata, ..self }
     }
 
-    /// The next packet. What was noticed before it, or before the file's end, goes to `notes`.
+    /// Goes on in `file`, which is the same stream with more bytes, by metadata that may have grown too.
+    pub(super) fn grow(&mut self, program: &Arc<Program>, file: Arc<DataFile>, more: More) {
+        let renumber = |class: usize| program.find_stream(Some(self.program.streams[class].id)).unwrap_or(0);
+        if let Some((class, ..)) = &mut self.last {
+            *class = renumber(*class);
+        }
+        if let Some(stretches) = &mut self.stretches {
+            stretches.head.class = renumber(stretches.head.class);
+        }
+        self.program = Arc::clone(program);
+        self.file = file;
+        self.more = more;
+    }
+
+    /// The first byte that it may still have to read.
+    pub(super) fn needed_from(&self) -> u64 {
+        self.stretches.as_ref().map_or(self.offset, Stretches::needed_from).min(self.file.size)
+    }
+
+    /// The next packet, or none for now. What was noticed before it, or before the file's end, goes to `notes`.
     pub(super) fn next(&mut self, scanner: &mut Scanner, notes: &mut Vec<Note>) -> Result<Option<Packet>> {
-        while self.offset < self.file.size {
-            let error = match self.head_at(self.offset, scanner)? {
+        if let Some(stretches) = &mut self.stretches {
+            return stretches.next(&self.program, &self.file, self.more, &mut scanner.data, notes);
+        }
+        while self.offset < self.file.size || self.search.is_some() {
+            if let Some((start, error)) = self.search.take() {
+                let Some(note) = self.search_on(start, error, scanner)? else { return Ok(None) };
+                notes.push(note);
+                continue;
+            }
+            let head = self.head_at(self.offset, scanner)?;
+            if self.more != More::Never && self.is_unfinished(&head, scanner)? {
+                return Ok(None);
+            }
+            let error = match head {
+                Head::Sound(packet) if !packet.is_sized => return self.start_unsized(packet, scanner, notes),
                 Head::Sound(packet) => return self.accept(packet, scanner, notes).map(Some),
                 Head::Foreign(packet, error)
                     if self.borrows_metadata && error.finding().code == codes::BAD_SESSION =>
@@ -100,12 +162,76 @@ impl FileWalk {
                 }
                 Head::Foreign(_, error) | Head::Broken(error) => error,
             };
+            if self.more != More::Never && scanner.salvage {
+                self.search = Some((self.offset, error));
+                self.offset += 1;
+                continue;
+            }
             notes.push(self.step_over(error, scanner)?);
         }
         if let Some(index) = self.index.take() {
             notes.extend(index.check_end(self.packets).map(Note::Warning));
         }
         Ok(None)
+    }
+
+    /// Whether the bytes that are still to come decide what `head` is, or belong to its packet.
+    fn is_unfinished(&self, head: &Head, scanner: &mut Scanner) -> Result<bool> {
+        let packet = match head {
+            Head::Sound(packet) | Head::Foreign(packet, _) => packet,
+            Head::Broken(error) if error.finding().code == codes::TRUNCATED => return Ok(true),
+            Head::Broken(_) => return scanner.data.is_zero_from(&self.file, self.offset),
+        };
+        if !packet.is_sized {
+            return Ok(false);
+        }
+        let end = packet.next_offset();
+        if !scanner.salvage {
+            let fits = self.program.limits.check(Limit::BlockSize, packet.size, "the size of a packet");
+            fits.map_err(|error| packet.blame(0, error))?;
+            return Ok(matches!(head, Head::Sound(_)) && end > self.file.size);
+        }
+        if end > self.file.size {
+            // A size that is wrong must not keep us waiting while sound packets pass.
+            let inside = packet.offset + packet.events.start.div_ceil(8);
+            return Ok(matches!(head, Head::Sound(_))
+                && (!self.program.has_magic() || self.find_packet(inside, end, scanner)?.is_none()));
+        }
+        // Only the next head shows that no bytes are missing from this packet.
+        Ok(self.more == More::Coming && self.file.size < end + HEAD_BYTES as u64)
+    }
+
+    /// Reads a packet that is the rest of the file: in parts, if that may be damaged or is still arriving.
+    fn start_unsized(
+        &mut self,
+        head: Packet,
+        scanner: &mut Scanner,
+        notes: &mut Vec<Note>,
+    ) -> Result<Option<Packet>> {
+        let packet = self.accept(head, scanner, notes)?;
+        if !scanner.salvage
+            && let Some(error) = resync::late_start(&self.program, &packet, self.more, &mut scanner.data)?
+        {
+            notes.push(Note::Damage(error));
+            return Ok(None);
+        }
+        if !scanner.salvage && self.more == More::Never {
+            return Ok(Some(packet));
+        }
+        self.stretches = Some(Stretches::new(packet, scanner.salvage));
+        self.next(scanner, notes)
+    }
+
+    /// Looks for the packet after the damage at `start` in what has arrived. Gives the note once that is settled.
+    fn search_on(&mut self, start: u64, error: Error, scanner: &mut Scanner) -> Result<Option<Note>> {
+        let next = self.find_packet(self.offset, self.file.size, scanner)?;
+        if next.is_none() && self.more != More::Never {
+            self.offset = self.offset.max(self.file.size.saturating_sub(LONGEST_SOUGHT_HEAD));
+            self.search = Some((start, error));
+            return Ok(None);
+        }
+        self.offset = next.unwrap_or(self.file.size);
+        Ok(Some(Note::Damage(error.skipping(self.offset - start, 0))))
     }
 
     /// Whether the file, which has no sound packet at its start, still shows signs of a stream.
@@ -125,7 +251,7 @@ impl FileWalk {
             self.last.map_or(0, |(.., size)| if size <= SMALL_PACKET { 16 * size as usize } else { 0 });
         let head = read_head(&self.program, &mut scanner.data, &self.file, offset, ahead)?;
         let (Head::Sound(packet) | Head::Foreign(packet, _)) = &head else { return Ok(head) };
-        if let Some(error) = self.other_stream(packet) {
+        if let Some(error) = self.other_stream(packet).filter(|_| !self.takes_any_stream) {
             return Ok(Head::Broken(error));
         }
         // Tools do change the UUID in the metadata alone, so that of the first packet counts too.
@@ -184,6 +310,14 @@ impl FileWalk {
         }
         let last_size = self.last.map_or(packet.size, |(.., size)| size);
         self.last = Some((packet.class, packet.instance, last_size));
+        packet.passed_over = match self.last_end.map(|end| packet.offset - end) {
+            Some(0) => 0,
+            Some(skipped) if last_size == packet.size && skipped.is_multiple_of(last_size) => {
+                skipped / last_size
+            }
+            None if self.packets == 0 => 0,
+            _ => UNKNOWN_COUNT,
+        };
         let mut end = packet.next_offset().min(self.file.size);
         // Bytes may be missing from its middle. What follows them must not pass for its events.
         if scanner.salvage && packet.is_sized && !self.is_framed(&packet, scanner)? {
@@ -191,6 +325,7 @@ impl FileWalk {
                 .find_packet(packet.offset + packet.events.start.div_ceil(8), end, scanner)?
                 .unwrap_or(end);
         }
+        self.last_end = Some(end).filter(|&end| end == packet.next_offset());
         if end < packet.next_offset() {
             packet.cut_at(end);
         } else {

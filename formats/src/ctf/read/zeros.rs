@@ -9,16 +9,17 @@ use super::{
     program::Program,
 };
 
-/// Fewer zero bytes than this are never taken for unused space.
+/// Fewer zero bytes than this are not taken for unused space, as long as they could be meant.
 pub(super) const LEAST: u64 = 32;
 
 /// The bit of a file's last packet from which there are only zeros, if events with times lie there.
 pub(super) fn start(program: &Program, packet: &Packet, buffer: &mut Buffer) -> Result<Option<u64>> {
-    if !program.streams[packet.class].is_stamped {
-        return Ok(None);
-    }
+    let Some(stamp_bits) = program.streams[packet.class].stamp_bits else { return Ok(None) };
     let start = 8 * buffer.zero_tail(&packet.file)?.saturating_sub(packet.offset);
-    Ok((start + 8 * LEAST <= packet.events.end).then_some(start))
+    // Only the first event of a stream has a wide timestamp of 0.
+    let has_earlier_events = start > packet.events.start || packet.stretch.continues;
+    let least = if !packet.is_sized && stamp_bits >= 32 && has_earlier_events { 1 } else { LEAST };
+    Ok((start + 8 * least <= packet.events.end).then_some(start))
 }
 
 /// Whether an event of nothing but zeros, coming next, would have a time within its packet's bounds.

@@ -115,6 +115,7 @@ impl Builder<'_> {
             identity: object.identity()?,
             description: object.string("description")?,
             frequency: object.need("frequency", UNSIGNED)?,
+            is_implied: false,
             origin: match object.properties.get("origin") {
                 None => ClockOrigin::Unknown,
                 Some(origin) if origin == "unix-epoch" => ClockOrigin::UnixEpoch,

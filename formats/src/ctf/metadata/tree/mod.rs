@@ -108,6 +108,8 @@ pub(crate) struct ClockClass {
     pub(crate) description: Option<String>,
     /// Cycles per second, never 0.
     pub(crate) frequency: u64,
+    /// Whether the metadata has times, but declares no clock for them.
+    pub(crate) is_implied: bool,
     pub(crate) offset_seconds: i64,
     /// As written, so often more than a second. A negative one borrows from `offset_seconds`.
     pub(crate) offset_cycles: u64,
@@ -119,6 +121,11 @@ pub(crate) struct ClockClass {
 }
 
 impl ClockClass {
+    /// The clock of times for which the metadata declares none.
+    pub(crate) fn implied() -> Self {
+        Self { is_implied: true, ..Self::named("default") }
+    }
+
     /// A clock with 1.8's defaults.
     pub(crate) fn named(name: &str) -> Self {
         let identity = Identity { name: Some(name.to_owned()), ..Identity::default() };

@@ -71,7 +71,7 @@ impl StreamClock {
             (Some((name, at)), _) => assembly
                 .clock(&name)
                 .ok_or_else(|| document.error(at, format_args!("no clock is called `{name}`")))?,
-            (None, 0) => assembly.add_clock(at, ClockClass::named("default"))?,
+            (None, 0) => assembly.add_clock(at, ClockClass::implied())?,
             (None, 1) => 0,
             (None, _) => {
                 return Err(document.error(at, "this time needs a `map`, as there are several clocks"));
