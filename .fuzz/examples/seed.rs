@@ -18,6 +18,27 @@ fn seed(target: &str, parts: &[Vec<u8>]) {
     fs::write(folder.join(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&input))), input).unwrap();
 }
 
+/// What a relay replies for a session `a/b` with one stream, which it sends as one packet.
+fn relay_replies(metadata: &[u8], stream: &[u8]) -> Vec<u8> {
+    let words =
+        |words: &[usize]| words.iter().flat_map(|&word| (word as u32).to_be_bytes()).collect::<Vec<_>>();
+    let sessions = [words(&[1, 0, 1, 1000, 0, 2, 1, 1, 0]), b"ab".to_vec()].concat();
+    let announce = |id, is_metadata| [words(&[0, id, 0, 1, is_metadata]), vec![0; 4096 + 255]].concat();
+    let index = |bits, status| words(&[0, 0, 0, bits, 0, bits, 0, 0, 0, 0, 0, 0, 0, 0, status, 0]);
+    let replies = [
+        words(&[0, 0, 2, 15, 1, 1]),
+        sessions.clone(),
+        [words(&[1, 2]), announce(1, 1), announce(2, 0)].concat(),
+        words(&[4, 0]),
+        [&words(&[0, metadata.len(), 1]), metadata, &words(&[0, 0, 2])].concat(),
+        index(8 * stream.len(), 1),
+        [&words(&[1, stream.len(), 0]), stream].concat(),
+        sessions,
+        index(0, 3),
+    ];
+    replies.concat()
+}
+
 fn seed_ctf(folder: &Path, metadata: Vec<u8>) {
     let streams =
         files(folder).into_iter().filter(|path| path.parent() == Some(folder) && !path.ends_with("metadata"));
@@ -32,7 +53,14 @@ fn seed_ctf(folder: &Path, metadata: Vec<u8>) {
                 "origin_record",
                 &[vec![metadata.clone(), bytes], framing::origin_payloads(&record)].concat(),
             ),
-            Err(_) => seed("ctf_stream", &[metadata.clone(), bytes]),
+            Err(_) => {
+                seed("lttng_live", &[relay_replies(&metadata, &bytes)]);
+                seed(
+                    "ctf_resync",
+                    &[metadata.clone(), bytes[bytes.len().min(5)..bytes.len().min(2000)].to_vec()],
+                );
+                seed("ctf_stream", &[metadata.clone(), bytes]);
+            }
         }
     }
     if !is_draft {

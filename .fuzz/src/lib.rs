@@ -34,11 +34,16 @@ pub fn read_folder<'a>(format: &str, files: impl IntoIterator<Item = (&'a str, &
     read(format, folder.path());
 }
 
-fn read(format: &str, path: &Path) {
+/// The context of `tracebridge check --from FORMAT`.
+pub fn salvaging(format: &str) -> ReadContext {
     let mut context = ReadContext::default();
     (context.format, context.report) = (Some(format.to_owned()), Report::new(true));
     (context.threads, context.thorough) = (1, true);
-    if let Ok(mut reader) = Reader::open(&tracebridge_formats::registry(), path, &context) {
+    context
+}
+
+fn read(format: &str, path: &Path) {
+    if let Ok(mut reader) = Reader::open(&tracebridge_formats::registry(), path, &salvaging(format)) {
         drain(&mut reader, usize::MAX);
     }
 }

@@ -1,6 +1,8 @@
 //! Runs the command as a user would. One binary holds all these tests, to link only once.
 
 mod archives;
+#[cfg(unix)]
+mod captures;
 mod cdt;
 mod comparing;
 mod ctf_draft;

@@ -1,16 +1,17 @@
 //! Opens a capture: an input that is followed, or that is at a URL.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{io::Read, path::Path, sync::Arc, time::Duration};
 
 use super::{Reader, folder::Contents, open::Opener};
 use crate::{
     data::Batch,
     diagnostics::{Error, Result, codes},
     format::{
-        Access, Confidence, Format, Order, Polled, ReadContext, Registry, Upstream, Window, did_you_mean,
+        Access, Confidence, Format, Order, Polled, ReadContext, Registry, Source, Upstream, Window,
+        did_you_mean,
     },
     io::{Capture, Datagrams, Incoming, Input, Unpacked, Url, live, name_of},
-    model::Schema,
+    model::{Schema, Trace},
 };
 
 /// Opens `path`, if it is a capture.
@@ -43,7 +44,7 @@ fn open_url(registry: &Registry, name: &Path, url: Url, mut context: ReadContext
     if datagrams.is_some() {
         context.report = context.report.tolerant();
     }
-    let incoming = Incoming::new(read, Vec::new(), context.limits)?;
+    let incoming = incoming(read, registry, &context)?;
     Opener::new(registry, &context)?.open_incoming(incoming, name, Some(Capture { url: None, datagrams }))
 }
 
@@ -53,8 +54,20 @@ fn open_followed(registry: &Registry, path: &Path, context: &ReadContext) -> Res
     if let Some(format) = own_follower(&opener, &input)? {
         return opener.open_as(format, Unpacked::in_place(input, Vec::new()));
     }
-    let incoming = Incoming::new(live::follow(path, context)?, Vec::new(), context.limits)?;
+    let incoming = incoming(live::follow(path, context)?, registry, context)?;
     opener.open_incoming(incoming, name_of(path), input.capture)
+}
+
+/// A bare stream may start like an archive, and its first event must not wait until that is ruled out.
+fn incoming(
+    read: impl Read + Send + 'static,
+    registry: &Registry,
+    context: &ReadContext,
+) -> Result<Incoming> {
+    match registry.by_option(&context.options) {
+        Some(_) => Ok(Incoming::unpacked(read)),
+        None => Incoming::new(read, Vec::new(), context.limits),
+    }
 }
 
 /// The format that follows the file or folder of `input` by itself, if there is one.
@@ -82,6 +95,27 @@ fn own_follower(opener: &Opener<'_>, input: &Input) -> Result<Option<Arc<dyn For
         }
         _ => Ok(None),
     }
+}
+
+/// An empty trace, for a capture that has ended before its first byte.
+pub(super) fn nothing(name: &Path, context: &ReadContext) -> Reader {
+    struct Nothing(Arc<Schema>);
+    impl Source for Nothing {
+        fn schema(&self) -> &Arc<Schema> {
+            &self.0
+        }
+
+        fn read(&mut self, batch: &mut Batch) -> Result<bool> {
+            batch.clear();
+            batch.set_schema(&self.0);
+            Ok(false)
+        }
+    }
+    let warning = Error::invalid(codes::NO_EVENTS, "the capture ended before anything arrived");
+    context.report.warn(warning.in_file(name));
+    let mut schema = Schema::default();
+    schema.add_trace(Trace::new(""));
+    Reader::from_source("read nothing", Nothing(Arc::new(schema)))
 }
 
 /// The source of a capture. It takes an event that the stop has cut for the end, and not for damage.

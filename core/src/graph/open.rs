@@ -89,7 +89,7 @@ impl<'a> Opener<'a> {
         capture: Option<Capture>,
     ) -> Result<Reader> {
         if capture.is_some() && self.chosen.is_none() && incoming.content.peek(1)?.is_empty() {
-            return Err(Error::invalid(codes::NO_EVENTS, "nothing has arrived").in_file(name));
+            return Ok(capture::nothing(name, self.context));
         }
         let Some(format) = self.streaming_format(&mut incoming) else {
             if capture.is_some() && !incoming.is_archive() && self.is_unknown(&mut incoming) {

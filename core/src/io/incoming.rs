@@ -98,8 +98,7 @@ impl Incoming {
         mut layers: Vec<&'static str>,
         limits: Limits,
     ) -> Result<Self> {
-        let packed_read = Arc::default();
-        let mut content = ByteWindow::new(Counted { read, bytes: Arc::clone(&packed_read) });
+        let Self { mut content, packed_read, .. } = Self::unpacked(read);
         while layers.len() < MOST_LAYERS {
             let start = sniffable_start(&mut content);
             let Some(compression) = Compression::sniff(start) else {
@@ -110,6 +109,13 @@ impl Incoming {
         }
         Err(Error::unsupported(format!("it is packed more than {MOST_LAYERS} times over"))
             .remedy("unpack it first"))
+    }
+
+    /// Takes `read` as it is, without waiting for the bytes that would show how it is packed.
+    pub(crate) fn unpacked(read: impl Read + Send + 'static) -> Self {
+        let packed_read = Arc::default();
+        let content = ByteWindow::new(Counted { read, bytes: Arc::clone(&packed_read) });
+        Self { content, layers: Vec::new(), stored: None, packed_length: None, packed_read }
     }
 
     /// Whether it comes only once, and may keep us waiting.

@@ -1,7 +1,8 @@
 //! The plans of one trace, which all threads share. An event class is compiled when it first occurs.
 
 use std::{
-    cell::Cell,
+    cell::RefCell,
+    collections::BTreeSet,
     sync::{Arc, OnceLock},
 };
 
@@ -35,6 +36,8 @@ pub(super) struct StreamProgram {
     pub(super) clock: Option<usize>,
     /// The size of its events' widest timestamp, if they have any.
     pub(super) stamp_bits: Option<u8>,
+    /// Whether it has narrower ones too, so that any bytes give a plausible time.
+    pub(super) has_mixed_stamps: bool,
     /// Where its packets' contexts name their CPU.
     pub(super) cpu: Option<NumberField>,
     pub(super) packet_context: Plan,
@@ -170,11 +173,13 @@ impl StreamProgram {
         events.sort_by_key(|event| event.id);
         let event_header = compile(&[(Scope::EventHeader, &class.event_header)], slots).into();
         let default_id = if let [only] = &events[..] { only.id } else { 0 };
+        let stamps = stamp_sizes(&class.event_header);
         let checks_no_lengths = limits.get(Limit::Length) >= LONGEST as u64;
         Self {
             id: class.id,
             clock: class.clock,
-            stamp_bits: class.event_header.as_ref().and_then(widest_stamp),
+            stamp_bits: stamps.last().copied(),
+            has_mixed_stamps: stamps.len() > 1,
             cpu: class.packet_context.as_ref().and_then(|it| NumberField::find(&model::fields(it), "cpu_id")),
             packet_context: compile(&[(Scope::PacketContext, &class.packet_context)], slots),
             quick_header: QuickHeader::of(&event_header, default_id).filter(|_| checks_no_lengths),
@@ -218,13 +223,15 @@ fn has_role(scope: &Option<FieldClass>, role: Role) -> bool {
     scope.as_ref().is_some_and(|scope| model::any_leaf(scope, &|leaf| leaf.roles.contains(&role)))
 }
 
-fn widest_stamp(header: &FieldClass) -> Option<u8> {
-    let widest = Cell::new(None);
-    model::any_leaf(header, &|leaf| {
+/// The sizes of the timestamps in an event header, from the narrowest to the widest.
+fn stamp_sizes(header: &Option<FieldClass>) -> BTreeSet<u8> {
+    let sizes = RefCell::new(BTreeSet::new());
+    let note = |leaf: &FieldClass| {
         if let (Kind::Integer(integer), true) = (&leaf.kind, leaf.roles.contains(&Role::ClockTimestamp)) {
-            widest.set(widest.get().max(Some(integer.fixed.map_or(64, |bits| bits.size))));
+            sizes.borrow_mut().extend(integer.fixed.map_or([7, 64], |bits| [bits.size; 2]));
         }
         false
-    });
-    widest.get()
+    };
+    header.iter().for_each(|header| _ = model::any_leaf(header, &note));
+    sizes.into_inner()
 }

@@ -22,7 +22,10 @@ pub(super) enum Arrival {
         bytes: Vec<u8>,
         is_anew: bool,
     },
-    /// It will have no more metadata, and no more links.
+    MetadataEnd {
+        trace: TraceKey,
+    },
+    /// It will have no more links either.
     TraceEnd {
         trace: TraceKey,
     },

@@ -54,6 +54,8 @@ pub(super) struct Intake {
     /// Whether the feed has failed.
     pub(super) has_failed: bool,
     links: BTreeMap<LinkKey, Link>,
+    /// The traces that can be forgotten once their links have ended.
+    ended: Vec<TraceKey>,
     /// The links whose lag was reported.
     lagging: FxHashSet<LinkKey>,
     has_warned_of_clocks: bool,
@@ -81,6 +83,7 @@ impl Intake {
             context: context.clone(),
             has_failed: false,
             links: BTreeMap::new(),
+            ended: Vec::new(),
             lagging: FxHashSet::default(),
             has_warned_of_clocks: false,
             given: given.transpose()?,
@@ -94,17 +97,18 @@ impl Intake {
         self.has_failed || self.context.stopper.is_stopped()
     }
 
-    /// The links that are to be asked for bytes now: those for which the merge waits.
-    pub(super) fn wanted(&mut self) -> FxHashSet<LinkKey> {
+    /// The links that are not to be asked for bytes now, since the merge does not wait for them.
+    pub(super) fn sated(&mut self) -> FxHashSet<LinkKey> {
         let (now, lanes) = (Instant::now(), &self.lanes);
-        let mut wanted = FxHashSet::default();
+        let mut sated = FxHashSet::default();
         for (&key, link) in &mut self.links {
-            if link.lanes.iter().any(|&lane| !lanes[lane].is_busy()) && !is_full(link, lanes) {
+            if link.lanes.iter().all(|&lane| lanes[lane].is_busy()) || is_full(link, lanes) {
+                sated.insert(key);
+            } else {
                 link.ask(now);
-                wanted.insert(key);
             }
         }
-        wanted
+        sated
     }
 
     /// Whether time alone may bring out more events.
@@ -139,13 +143,10 @@ impl Intake {
             self.links.insert(key, link);
         }
         beacons.into_iter().for_each(|(link, cycles)| self.heed_beacon(link, cycles));
-        let (links, is_last) = (&self.links, has_ended || self.manner.is_single);
-        self.traces.retain(|key, trace| {
-            is_last
-                || !trace.is_complete
-                || self.given.is_some()
-                || links.values().any(|link| link.trace == *key)
-        });
+        let is_unused = |key: &mut TraceKey| self.links.values().all(|link| link.trace != *key);
+        for key in self.ended.extract_if(.., is_unused) {
+            self.traces.remove(&key);
+        }
         Ok(self.excuse_silent_lanes() || has_news)
     }
 
@@ -164,7 +165,8 @@ impl Intake {
                     trace.add(&bytes, is_anew, &self.context)?;
                 }
             }
-            Arrival::TraceEnd { trace } => {
+            Arrival::TraceEnd { trace } => self.ended.push(trace),
+            Arrival::MetadataEnd { trace } => {
                 self.traces.get_mut(&trace).into_iter().for_each(LiveTrace::complete)
             }
             Arrival::Link { link, trace, name, file } => {
@@ -360,7 +362,8 @@ impl Intake {
         let is_any_busy = is_any_busy || self.lanes.iter().rev().any(|lane| lane.has_ended && lane.is_busy());
         let mut has_excused = false;
         for link in self.links.values() {
-            let is_full = is_full(link, &self.lanes);
+            let lags_long = link.lags_since.is_some_and(|since| now - since > LONG_LAG);
+            let is_stuck = lags_long || is_full(link, &self.lanes);
             for &lane in &link.lanes {
                 let lane = &mut self.lanes[lane];
                 if !is_any_busy {
@@ -368,10 +371,10 @@ impl Intake {
                     lane.blocks_since = None;
                 } else if !lane.is_busy()
                     && lane.watermark != Some(NOT_WAITED_FOR)
-                    && (!self.manner.has_beacons || is_full)
+                    && (!self.manner.has_beacons || is_stuck)
                 {
                     let has_waited = now - *lane.blocks_since.get_or_insert(now) >= HOLD;
-                    if is_full || has_waited && link.is_quiet() {
+                    if is_stuck || has_waited && link.is_quiet() {
                         lane.watermark = Some(NOT_WAITED_FOR);
                         has_excused = true;
                     }

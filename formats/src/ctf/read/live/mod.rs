@@ -114,8 +114,8 @@ impl LiveSource {
     /// Takes in what has arrived, or else waits a little, and no longer than `deadline`.
     fn gather(&mut self, deadline: Instant) {
         let Some(feed) = &mut self.feed else { return };
-        let (wanted, mut arrivals) = (self.intake.wanted(), Vec::new());
-        let outcome = feed.gather(&|link| wanted.contains(&link), &mut arrivals);
+        let (sated, mut arrivals) = (self.intake.sated(), Vec::new());
+        let outcome = feed.gather(&|link| !sated.contains(&link), &mut arrivals);
         let goes_on = outcome.as_ref().is_ok_and(|&goes_on| goes_on);
         self.failure = outcome.err();
         self.intake.has_failed = self.failure.is_some();

@@ -36,7 +36,12 @@ impl Pace {
 
     /// Whether random bytes would be likely to give `step`. A slight fall is what an interrupt causes.
     pub(super) fn is_wild(self, step: u64) -> bool {
-        step > self.calm() && !self.is_near(step.wrapping_neg() & self.mask)
+        step > self.calm() && !self.is_fall(step)
+    }
+
+    /// Whether `step` leads back a little.
+    pub(super) fn is_fall(self, step: u64) -> bool {
+        step > self.calm() && self.is_near(step.wrapping_neg() & self.mask)
     }
 
     /// Whether `step` is like the latest ones.

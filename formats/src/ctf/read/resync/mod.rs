@@ -266,25 +266,26 @@ impl Walk {
             place = event.next;
             onward.push(event);
         }
-        if more == More::Paused && place.bit >= end {
+        let is_calm = |pace: Pace| onward.iter().skip(1).all(|event| !pace.is_wild(event.step));
+        let goes_on_calmly = onward.len() >= 3 * DOUBTED && self.pace(trial).is_some_and(is_calm);
+        if goes_on_calmly || more != More::Coming && place.bit >= end {
             return Ok(Sought::Nothing);
         }
         let mut search = self.search(trial, more, end);
-        match search.run_from(self.place)? {
-            Sought::Run(run) if run.grade > Grade::Decodes => return Ok(Sought::Nothing),
-            Sought::Undecided(byte) if more == More::Coming => return Ok(Sought::Undecided(byte)),
-            _ => {}
+        if more == More::Coming && matches!(search.run_from(self.place)?, Sought::Undecided(_)) {
+            return Ok(Sought::Undecided(self.place.bit / 8));
         }
         let last = onward.get(DOUBTED).or(onward.last()).map_or(self.place.bit, |event| event.next.bit);
         let known = [&self.doubted()[..], &onward[..onward.len().min(1)]].concat();
-        Ok(match search.find(self.first_doubted_byte()..last / 8 + 1, &known)? {
-            Sought::Run(run) if run.grade == Grade::Near => Sought::Run(run),
-            Sought::Run(run) if run.grade == Grade::Calm && run.meeting(&onward).is_none() => {
-                Sought::Run(run)
-            }
-            Sought::Run(_) => Sought::Nothing,
-            other => other,
-        })
+        let run = match search.find(self.first_doubted_byte()..last / 8 + 1, &known)? {
+            Sought::Run(run) if run.grade > Grade::Decodes && run.events.len() >= Grade::Near.length() => run,
+            Sought::Run(_) => return Ok(Sought::Nothing),
+            other => return Ok(other),
+        };
+        // If the events lead to the run anyway, a wrong time may be all that is wrong with them.
+        let is_off_row = onward.iter().all(|event| event.start != run.start.bit);
+        let is_garbage = is_off_row && (run.grade == Grade::Near || run.meeting(&onward).is_none());
+        Ok(if is_garbage { Sought::Run(run) } else { Sought::Nothing })
     }
 
     /// Does not wait for the end of a long event if sound ones go on inside it.
@@ -302,6 +303,13 @@ impl Walk {
 
     fn skip_to(&mut self, trial: &mut Trial<'_>, mut run: Run, cause: Error) -> Result<()> {
         self.settle(trial, Some(&mut run))?;
+        // A first event that is out of order has lost the low bytes of its timestamp.
+        if let (Some(pace), [first, second, ..]) = (self.pace(trial), &run.events[..]) {
+            let is_early = run.grade == Grade::Near && first.next.clock.value() < self.place.clock.value();
+            if is_early || pace.is_fall(second.step) {
+                run.start_from(second.start);
+            }
+        }
         self.state = State::Skipping { cause, resume: run.start };
         Ok(())
     }
@@ -343,8 +351,8 @@ impl Walk {
             event.start != self.first && pace.is_some_and(|pace| pace.is_wild(event.step))
         };
         // Most steps are calm at any pace, which is costly to work out.
-        let stamp_bits = trial.program.streams[trial.head.class].stamp_bits;
-        if !is_wild(Pace::of(stamp_bits, std::iter::empty()), event) {
+        let stream = &trial.program.streams[trial.head.class];
+        if stream.has_mixed_stamps || !is_wild(Pace::of(stream.stamp_bits, std::iter::empty()), event) {
             return false;
         }
         let pace = self.pace(trial);

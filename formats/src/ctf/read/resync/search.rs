@@ -26,7 +26,7 @@ pub(super) enum Grade {
 
 impl Grade {
     /// How many events make a run.
-    fn length(self) -> usize {
+    pub(super) fn length(self) -> usize {
         match self {
             Self::Decodes => 24,
             Self::Calm => 12,

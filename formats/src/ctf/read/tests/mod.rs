@@ -1,9 +1,13 @@
 //! Tests of the source, on bytes that tracers recorded or that are laid out here by hand.
 
+mod boards;
 mod damage;
 mod fast_path;
+mod mock_relay;
 mod plans;
 mod reference;
+mod relay;
+mod resync;
 mod streams;
 mod untidy;
 
@@ -14,7 +18,7 @@ use std::{
 
 use tempfile::TempDir;
 use tracebridge_core::{
-    Batch, Entry, Error, Head, Input, ReadContext, Report, Source,
+    Batch, Entry, Error, Head, Input, ReadContext, Reader, Report, Source,
     model::{Mark, MarkKind, Schema},
 };
 
@@ -179,12 +183,38 @@ fn read_after(
     context: &ReadContext,
     prepare: impl FnOnce(&mut dyn Source),
 ) -> Outcome {
-    let (mut outcome, mut batch) = (Outcome::default(), Batch::default());
-    let result = super::open(&Input::new(path.as_ref()), context).and_then(|mut source| {
+    let source = super::open(&Input::new(path.as_ref()), context).map(|mut source| {
         prepare(&mut *source);
-        outcome.schema = Schema::clone(source.schema());
+        source
+    });
+    drain(source, context)
+}
+
+/// Reads `bytes` as a live stream, which arrives `piece` bytes at a time.
+fn read_live(metadata: &str, bytes: &[u8], piece: usize, mut context: ReadContext) -> Outcome {
+    struct Trickle(std::io::Cursor<Vec<u8>>, usize);
+    impl std::io::Read for Trickle {
+        fn read(&mut self, out: &mut [u8]) -> std::io::Result<usize> {
+            let length = out.len().min(self.1);
+            std::thread::yield_now();
+            self.0.read(&mut out[..length])
+        }
+    }
+    let folder = folder(&[("metadata", metadata.as_bytes())]);
+    context.options = [("metadata", folder.path().to_str().unwrap())].into_iter().collect();
+    context.prompt = true;
+    let trickle = Trickle(std::io::Cursor::new(bytes.to_vec()), piece);
+    let reader = Reader::from_read(&crate::registry(), "link", trickle, &context);
+    drain(reader.map(|reader| Box::new(reader) as _), &context)
+}
+
+fn drain(source: Result<Box<dyn Source>, Error>, context: &ReadContext) -> Outcome {
+    let (mut outcome, mut batch) = (Outcome::default(), Batch::default());
+    let result = source.and_then(|mut source| {
         loop {
             let more = source.read(&mut batch);
+            batch.validate().unwrap();
+            outcome.schema = Schema::clone(source.schema());
             for entry in batch.entries() {
                 match entry {
                     Entry::Event(event) => outcome.events.push((event.head, event.values.to_vec())),

@@ -10,6 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use rustc_hash::FxHashSet;
 use tracebridge_core::{Error, Limit, ReadContext, Result, Url, codes, did_you_mean};
 
 use self::{
@@ -88,6 +89,8 @@ struct Trace {
     id: (u64, u64),
     metadata_stream: Option<u64>,
     has_new_metadata: bool,
+    /// Whether its metadata has ended.
+    is_gone: bool,
 }
 
 struct Link {
@@ -196,7 +199,12 @@ impl<S: Read + Write> RelayFeed<S> {
             let trace = known.map_or(self.next_key, |(&key, _)| key);
             let entry = self.traces.entry(trace).or_insert_with(|| {
                 arrivals.push(Arrival::Trace { trace, path: path.clone(), file: file("metadata") });
-                Trace { id: (session, stream.trace), metadata_stream: None, has_new_metadata: true }
+                Trace {
+                    id: (session, stream.trace),
+                    metadata_stream: None,
+                    has_new_metadata: true,
+                    is_gone: false,
+                }
             });
             if stream.is_metadata {
                 entry.metadata_stream = Some(stream.id);
@@ -303,9 +311,13 @@ impl<S: Read + Write> RelayFeed<S> {
                 }
             };
             trace.has_new_metadata = false;
-            trace.metadata_stream.take_if(|_| matches!(last, Fetched::Gone));
             if !bytes.is_empty() {
                 arrivals.push(Arrival::Metadata { trace: key, bytes, is_anew: false });
+            }
+            if let Fetched::Gone = last {
+                trace.metadata_stream = None;
+                trace.is_gone = true;
+                arrivals.push(Arrival::MetadataEnd { trace: key });
             }
         }
         Ok(())
@@ -313,23 +325,14 @@ impl<S: Read + Write> RelayFeed<S> {
 
     /// Forgets the traces whose streams have all ended and whose metadata has gone, as those of exited processes.
     fn forget_traces(&mut self, arrivals: &mut Vec<Arrival>) -> Result<()> {
-        let used: Vec<_> = self.streams.values().map(|link| link.trace).collect();
-        let unused = self
-            .traces
-            .iter_mut()
-            .filter(|(key, trace)| !used.contains(key) && trace.metadata_stream.is_some());
+        let used: FxHashSet<_> = self.streams.values().map(|link| link.trace).collect();
         // The relay keeps a trace until we have heard that its metadata has ended.
-        let mut asked = Vec::new();
-        for (&key, trace) in unused {
-            trace.has_new_metadata = true;
-            asked.push(key);
+        for (key, trace) in &mut self.traces {
+            trace.has_new_metadata |= !used.contains(key);
         }
         self.fetch_metadata(arrivals)?;
-        for (trace, _) in
-            self.traces.extract_if(.., |key, trace| asked.contains(key) && trace.metadata_stream.is_none())
-        {
-            arrivals.push(Arrival::TraceEnd { trace });
-        }
+        let gone = self.traces.extract_if(.., |key, trace| trace.is_gone && !used.contains(key));
+        arrivals.extend(gone.map(|(trace, _)| Arrival::TraceEnd { trace }));
         Ok(())
     }
 
