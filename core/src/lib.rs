@@ -25,7 +25,9 @@ pub use data::{
     Batch, Content, Datum, Elements, Entry, Event, EventBuilder, EventView, Head, Members, Value, values,
 };
 #[doc(hidden)]
-pub use data::{ByClass, Folding, Interner, LabelIndex, RangeIndex, ShapeCap, UniqueNames};
+pub use data::{
+    ByClass, Facts, Finder, Folding, Interner, LabelIndex, RangeIndex, ShapeCap, Slot, UniqueNames,
+};
 #[doc(hidden)]
 pub use data::{digits, dynamic};
 pub use diagnostics::{Error, ErrorKind, Finding, Position, Report, Result, Severity};
@@ -51,4 +53,8 @@ pub use io::{
     Datagrams, FileIdentity, GrowingFile, Scratch, Staged, Unpacked, Url, files_below,
     remove_scratch_folders, to_utf8,
 };
-pub use stages::{Condition, Decision, Edit, EditSummary, Filter, Key, Moment, Place, parse_duration};
+#[doc(hidden)]
+pub use stages::Understand;
+pub use stages::{
+    Condition, Decision, Edit, EditSummary, Filter, Key, Moment, Place, Profile, parse_duration,
+};

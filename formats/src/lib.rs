@@ -8,6 +8,8 @@ use tracebridge_core::Registry;
 pub mod cdt;
 #[cfg(feature = "chrome")]
 pub mod chrome;
+#[cfg(feature = "csv")]
+pub mod csv;
 #[cfg(feature = "ctf")]
 pub mod ctf;
 #[cfg(feature = "ctrace")]
@@ -31,8 +33,8 @@ pub use shared::sequence::CounterGaps;
 
 /// Every format that was compiled in.
 pub fn registry() -> Registry {
-    #[allow(unused_mut, reason = "every format is optional")]
     let mut registry = Registry::default();
+    shared::profiles::BUILT_IN.iter().for_each(|profile| registry.add_profile(profile));
     #[cfg(feature = "ctf")]
     registry.add(ctf::Ctf);
     #[cfg(feature = "ctf")]
@@ -53,6 +55,8 @@ pub fn registry() -> Registry {
     registry.add(chrome::Chrome);
     #[cfg(feature = "parquet")]
     registry.add(parquet::Parquet);
+    #[cfg(feature = "csv")]
+    registry.add(csv::Csv);
     #[cfg(feature = "text")]
     registry.add(text::Text);
     #[cfg(feature = "log")]

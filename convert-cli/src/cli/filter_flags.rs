@@ -1,9 +1,11 @@
 //! The flags that choose events.
 
-use std::ops::RangeInclusive;
+use std::{ops::RangeInclusive, time::Duration};
 
 use clap::Args;
 use tracebridge::{Condition, Error, Filter, Moment, Result, did_you_mean, model::Level};
+
+use crate::values::span;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Filters")]
@@ -15,6 +17,9 @@ pub struct FilterFlags {
     /// Drop events after this time
     #[arg(short, long, value_name = "TIME", allow_negative_numbers = true)]
     end: Option<Moment>,
+    /// End the window so long after --begin, or after the first event
+    #[arg(long, value_name = "SPAN", value_parser = span, conflicts_with_all = ["end", "timerange"])]
+    duration: Option<u64>,
     /// Both ends at once
     #[arg(long, value_name = "BEGIN,END", value_parser = time_range, allow_hyphen_values = true)]
     #[arg(conflicts_with_all = ["begin", "end"])]
@@ -28,6 +33,9 @@ pub struct FilterFlags {
     /// Drop events whose name matches; may be repeated
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
+    /// Keep the traces whose path, name or host matches; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    trace: Vec<String>,
     /// Keep events of streams whose name matches; may be repeated
     #[arg(long, value_name = "GLOB")]
     stream: Vec<String>,
@@ -63,6 +71,8 @@ impl FilterFlags {
             .chain(self.unit.iter().map(|unit| format!("*{}*", literally(unit))))
             .collect();
         (filter.names, filter.excluded_names) = (self.name.clone(), self.exclude.clone());
+        filter.duration = self.duration.map(Duration::from_nanos);
+        filter.traces.clone_from(&self.trace);
         filter.conditions.clone_from(&self.conditions);
         filter.limit = self.limit.filter(|&limit| limit > 0);
         filter

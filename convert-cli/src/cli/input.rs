@@ -16,6 +16,7 @@ use crate::{
     clock_flags::ClockFlags,
     edit_flags::EditFlags,
     filter_flags::FilterFlags,
+    meaning_flags::MeaningFlags,
     signals,
     status::Status,
     terminal::{self, counted},
@@ -29,15 +30,24 @@ pub struct ReadFlags {
     /// The input is still being written: read on until Ctrl-C, and wait for a peer or session to appear
     #[arg(long, help_heading = "Reading")]
     follow: bool,
-    /// Fail if a peer on the network sends nothing for so long [default: 15s for a relay, else never]
+    /// Fail if a peer, a followed pipe or a device sends nothing for so long [default: 15s for a relay, else never]
     #[arg(long, value_name = "SPAN", value_parser = timeout, help_heading = "Reading")]
     timeout: Option<Duration>,
+    #[command(flatten)]
+    meaning: MeaningFlags,
     #[command(flatten)]
     filters: FilterFlags,
     #[command(flatten)]
     edits: EditFlags,
     #[command(flatten)]
     clocks: ClockFlags,
+}
+
+#[cfg(unix)]
+fn is_serial_line(path: &Path) -> bool {
+    use std::os::unix::fs::FileTypeExt;
+    let is_device = path.metadata().is_ok_and(|facts| facts.file_type().is_char_device());
+    is_device && ["tty", "pts", "serial", "cu."].iter().any(|part| path.to_string_lossy().contains(part))
 }
 
 fn timeout(text: &str) -> Result<Duration, &'static str> {
@@ -100,6 +110,7 @@ impl SourceFlags {
 }
 
 /// What a command needs to read traces and to tell how that went.
+#[derive(Clone)]
 pub struct Session {
     pub registry: Registry,
     pub context: ReadContext,
@@ -120,7 +131,7 @@ impl Session {
         let mut context = flags.source.context(&registry)?;
         context.follow = flags.follow;
         context.timeout = flags.timeout;
-        let filter = flags.edits.add_to(flags.filters.filter())?;
+        let filter = flags.edits.add_to(flags.meaning.add_to(flags.filters.filter())?)?;
         Ok(Self { registry, context, filter, clocks: flags.clocks.clone() })
     }
 
@@ -143,6 +154,13 @@ impl Session {
         }
         if self.context.follow || paths.iter().any(|path| is_url(path)) {
             signals::stop_on_signal(&self.context.stopper);
+        }
+        #[cfg(unix)]
+        for path in
+            paths.iter().filter(|path| !self.context.follow && !self.context.prompt && is_serial_line(path))
+        {
+            let warning = Error::usage("a device has no end, and Ctrl-C would throw away what was read");
+            self.context.report.warn(warning.remedy("pass --follow").in_file(path));
         }
         let open = |(path, retiming)| Ok((Reader::open(&self.registry, path, &self.context)?, retiming));
         paths.iter().zip(self.clocks.retimings(paths)?).map(open).collect()

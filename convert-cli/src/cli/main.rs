@@ -6,6 +6,8 @@ mod commands;
 mod edit_flags;
 mod filter_flags;
 mod input;
+mod meaning_flags;
+mod passes;
 mod signals;
 mod status;
 mod terminal;

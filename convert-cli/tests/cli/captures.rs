@@ -215,12 +215,15 @@ fn lost_repeated_and_reordered_datagrams_are_counted() {
     let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
     let send = |numbers: &[u8]| {
         let datagram: Vec<_> = numbers.iter().flat_map(|&number| [32, number, number, number]).collect();
-        socket.send_to(&datagram, address).unwrap();
+        socket.send(&datagram).unwrap();
     };
+    // Until it listens, an empty datagram is refused.
+    socket.connect(address).unwrap();
     until(|| {
-        send(&[0]);
-        sandbox.read("stdout").contains(&b'\n').then_some(())
+        socket.send(&[]).and_then(|_| socket.take_error()).is_ok_and(|error| error.is_none()).then_some(())
     });
+    send(&[0]);
+    running.await_lines(1);
     // One datagram has two packets here, so that no pause can come between them.
     for numbers in [&[1][..], &[3, 2], &[1], &[6]] {
         send(numbers);
@@ -293,4 +296,49 @@ fn a_frequency_applies_to_a_clock_that_is_only_implied() {
         "--clock-seconds",
     ]);
     assert!(stamped.lines().all(|line| line.contains(".000000000] ")), "{stamped}");
+}
+
+#[test]
+fn a_bare_stream_with_a_clock_is_written_after_a_filter() {
+    let (sandbox, (_, stream)) = (Sandbox::new(), board("rtos-threads", "channel0_0"));
+    let metadata = fs::read_to_string(testdata("boards/rtos-threads/metadata")).unwrap();
+    sandbox.write("metadata", metadata.replace("stream {", "clock { name = c; freq = 1000; }; stream {"));
+    for flags in [&["--salvage"][..], &["--name", "isr*"], &["--shift", "1s"]] {
+        let url = serve(stream.clone());
+        sandbox
+            .ok(&[&["convert", &url, "-I", "metadata=metadata", "-o", "o.ctf", "--force"], flags].concat());
+        assert_eq!(sandbox.ok(&["cat", "o.ctf", "--name", "isr*"]).lines().count(), 20);
+    }
+}
+
+#[test]
+fn neither_a_capture_nor_what_is_in_its_way_is_lost() {
+    let (sandbox, (metadata, stream)) = (Sandbox::new(), board("rtos-threads", "channel0_0"));
+    let mut running =
+        Running::start(&sandbox, &["convert", "-", "--follow", "-I", &metadata, "-o", "o.jsonl"]);
+    running.feed(&stream);
+    until(|| sandbox.names().iter().any(|name| name.starts_with('.')).then_some(()));
+    sandbox.write("o.jsonl", "mine");
+    drop(running.0.stdin.take());
+    running.end().expect(0).says("`o~2.jsonl`");
+    assert_eq!(sandbox.ok(&["cat", "o~2.jsonl"]).lines().count(), 80);
+    sandbox.run(&["convert", &serve(Vec::new()), "-o", "o.jsonl", "--force"]).expect(0).says("is empty");
+    assert_eq!(sandbox.read("o.jsonl"), b"mine");
+    sandbox.write("p-0003.jsonl", "mine");
+    let split = ["convert", &serve(stream), "-I", &metadata, "-o", "p.jsonl", "--split-events", "9"];
+    sandbox.run(&split).says("p-0003.jsonl: the output exists already");
+    assert!(!sandbox.path("p-0001.jsonl").exists());
+}
+
+#[test]
+fn a_followed_input_is_neither_written_into_nor_anew() {
+    let sandbox = Sandbox::new();
+    sandbox.preset("kernel", 10, "run.ctf");
+    sandbox.run(&["convert", "--follow", "run.ctf", "-o", "run.ctf/sub/o.ctf"]).says("in what is followed");
+    sandbox.write("a.jsonl", "{\"time\":1}\n");
+    let running = Running::start(&sandbox, &["cat", "--follow", "a.jsonl"]);
+    running.await_lines(1);
+    let mut file = OpenOptions::new().write(true).open(sandbox.path("a.jsonl")).unwrap();
+    file.write_all(b"{\"time\":2}\n{\"time\":3}\n").unwrap();
+    running.end().expect(1).says("written anew");
 }

@@ -19,6 +19,7 @@ mod library;
 mod limits;
 mod long;
 mod manual;
+mod meaning;
 mod merging;
 mod migration;
 mod origin;

@@ -23,6 +23,7 @@ codes! {
     BAD_MAGIC = "bad-magic",
     BAD_MANIFEST = "bad-manifest",
     BAD_METADATA = "bad-metadata",
+    BAD_PROFILE = "bad-profile",
     BAD_RECIPE = "bad-recipe",
     BAD_REPLY = "bad-reply",
     BAD_SCHEME = "bad-scheme",

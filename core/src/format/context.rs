@@ -127,7 +127,7 @@ pub struct ReadContext {
     pub follow: bool,
     /// What ends an input that is followed, or that is at a URL.
     pub stopper: Stopper,
-    /// How long a peer on the network may send nothing. With none, only one that owes an answer has a limit.
+    /// How long a peer, a followed pipe or a device may send nothing. With none, only one that owes an answer has a limit.
     pub timeout: Option<Duration>,
     /// Where large temporary files go.
     pub temp_dir: PathBuf,
@@ -165,7 +165,9 @@ impl Default for ReadContext {
 
 impl ReadContext {
     /// The same settings for a second look at the input, which the user does not hear of.
-    pub(crate) fn quiet_copy(&self) -> Self {
+    #[doc(hidden)]
+    #[must_use]
+    pub fn quiet_copy(&self) -> Self {
         let report = Report::new(self.report.is_salvaging());
         Self { report, threads: 1, progress: Arc::default(), ..self.clone() }
     }
@@ -214,6 +216,9 @@ pub struct WriteContext {
     /// With `made_up`: for each class, how the recipe wants each of its fields stored.
     #[doc(hidden)]
     pub layouts: Arc<[Vec<FieldLayout>]>,
+    /// Whether the trace's threads have been found and its spans joined, so that a timeline need not.
+    #[doc(hidden)]
+    pub has_spans: bool,
     /// Whether the output is shown on a terminal, which text from the trace must not drive.
     pub on_terminal: bool,
     /// Where large temporary files go.
@@ -231,6 +236,7 @@ impl Default for WriteContext {
             plain: false,
             made_up: false,
             layouts: Arc::default(),
+            has_spans: false,
             on_terminal: false,
             temp_dir: std::env::temp_dir(),
         }

@@ -33,6 +33,12 @@ impl Options {
         self.0.insert(key.into(), value.into());
     }
 
+    /// Takes `key` out, and gives its value.
+    #[doc(hidden)]
+    pub fn remove(&mut self, key: &str) -> Option<String> {
+        self.0.remove(key)
+    }
+
     /// The keys and values, sorted by key.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))

@@ -14,31 +14,46 @@ const NOWHERE: &str = "\0/input";
 
 /// A list of formats. Where two claim an input equally, the earlier one gets it.
 #[derive(Clone, Default)]
-pub struct Registry(Vec<Arc<dyn Format>>);
+pub struct Registry {
+    formats: Vec<Arc<dyn Format>>,
+    /// As text, since most runs need none.
+    profiles: Vec<&'static str>,
+}
 
 impl Registry {
     /// Adds a format.
     pub fn add(&mut self, format: impl Format + 'static) {
-        self.0.push(Arc::new(format));
+        self.formats.push(Arc::new(format));
+    }
+
+    /// Adds the text of a [`crate::Profile`], which then counts as built in.
+    pub fn add_profile(&mut self, text: &'static str) {
+        self.profiles.push(text);
+    }
+
+    pub(crate) fn profiles(&self) -> &[&'static str] {
+        &self.profiles
     }
 
     /// Every format, in the order in which they were added.
     pub fn formats(&self) -> &[Arc<dyn Format>] {
-        &self.0
+        &self.formats
     }
 
     /// The format called `name`.
     pub fn by_name(&self, name: &str) -> Result<Arc<dyn Format>> {
-        self.0.iter().find(|format| format.info().name.eq_ignore_ascii_case(name)).cloned().ok_or_else(|| {
-            let names = self.0.iter().map(|format| format.info().name);
-            Error::usage(format!("there is no format `{name}`")).remedy(did_you_mean(name, names))
-        })
+        self.formats.iter().find(|format| format.info().name.eq_ignore_ascii_case(name)).cloned().ok_or_else(
+            || {
+                let names = self.formats.iter().map(|format| format.info().name);
+                Error::usage(format!("there is no format `{name}`")).remedy(did_you_mean(name, names))
+            },
+        )
     }
 
     /// The format that the extension of `path` stands for.
     pub fn by_extension(&self, path: &Path) -> Option<Arc<dyn Format>> {
         let extension = path.extension()?.to_str()?.to_ascii_lowercase();
-        self.0.iter().find(|format| format.info().extensions.contains(&extension.as_str())).cloned()
+        self.formats.iter().find(|format| format.info().extensions.contains(&extension.as_str())).cloned()
     }
 
     /// If `path` is the URL of a server that offers several traces: a line for each.
@@ -50,13 +65,13 @@ impl Registry {
 
     /// The format that connects to `url` by itself.
     pub(crate) fn by_scheme(&self, url: &Url) -> Option<Arc<dyn Format>> {
-        self.0.iter().find(|format| format.info().url_schemes.contains(&url.scheme.as_str())).cloned()
+        self.formats.iter().find(|format| format.info().url_schemes.contains(&url.scheme.as_str())).cloned()
     }
 
     /// The format that one of the user's `options` asks for, such as with the metadata of a bare stream.
     pub(crate) fn by_option(&self, options: &Options) -> Option<Arc<dyn Format>> {
         let is_set = |option| options.text(option).is_some();
-        self.0.iter().find(|format| format.info().claiming_option.is_some_and(is_set)).cloned()
+        self.formats.iter().find(|format| format.info().claiming_option.is_some_and(is_set)).cloned()
     }
 
     /// The format that is certain of an input that starts with `bytes`.
@@ -96,7 +111,7 @@ impl Registry {
     fn surest(&self, probe: Probe<'_>) -> Option<(Arc<dyn Format>, Confidence)> {
         let mut surest = None;
         let mut best = Confidence::No;
-        for format in &self.0 {
+        for format in &self.formats {
             let confidence = format.probe(probe);
             if confidence > best {
                 (surest, best) = (Some(format), confidence);

@@ -77,6 +77,8 @@ pub struct FormatInfo {
     /// Whether its source can skip the classes that a [`Window`] does not want. Other sources are
     /// narrowed only by times.
     pub skips_classes: bool,
+    /// Whether it draws threads and spans, so that its input is best filtered with [`crate::Filter::for_timeline`].
+    pub is_timeline: bool,
     /// Whether its source infers types from all values, so that a part of a trace may get others.
     #[doc(hidden)]
     pub infers_types: bool,

@@ -41,6 +41,7 @@ fn open_url(registry: &Registry, name: &Path, url: Url, mut context: ReadContext
         return Err(Error::usage(format!("there is no scheme `{}`", url.scheme)).remedy(remedy));
     }
     let (read, datagrams) = live::open_socket(&url, &context)?;
+    context.follow = true;
     if datagrams.is_some() {
         context.report = context.report.tolerant();
     }
@@ -52,7 +53,9 @@ fn open_followed(registry: &Registry, path: &Path, context: &ReadContext) -> Res
     let opener = Opener::new(registry, context)?;
     let input = Input { capture: Some(Capture::default()), ..Input::new(path) };
     if let Some(format) = own_follower(&opener, &input)? {
-        return opener.open_as(format, Unpacked::in_place(input, Vec::new()));
+        let mut reader = opener.open_as(format, Unpacked::in_place(input, Vec::new()))?;
+        reader.about_mut().inputs.add_followed(path);
+        return Ok(reader);
     }
     let incoming = incoming(live::follow(path, context)?, registry, context)?;
     opener.open_incoming(incoming, name_of(path), input.capture)
@@ -115,7 +118,9 @@ pub(super) fn nothing(name: &Path, context: &ReadContext) -> Reader {
     context.report.warn(warning.in_file(name));
     let mut schema = Schema::default();
     schema.add_trace(Trace::new(""));
-    Reader::from_source("read nothing", Nothing(Arc::new(schema)))
+    let mut reader = Reader::from_source("read nothing", Nothing(Arc::new(schema)));
+    reader.about_mut().is_capture = true;
+    reader
 }
 
 /// The source of a capture. It takes an event that the stop has cut for the end, and not for damage.

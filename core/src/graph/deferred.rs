@@ -73,7 +73,8 @@ impl LateWriter {
         let mut file = spool.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?;
         file.rewind()?;
         let mut spool = io::BufReader::with_capacity(256 << 10, zstd::Decoder::new(file)?);
-        let (mut writer, mut batch) = (Writer::create(target, schema)?, Batch::default());
+        let fit = target.fit(schema)?;
+        let (mut writer, mut batch) = (Writer::fitted(target, schema, fit)?, Batch::default());
         while !spool.fill_buf()?.is_empty() {
             batch.clear();
             while !batch.is_full() && !spool.fill_buf()?.is_empty() {

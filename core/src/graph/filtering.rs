@@ -7,9 +7,12 @@ use crate::{
     compare::Census,
     data::Batch,
     diagnostics::{Report, Result},
-    format::{Order, ReadContext, Source, Upstream},
+    format::{Order, ReadContext, Source, Stage, Upstream},
     model::Schema,
-    stages::{ChooseFields, CountLimit, Edit, EditSummary, Filter, Redact, Rewrite, Select},
+    stages::{
+        ChooseFields, CountLimit, Edit, EditSummary, Filter, KeepTraces, Redact, Rewrite, Select, TimeWindow,
+        Understand,
+    },
 };
 
 /// How many batches of a pipe are held back while a field to redact has not been seen.
@@ -19,8 +22,9 @@ impl Reader {
     /// Keeps only what passes `filter`, and edits that. Filters that match nothing are warned of in `report`.
     pub fn filter(mut self, filter: &Filter, report: &Report) -> Result<Self> {
         let reopen = self.about().reopen.clone();
-        if filter.selects() {
-            self = self.select(filter, report)?;
+        self = self.understand_and_select(filter, report)?;
+        if let Some(stage) = KeepTraces::new(&filter.traces, self.schema()) {
+            self = self.then(stage)?;
         }
         // Before the edits, so that they come to their end and report.
         if let Some(left) = filter.limit {
@@ -52,19 +56,50 @@ impl Reader {
         self.then(stage)
     }
 
-    fn select(mut self, filter: &Filter, report: &Report) -> Result<Self> {
+    fn understand_and_select(mut self, filter: &Filter, report: &Report) -> Result<Self> {
         let mut start = None;
-        let mut select = Select::new(filter, report, || match start {
+        let window = TimeWindow::new(filter, || match start {
             Some(nanos) => Ok(nanos),
             None => Ok(*start.insert(self.first_nanos(&Retiming::default())?.unwrap_or(0))),
         })?;
+        let understand = (filter.tasks || filter.joins())
+            .then(|| self.understanding(filter, &window, report))
+            .transpose()?;
+        let mut select = filter.selects().then(|| Select::new(filter, window, report));
         // A source that cannot be opened again has to be read whole, to tell of its range.
-        let window = select.window(self.schema(), self.about().skips_classes);
-        if let (Some(window), Some(reopen)) = (window, self.about().reopen.clone()) {
+        if let (Some(select), Some(reopen)) = (&mut select, self.about().reopen.clone())
+            && understand.as_ref().is_none_or(|stage| !stage.needs_history)
+            && let Some(window) =
+                select.window(self.schema(), self.about().skips_classes && understand.is_none())
+        {
             self.narrow(&window);
             select.survey = Some(Box::new(move || survey(&mut *reopen()?)));
         }
-        self.then(select)
+        if let Some(stage) = understand {
+            self = self.then(stage)?;
+            self.about_mut().has_spans |= filter.joins();
+            self.about_mut()
+                .inputs
+                .add_files(filter.profiles.iter().filter_map(|profile| profile.file.clone()));
+        }
+        match select {
+            Some(select) => self.then(select),
+            None => Ok(self),
+        }
+    }
+
+    fn understanding(&self, filter: &Filter, window: &TimeWindow, report: &Report) -> Result<Understand> {
+        let mut stage = Understand::new(filter, self.about().registry.profiles(), report)?;
+        if self.about().is_capture {
+            stage.skip_survey();
+        }
+        if filter.for_timeline && (filter.begin.is_some() || filter.cycles.is_some()) {
+            stage.carry_into(window.clone());
+        }
+        stage.adapt(self.schema())?;
+        // Classes that are still to come may have a history.
+        stage.needs_history |= self.schema().classes().is_empty();
+        Ok(stage)
     }
 
     /// A misspelt field has to fail before any event is shown. Where the schema comes with the

@@ -18,7 +18,9 @@ fn describe(mark: &Mark, schema: &Schema, has_datagrams: bool) -> Option<Error> 
         _ => return None,
     };
     let (culprit, remedy) = match mark.kind {
-        MarkKind::LostPackets if has_datagrams => ("the network or the tracer", "TCP loses none on the way"),
+        MarkKind::LostPackets if has_datagrams => {
+            ("the network or the tracer", "over TCP, the network would lose none")
+        }
         _ => ("the tracer", "record with larger buffers to keep them"),
     };
     let mut cause = match mark.count {

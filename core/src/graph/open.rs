@@ -219,6 +219,7 @@ pub(super) fn open_as(format: Arc<dyn Format>, unpacked: Unpacked, context: &Rea
     if has_origin && !context.as_stored {
         about.plan.then("raise to the original trace, by the origin record");
     }
+    input.datagrams().into_iter().for_each(|datagrams| datagrams.keep_repeats(false));
     if about.is_capture {
         source = Box::new(Captured { source, context: context.clone(), input, has_ended: false });
     } else if !about.is_live {

@@ -35,6 +35,7 @@ impl Graph {
         target.context.thinned |= self.reader.about().thinned;
         target.has_raised_limits = self.reader.about().has_raised_limits;
         target.is_edited = self.reader.about().is_edited;
+        target.context.has_spans = self.reader.about().has_spans;
         target.is_capture = self.reader.about().is_capture;
         target.may_gain_traces = self.reader.about().may_gain_traces;
         Arc::make_mut(&mut target.inputs).extend(self.reader.about().inputs.clone());
@@ -65,8 +66,22 @@ impl Graph {
     ///
     /// A capture cannot be made again. So each of its parts is in place as soon as it is complete, and if its
     /// input fails, the outputs are kept with what has arrived.
-    pub fn run(mut self) -> Result<Vec<Written>> {
-        Target::check_places(self.targets.iter())?;
+    pub fn run(self) -> Result<Vec<Written>> {
+        Self::run_all(vec![self])
+    }
+
+    /// Runs `graphs` one after the other, and moves no output into place before all are complete.
+    #[doc(hidden)]
+    pub fn run_all(mut graphs: Vec<Self>) -> Result<Vec<Written>> {
+        Target::check_places(graphs.iter().flat_map(|graph| &graph.targets))?;
+        let mut outputs = Outputs::default();
+        for graph in &mut graphs {
+            graph.write(&mut outputs)?;
+        }
+        outputs.commit()
+    }
+
+    fn write(&mut self, outputs: &mut Outputs) -> Result<()> {
         let fits = self.fits()?;
         self.reader.set_order(self.order(&fits));
         let threads = self.targets.iter().map(|target| target.context.threads).max().unwrap_or(1);
@@ -94,12 +109,13 @@ impl Graph {
         };
         let read = flow::run(&mut self.reader, threads, write)?;
         let schema = self.reader.schema();
-        let Err(failure) = read else { return Self::commit(writers, &self.targets, schema) };
+        let Err(failure) = read else { return outputs.complete(writers, &self.targets, schema) };
         // An edit that fails may have missed a secret.
         let is_input_at_fault =
             failure.kind() != ErrorKind::Usage && failure.finding().code != codes::NO_MATCH;
         if self.reader.about().is_capture && has_events && is_input_at_fault {
-            Self::commit(writers, &self.targets, schema)?;
+            outputs.complete(writers, &self.targets, schema)?;
+            std::mem::take(outputs).commit()?;
             let has_files = self.targets.iter().any(|target| !target.is_piped());
             return Err(if has_files {
                 failure.and_remedy("the output is kept, with all that arrived")
@@ -116,19 +132,6 @@ impl Graph {
         Err(failure)
     }
 
-    fn commit(writers: Vec<Branch>, targets: &[Target], schema: &Arc<Schema>) -> Result<Vec<Written>> {
-        let (mut written, mut finished, mut series) = (Vec::new(), Vec::new(), Vec::new());
-        for (writer, target) in writers.into_iter().zip(targets) {
-            let (in_place, waiting) = writer.complete(schema)?;
-            series.extend(target.split.map(|_| (target, in_place.len() + waiting.len())));
-            written.extend(in_place);
-            finished.extend(waiting);
-        }
-        written.extend(Finished::commit_all(finished)?);
-        series.into_iter().for_each(|(target, parts)| warn_of_stale_parts(target, parts));
-        Ok(written)
-    }
-
     fn fits(&self) -> Result<Vec<Fit>> {
         self.targets.iter().map(|target| target.fit(self.reader.schema())).collect()
     }
@@ -136,6 +139,33 @@ impl Graph {
     fn order(&self, fits: &[Fit]) -> Order {
         let any_merges = self.targets.iter().zip(fits).any(|(target, fit)| target.order(fit) == Order::Trace);
         if any_merges { Order::Trace } else { Order::PerStream }
+    }
+}
+
+/// The outputs that are complete.
+#[derive(Default)]
+struct Outputs {
+    in_place: Vec<Written>,
+    waiting: Vec<Finished>,
+    /// Each target that is split, with the number of its parts.
+    series: Vec<(Target, usize)>,
+}
+
+impl Outputs {
+    fn complete(&mut self, writers: Vec<Branch>, targets: &[Target], schema: &Arc<Schema>) -> Result<()> {
+        for (writer, target) in writers.into_iter().zip(targets) {
+            let (in_place, waiting) = writer.complete(schema)?;
+            self.series.extend(target.split.map(|_| (target.clone(), in_place.len() + waiting.len())));
+            self.in_place.extend(in_place);
+            self.waiting.extend(waiting);
+        }
+        Ok(())
+    }
+
+    fn commit(mut self) -> Result<Vec<Written>> {
+        self.in_place.extend(Finished::commit_all(self.waiting)?);
+        self.series.iter().for_each(|(target, parts)| warn_of_stale_parts(target, *parts));
+        Ok(self.in_place)
     }
 }
 

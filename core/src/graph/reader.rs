@@ -53,6 +53,8 @@ pub(super) struct About {
     pub(super) has_datagrams: bool,
     pub(super) thinned: bool,
     pub(super) is_edited: bool,
+    /// Whether its threads have been found, and its spans joined.
+    pub(super) has_spans: bool,
     /// Whether every source can skip classes, and no stage stands between.
     pub(super) skips_classes: bool,
     pub(super) edit_summary: Option<EditSummary>,

@@ -41,10 +41,15 @@ impl Split {
 
 /// `run.ctrace.gz` has the parts `run-0001.ctrace.gz`, `run-0002.ctrace.gz` and so on.
 pub(super) fn part_path(path: &Path, number: usize) -> PathBuf {
+    with_suffix(path, &format!("-{number:04}"))
+}
+
+/// `path` with `suffix` before its extensions.
+pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let packing = Packing::of(path).and(path.extension());
     let unpacked = Packing::strip(path);
     let mut name = unpacked.file_stem().unwrap_or_default().to_owned();
-    name.push(format!("-{number:04}"));
+    name.push(suffix);
     for extension in unpacked.extension().into_iter().chain(packing) {
         name.push(".");
         name.push(extension);
@@ -52,9 +57,8 @@ pub(super) fn part_path(path: &Path, number: usize) -> PathBuf {
     path.with_file_name(name)
 }
 
-/// Warns of the parts of an earlier, longer series that follow the `count` which were just written.
-pub(super) fn warn_of_stale_parts(target: &Target, count: usize) {
-    const MOST_NAMED: usize = 20;
+/// The numbers of the parts of `target` that are there, in order.
+fn existing_parts(target: &Target) -> Vec<usize> {
     let folder = real_place(&target.path).parent().map(Path::read_dir);
     let names = folder.into_iter().flatten().flatten().flatten().map(|entry| entry.file_name());
     let number_of = |name: std::ffi::OsString| {
@@ -63,8 +67,15 @@ pub(super) fn warn_of_stale_parts(target: &Target, count: usize) {
             text.split(|it: char| !it.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
         numbers.find(|&number| part_path(&target.path, number).file_name() == Some(&name))
     };
-    let mut stale: Vec<usize> = names.filter_map(number_of).filter(|&number| number > count).collect();
-    stale.sort_unstable();
+    let mut numbers: Vec<_> = names.filter_map(number_of).collect();
+    numbers.sort_unstable();
+    numbers
+}
+
+/// Warns of the parts of an earlier, longer series that follow the `count` which were just written.
+pub(super) fn warn_of_stale_parts(target: &Target, count: usize) {
+    const MOST_NAMED: usize = 20;
+    let stale: Vec<_> = existing_parts(target).into_iter().filter(|&number| number > count).collect();
     let Some(&last) = stale.last() else { return };
     let name = |&number: &usize| part_path(&target.path, number).display().to_string();
     let mut list = stale.iter().take(MOST_NAMED).map(name).collect::<Vec<_>>().join(", ");
@@ -101,7 +112,9 @@ impl Part {
     fn new(target: Target, schema: &Arc<Schema>, heritage: &Heritage) -> Result<Self> {
         let mut batch = Batch::default();
         heritage.opening_notes.iter().for_each(|note| batch.push_mark(note.clone()));
-        target.check_place()?;
+        if !target.is_capture {
+            target.check_place()?;
+        }
         let fit = target.fit(schema)?;
         Ok(Self {
             writer: LateWriter::new(target, schema, fit)?,
@@ -176,6 +189,12 @@ impl Splitter {
     pub(super) fn new(mut target: Target, split: Split) -> Result<Self> {
         target.split = None;
         target.context.thinned = true;
+        // A capture must not fail when it comes to a part that is there already.
+        for number in existing_parts(&target).into_iter().filter(|_| target.is_capture) {
+            let mut part = target.clone();
+            part.path = part_path(&target.path, number);
+            part.check_place()?;
+        }
         let mut backlog = None;
         if let Split::Bytes(_) = split {
             // Each try has the whole part at hand, and its schema.
@@ -270,6 +289,13 @@ impl Splitter {
                 let period = (nanos - *start).div_euclid(span.max(1).into()).max(*current);
                 period > std::mem::replace(current, period)
                     && self.part.as_ref().is_some_and(|part| part.events > 0)
+            }
+            (Split::Nanos(_), None)
+                if self.period.is_none() && self.part.as_ref().is_none_or(|part| part.events == 0) =>
+            {
+                let warning = Error::invalid(codes::NO_TIME, "events without a time never start a part");
+                self.target.context.report.warn(warning.remedy("split by --split-events or --split-size"));
+                false
             }
             _ => false,
         }

@@ -72,9 +72,6 @@ impl StageRunner {
         if !batch.is_empty() {
             self.follow(batch.schema())?;
             flow = self.stage.process(batch)?;
-            if let Some(schema) = self.stage.grown_schema() {
-                self.schema_after = schema;
-            }
             self.pass_on(batch);
         }
         match outcome {
@@ -107,7 +104,10 @@ impl StageRunner {
         }
     }
 
-    fn pass_on(&self, batch: &mut Batch) {
+    fn pass_on(&mut self, batch: &mut Batch) {
+        if let Some(schema) = self.stage.grown_schema() {
+            self.schema_after = schema;
+        }
         if self.effects.changes_values {
             batch.marks_mut().for_each(|mark| mark.hints = Hints::default());
         }

@@ -11,13 +11,13 @@ use super::{
     Target,
     outlet::Outlet,
     oversize,
-    split::part_path,
+    split::{part_path, with_suffix},
     verify::{Checker, verify},
 };
 use crate::{
     compare::Digest,
     data::Batch,
-    diagnostics::{Error, ErrorKind, Result},
+    diagnostics::{Error, ErrorKind, Result, codes},
     format::{Fit, Order, WriteContext},
     io::{Staged, check_apart, check_replaceable, size_of_tree},
     model::Schema,
@@ -231,11 +231,33 @@ impl Writer {
 
 impl Finished {
     /// Moves `outputs` into place, or none of them if one may not be.
-    pub(super) fn commit_all(outputs: Vec<Self>) -> Result<Vec<Written>> {
+    pub(super) fn commit_all(mut outputs: Vec<Self>) -> Result<Vec<Written>> {
+        outputs.iter_mut().filter(|output| output.target.is_capture).for_each(Self::step_aside);
         // Something may have come to be in the way meanwhile, and only now are all parts known.
         Target::check_places(outputs.iter().map(|output| &output.target))?;
         let commit = |output: Self| output.staged.map_or(Ok(()), Staged::commit).map(|()| output.written);
         outputs.into_iter().map(commit).collect()
+    }
+
+    /// A capture cannot be made again, and an empty one is not worth another's place. So if something is in the
+    /// way, both are kept.
+    fn step_aside(&mut self) {
+        self.target.force &= self.written.events > 0;
+        let is_in_the_way =
+            |target: &Target| target.check_place().is_err_and(|it| it.finding().code == codes::OUTPUT_EXISTS);
+        let Some(staged) = self.staged.as_mut().filter(|_| is_in_the_way(&self.target)) else { return };
+        let (wanted, mut number) = (self.target.path.clone(), 1);
+        while self.target.path.symlink_metadata().is_ok() {
+            number += 1;
+            self.target.path = with_suffix(&wanted, &format!("~{number}"));
+        }
+        staged.rename(&self.target.path);
+        self.written.path.clone_from(&self.target.path);
+        let why =
+            if self.written.events == 0 { "the capture is empty" } else { "the name was taken meanwhile" };
+        let cause =
+            format!("{why}, so this is kept, and the capture is called `{}`", self.target.path.display());
+        self.target.context.report.warn(Error::invalid(codes::NAME_COLLISION, cause).in_file(wanted));
     }
 }
 

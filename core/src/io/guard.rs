@@ -19,6 +19,8 @@ pub(crate) struct Inputs {
     named: Vec<PathBuf>,
     /// The further files that reading those uses.
     files: Vec<PathBuf>,
+    /// The real paths of those that are followed, and in which an output would thus be read again.
+    followed: Vec<PathBuf>,
     /// Worked out only when an output exists, since it costs system calls for every file.
     resolved: OnceLock<Resolved>,
 }
@@ -37,6 +39,10 @@ impl Inputs {
         self.named.push(path.to_owned());
     }
 
+    pub(crate) fn add_followed(&mut self, path: &Path) {
+        self.followed.extend(path.canonicalize());
+    }
+
     pub(crate) fn add_files(&mut self, files: impl IntoIterator<Item = PathBuf>) {
         self.files.extend(files);
     }
@@ -44,6 +50,7 @@ impl Inputs {
     pub(crate) fn extend(&mut self, other: Self) {
         self.named.extend(other.named);
         self.files.extend(other.files);
+        self.followed.extend(other.followed);
     }
 
     /// Whether an input is at the real path `place` or below it, or is another name of that file.
@@ -124,6 +131,15 @@ pub(crate) fn check_replaceable(
         let folder = parent_of(path);
         inputs.includes_folder(folder) && confidence(folder, registry) == Confidence::Certain
     };
+    let real_start =
+        || std::path::absolute(&place).ok()?.ancestors().find_map(|path| path.canonicalize().ok());
+    if inputs.followed.iter().any(|folder| real_start().is_some_and(|start| start.starts_with(folder))) {
+        return refuse(
+            codes::OUTPUT_IS_INPUT,
+            "the output would lie in what is followed",
+            "write it elsewhere",
+        );
+    }
     if place.symlink_metadata().is_err() {
         if is_in_an_input_trace(&place) {
             return refuse(

@@ -72,6 +72,12 @@ impl Staged {
         self.replace().map_err(|error| Error::from(error).in_file(&self.name))
     }
 
+    /// Aims it at another name in the same folder.
+    pub(crate) fn rename(&mut self, name: &Path) {
+        self.target.set_file_name(name.file_name().unwrap_or_default());
+        self.name = name.to_owned();
+    }
+
     fn replace(&self) -> io::Result<()> {
         let (new, old) = (self.path(), self.scratch.path().join("old"));
         if self.sync {

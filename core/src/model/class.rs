@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, Field, Hints, TraceId, is_default};
+use super::{Bytes, Field, Hints, Semantics, TraceId, is_default};
 
 /// The name, fields and fixed facts of one kind of event.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -34,6 +34,9 @@ pub struct Class {
     /// What only one format knows about it.
     #[serde(skip_serializing_if = "is_default")]
     pub hints: Hints,
+    /// What its events mean, if that is stated.
+    #[serde(skip_serializing_if = "is_default")]
+    pub semantics: Option<Box<Semantics>>,
 }
 
 /// The name of the placeholder that holds `inside`, and comes after `before`.

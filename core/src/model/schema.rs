@@ -78,6 +78,21 @@ impl Schema {
         self[stream].clock.map_or_else(Timebase::default, |clock| self[clock].timebase())
     }
 
+    /// The first trace that is of the same machine as `trace`, going by the names of their hosts.
+    #[doc(hidden)]
+    pub fn host_of(&self, trace: TraceId) -> TraceId {
+        let own = self.traces.get(trace.index()).and_then(|trace| trace.host());
+        let first = own.and_then(|own| self.traces.iter().position(|other| other.host() == Some(own)));
+        first.map_or(trace, |first| TraceId(first as u32))
+    }
+
+    /// What tells `trace` from the others in a listing, if there are others: its path, name or host, else its number.
+    #[doc(hidden)]
+    pub fn label_of(&self, trace: TraceId) -> Option<String> {
+        let own = self.traces.get(trace.index()).filter(|_| self.traces.len() > 1)?;
+        Some(own.names().next().unwrap_or_else(|| (trace.0 + 1).to_string()))
+    }
+
     /// Forgets the format that each trace was read from.
     pub(crate) fn clear_formats(&mut self) {
         self.traces.iter_mut().for_each(|trace| Arc::make_mut(trace).format.clear());
@@ -123,6 +138,17 @@ impl Trace {
     /// An empty description of a trace that `format` reads.
     pub fn new(format: impl Into<String>) -> Self {
         Self { format: format.into(), ..Self::default() }
+    }
+
+    /// What it goes by: its path, its name and its host.
+    pub(crate) fn names(&self) -> impl Iterator<Item = String> {
+        let names = [Some(self.path.clone()), self.name.clone(), self.host().map(ToString::to_string)];
+        names.into_iter().flatten().filter(|name| !name.is_empty())
+    }
+
+    /// The name of the machine that it is of.
+    fn host(&self) -> Option<&EnvValue> {
+        self.env("hostname").or(self.env("host"))
     }
 
     /// The environment's value for `key`.

@@ -1,8 +1,9 @@
-//! The stages that cut a trace down (by time, name, stream, level, condition and count), and edit its fields.
+//! The stages that find threads and spans, cut a trace down, and edit its fields. They run in that order.
 
 mod boundaries;
 mod choose_fields;
 mod condition;
+mod keep_traces;
 mod key;
 mod limit;
 mod names;
@@ -13,12 +14,14 @@ mod rewrite;
 mod select;
 mod summary;
 mod time;
+mod understand;
+mod window;
 
-use std::ops::RangeInclusive;
+use std::{ops::RangeInclusive, time::Duration};
 
 pub(crate) use self::{
-    boundaries::Boundaries, choose_fields::ChooseFields, limit::CountLimit, redact::Redact, rewrite::Rewrite,
-    select::Select,
+    boundaries::Boundaries, choose_fields::ChooseFields, keep_traces::KeepTraces, limit::CountLimit,
+    redact::Redact, rewrite::Rewrite, select::Select, window::TimeWindow,
 };
 pub use self::{
     condition::Condition,
@@ -26,6 +29,7 @@ pub use self::{
     rewrite::{Decision, Edit, Place},
     summary::EditSummary,
     time::{Moment, parse_duration},
+    understand::{Profile, Understand},
 };
 use crate::model::Level;
 
@@ -67,16 +71,42 @@ pub struct Filter {
     pub key: Key,
     /// The most events to keep.
     pub limit: Option<u64>,
+    /// How long after its begin, or after the first event, the window ends at the latest.
+    pub duration: Option<Duration>,
+    /// Globs, of which the path, name or host of an event's trace has to match one.
+    pub traces: Vec<String>,
+    /// Whether events get the contexts `pid`, `tid` and `comm` where a scheduler's events tell them. That
+    /// happens before any test. Spans, pairs and profiles imply it, and the last two imply spans.
+    pub tasks: bool,
+    /// Whether an entry and its exit become one event with an end. A window then keeps the spans that reach into it.
+    pub spans: bool,
+    /// Further rules for that: `ENTRY..EXIT` or `ENTRY..EXIT@FIELD`. `none` turns the built-in ones off.
+    pub pairs: Vec<String>,
+    /// What is known of the producer, beyond the built-in profiles.
+    pub profiles: Vec<Profile>,
+    /// Whether the result is for a timeline. That implies spans, and a window carries in who runs on each CPU.
+    /// Without it, a timeline can show only what the events that pass the tests still tell.
+    pub for_timeline: bool,
 }
 
 impl Filter {
     fn has_window(&self) -> bool {
-        self.begin.is_some() || self.end.is_some() || self.cycles.is_some()
+        self.begin.is_some() || self.end.is_some() || self.cycles.is_some() || self.duration.is_some()
+    }
+
+    pub(crate) fn joins(&self) -> bool {
+        self.spans || self.for_timeline || !self.pairs.is_empty() || !self.profiles.is_empty()
+    }
+
+    /// Whether it leaves out events, or may.
+    #[doc(hidden)]
+    pub fn drops_events(&self) -> bool {
+        self.selects() || self.limit.is_some()
     }
 
     /// Whether it tests events at all.
     pub(crate) fn selects(&self) -> bool {
-        let lists = [&self.names, &self.excluded_names, &self.streams];
+        let lists = [&self.names, &self.excluded_names, &self.streams, &self.traces];
         self.has_window()
             || self.level.is_some()
             || !self.conditions.is_empty()

@@ -5,7 +5,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use crate::{
     data::Folding,
     diagnostics::{Error, codes},
-    model::{Class, Schema},
+    model::{Class, Schema, Trace},
 };
 
 /// How many near names a warning shows.
@@ -48,6 +48,11 @@ impl Globs {
             any = true;
         }
         any
+    }
+
+    /// Whether there is none, or one matches a name of `trace`.
+    pub(super) fn matches_trace(&mut self, trace: &Trace) -> bool {
+        self.is_empty() || trace.names().filter(|name| self.matches(name)).count() > 0
     }
 
     /// A warning for each glob that matched no `what`, whose names are `known`.

@@ -11,7 +11,7 @@ use super::names::{Glob, no_match};
 use crate::{
     data::Folding,
     diagnostics::Error,
-    model::{Field, Schema, Type},
+    model::{Field, Schema, Semantics, Type},
 };
 
 /// How the paths of fields start. A pattern may leave that out, but no other start, such as `env.`.
@@ -40,6 +40,11 @@ impl Pattern {
         let start = self.glob.text.split_once('.').map(|(start, _)| start);
         if start.is_some_and(|start| start == root || (is_field && start == "*")) && self.glob.is_match(path)
         {
+            return true;
+        }
+        // A field of an exit is still meant by the path that it had before it was joined to its entry.
+        let unjoined = names.strip_prefix(Semantics::EXIT).filter(|rest| rest.starts_with('.') && is_field);
+        if start == Some(root) && unjoined.is_some_and(|rest| self.glob.is_match(&[root, rest].concat())) {
             return true;
         }
         let mut starts = [0].into_iter().chain(names.match_indices('.').map(|(at, _)| at + 1));

@@ -6,13 +6,14 @@ use super::{
     Boundaries, Filter,
     condition::Tester,
     names::{Globs, no_match, plain_classes},
+    window::TimeWindow,
 };
 use crate::{
     compare::Census,
     data::{Batch, Entry, Event, Folding},
     diagnostics::{Error, Report, Result, codes},
     format::{Effects, Flow, Stage, Window},
-    model::{Class, Mark, MarkKind, Schema, StreamId, Timebase},
+    model::{Class, Mark, MarkKind, Schema, StreamId},
 };
 
 /// Counts the whole trace once more, for when a window kept the source from reading it.
@@ -20,8 +21,10 @@ pub(crate) type Survey = Box<dyn FnOnce() -> Result<(Census, Arc<Schema>)> + Sen
 
 pub(crate) struct Select {
     filter: Filter,
-    /// The window in nanoseconds.
-    nanos: RangeInclusive<i128>,
+    time: TimeWindow,
+    trace_names: Globs,
+    /// By trace: whether one of its names passes.
+    traces: Vec<bool>,
     names: Globs,
     excluded_names: Globs,
     stream_names: Globs,
@@ -41,21 +44,11 @@ pub(crate) struct Select {
 }
 
 impl Select {
-    /// `start` finds the nanoseconds of the trace's first event.
-    pub(crate) fn new(
-        filter: &Filter,
-        report: &Report,
-        mut start: impl FnMut() -> Result<i128>,
-    ) -> Result<Self> {
-        let mut resolve = |moment: &Option<super::Moment>| {
-            moment.as_ref().map(|it| it.resolve(filter.utc, &mut start)).transpose()
-        };
-        let nanos = resolve(&filter.begin)?.unwrap_or(i128::MIN)..=resolve(&filter.end)?.unwrap_or(i128::MAX);
-        if nanos.is_empty() || filter.cycles.as_ref().is_some_and(RangeInclusive::is_empty) {
-            return Err(Error::usage("the time window ends before it begins").remedy("swap its two ends"));
-        }
-        Ok(Self {
-            nanos,
+    pub(crate) fn new(filter: &Filter, window: TimeWindow, report: &Report) -> Self {
+        Self {
+            time: window,
+            trace_names: Globs::new(&filter.traces),
+            traces: Vec::new(),
             names: Globs::new(&filter.names),
             excluded_names: Globs::new(&filter.excluded_names),
             stream_names: Globs::new(&filter.streams),
@@ -70,13 +63,13 @@ impl Select {
             census: Some(Census::default()),
             survey: None,
             report: report.clone(),
-        })
+        }
     }
 
     /// The times outside which the source need not read, and the classes if it `skips_classes`.
     pub(crate) fn window(&self, schema: &Schema, skips_classes: bool) -> Option<Window> {
         let clocks = schema.clocks().iter().filter(|_| self.filter.has_window());
-        let window = Window::new(clocks.map(|clock| self.raw_range(clock.timebase())).collect());
+        let window = Window::new(clocks.map(|clock| self.time.raw_range(clock.timebase())).collect());
         let (mut names, mut excluded) =
             (Globs::new(&self.filter.names), Globs::new(&self.filter.excluded_names));
         if !skips_classes || (names.is_empty() && excluded.is_empty()) {
@@ -84,36 +77,42 @@ impl Select {
         }
         let wants = |class: &Arc<Class>| {
             let is_named = names.is_empty() || names.matches(&class.name);
-            Folding::of(class).is_some() || (is_named && !excluded.matches(&class.name))
+            Folding::of(class).is_some()
+                || class.semantics.is_some()
+                || (is_named && !excluded.matches(&class.name))
         };
         Some(window.with_classes(schema.classes().iter().map(wants).collect()))
-    }
-
-    fn raw_range(&self, timebase: Timebase) -> RangeInclusive<u64> {
-        let cycles = self.filter.cycles.clone().unwrap_or(0..=u64::MAX);
-        let first = timebase.first_raw_from(*self.nanos.start());
-        let last = timebase
-            .first_raw_from(self.nanos.end().saturating_add(1))
-            .map_or(Some(u64::MAX), |after| after.checked_sub(1));
-        match first.zip(last) {
-            Some((first, last)) => first.max(*cycles.start())..=last.min(*cycles.end()),
-            None => RangeInclusive::new(1, 0),
-        }
     }
 
     /// Decides on one more class.
     fn add_class(&mut self, class: &Class) {
         self.tester.see(class);
-        let is_named = self.names.matches(&class.name) | self.names.is_empty();
+        let joined = class.semantics.as_ref().map_or(&[][..], |semantics| &semantics.joins);
+        let names = || [&class.name].into_iter().chain(joined);
+        let is_named = names().filter(|name| self.names.matches(name)).count() > 0 || self.names.is_empty();
+        // Without its exit, a span still has an entry.
+        let is_excluded = names()
+            .enumerate()
+            .filter(|&(index, name)| self.excluded_names.matches(name) && index < 2)
+            .count()
+            > 0;
         let is_severe = self.filter.level.is_none_or(|least| class.level.is_some_and(|level| level <= least));
-        self.classes.push(is_named & is_severe & !self.excluded_names.matches(&class.name));
+        self.classes.push(is_named && is_severe && !is_excluded);
     }
 
     #[inline]
     fn keeps(&self, event: Event<'_>, schema: &Schema) -> bool {
         let Some(window) = &self.streams[event.head.stream.index()] else { return false };
+        // A span that is open when the window begins is carried into it.
+        let is_open = |time: u64| {
+            let end = event.head.end.filter(|_| self.filter.joins());
+            time <= *window.end() && end.is_some_and(|end| end >= *window.start()) && !window.is_empty()
+        };
         self.classes[event.head.class.index()]
-            && event.head.time.map_or(!self.filter.has_window(), |time| window.contains(&time))
+            && event
+                .head
+                .time
+                .map_or(!self.filter.has_window(), |time| window.contains(&time) || is_open(time))
             && self.tester.passes(event, schema)
     }
 
@@ -172,6 +171,8 @@ impl Stage for Select {
             filter.begin.as_ref().map(|begin| format!("from {begin}")),
             filter.end.as_ref().map(|end| format!("until {end}")),
             filter.cycles.as_ref().map(|cycles| format!("at cycles {} to {}", cycles.start(), cycles.end())),
+            filter.duration.map(|duration| format!("for {duration:?}")),
+            listed("of trace", &filter.traces),
             listed("named", &filter.names),
             listed("not named", &filter.excluded_names),
             listed("of stream", &filter.streams),
@@ -195,9 +196,14 @@ impl Stage for Select {
                 }
             }
         }
+        for trace in &schema.traces()[self.traces.len()..] {
+            self.traces.push(self.trace_names.matches_trace(trace));
+        }
         for stream in (self.streams.len()..schema.streams().len()).map(|index| StreamId(index as u32)) {
             let is_named = self.stream_names.matches(&schema[stream].name) | self.stream_names.is_empty();
-            self.streams.push(is_named.then(|| self.raw_range(schema.timebase(stream))));
+            let is_named =
+                is_named && self.traces.get(schema[stream].trace.index()).is_none_or(|&is_kept| is_kept);
+            self.streams.push(is_named.then(|| self.time.raw_range(schema.timebase(stream))));
         }
         self.schema = Arc::clone(schema);
         Ok(Arc::clone(schema))
@@ -226,7 +232,8 @@ impl Stage for Select {
     }
 
     fn finish(&mut self) -> Result<()> {
-        let classes = plain_classes(&self.schema).map(|class| class.name.as_str());
+        let joined = plain_classes(&self.schema).flat_map(|class| &class.semantics).flat_map(|it| &it.joins);
+        let classes = plain_classes(&self.schema).map(|class| &class.name).chain(joined).map(String::as_str);
         let fields = plain_classes(&self.schema)
             .flat_map(|class| class.fields())
             .map(|(_, field)| field.name.as_str());
@@ -235,6 +242,8 @@ impl Stage for Select {
         warnings.extend(
             self.stream_names.unmatched("stream", self.schema.streams().iter().map(|it| it.name.as_str())),
         );
+        let traces: Vec<_> = self.schema.traces().iter().flat_map(|trace| trace.names()).collect();
+        warnings.extend(self.trace_names.unmatched("trace", traces.iter().map(String::as_str)));
         let arguments = plain_classes(&self.schema).flat_map(|class| class.argument_names().flatten());
         let fields: Vec<_> = fields.chain(arguments).collect();
         warnings

@@ -1,5 +1,6 @@
 //! Spells a timeline as one JSON object, with a trace event on each line.
 
+use rustc_hash::FxHashSet;
 use tracebridge_core::{
     LabelIndex,
     digits::{put_hex, put_padded, put_signed, put_unsigned, put_wide},
@@ -9,8 +10,11 @@ use tracebridge_core::{
 };
 
 use crate::shared::timeline::{
-    Canvas, Content, EXIT, Look, Number, Opening, Shape, Track, TrackKind, put_labelled,
+    Canvas, Content, Flow, Look, Number, Opening, Shape, Track, TrackKind, put_labelled,
 };
+
+/// With more flows open, each starts anew.
+const MOST_FLOWS: usize = 1 << 18;
 
 /// The text so far.
 #[derive(Default)]
@@ -20,6 +24,7 @@ pub(super) struct Events {
     /// By class, then by field.
     arguments: Vec<Option<Vec<Argument>>>,
     scratch: Vec<u8>,
+    open_flows: FxHashSet<u64>,
 }
 
 /// What is worked out once for a field.
@@ -58,6 +63,24 @@ impl Events {
         put_unsigned(&mut self.out, nanos / 1000);
         self.out.push(b'.');
         put_padded(&mut self.out, nanos % 1000, 3);
+    }
+
+    /// Adds a step to a flow, at the slice that has just been drawn.
+    fn put_flow(&mut self, track: Track, time: u64, Flow { id, ends }: Flow) {
+        if self.open_flows.len() == MOST_FLOWS {
+            self.open_flows.clear();
+        }
+        let phase = match ends {
+            true if !self.open_flows.remove(&id) => return,
+            true => b'f',
+            false if self.open_flows.insert(id) => b's',
+            false => b't',
+        };
+        self.open(phase, track);
+        self.put_time(",\"ts\":", time);
+        self.put(",\"name\":\"flow\",\"cat\":\"flow\",\"bp\":\"e\",\"id\":\"0x");
+        put_hex(&mut self.out, id);
+        self.put("\"}");
     }
 
     /// Closes an object, each of whose members has a comma after it.
@@ -159,23 +182,15 @@ impl Canvas for Events {
         }
         if shape != Shape::End {
             let look = content.event.map(|(look, _)| look);
-            let name = look.map(|look| if shape == Shape::Begin { &*look.begin_name } else { &*look.name });
+            let name = look.map(|look| &*look.name);
             self.put_text(",\"name\":", content.name.or(name).unwrap_or_default());
             if let Some(category) = look.and_then(|look| look.category.as_deref()) {
                 self.put_text(",\"cat\":", category);
             }
         }
         self.put(if shape == Shape::Instant { ",\"s\":\"t\",\"args\":{" } else { ",\"args\":{" });
-        match content.event {
-            Some((look, values)) if shape == Shape::End => {
-                self.put_text("", EXIT);
-                self.put(":{");
-                self.put_fields(look, values);
-                self.close_members();
-                self.put(",");
-            }
-            Some((look, values)) => self.put_fields(look, values),
-            None => {}
+        if let Some((look, values)) = content.event {
+            self.put_fields(look, values);
         }
         for (key, text) in content.all_notes() {
             self.put_text("", key);
@@ -184,6 +199,9 @@ impl Canvas for Events {
         }
         self.close_members();
         self.put("}");
+        if let Some(flow) = content.flow {
+            self.put_flow(track, time, flow);
+        }
     }
 
     fn count(&mut self, track: Track, name: &str, time: u64, value: Number) {

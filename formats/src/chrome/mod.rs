@@ -22,6 +22,7 @@ impl Format for Chrome {
         info.holds = "one-way: a timeline of threads, slices, instants and counters";
         info.extensions = &["json"];
         info.writes = true;
+        info.is_timeline = true;
         info.write_options = timeline::OPTIONS;
         info
     }

@@ -31,11 +31,9 @@ fn times_count_from_the_start_and_keep_their_nanoseconds() {
     let wanted = json!([
         {"ph": "M", "pid": 1, "tid": 0, "name": "process_name", "args": {"name": "trace"}},
         {"ph": "M", "pid": 1, "tid": 2, "name": "thread_name", "args": {"name": "a"}},
-        {"ph": "B", "pid": 1, "tid": 2, "ts": 0.001, "name": "sys", "args": {"id": 1}},
         {"ph": "C", "pid": 1, "tid": 2, "ts": 0.002, "name": "load (sys_exit)", "id": 2, "args": {"value": 0.5}},
-        {"ph": "E", "pid": 1, "tid": 2, "ts": 0.002, "args": {"exit": {"id": 2, "load": 0.5}}},
-        {"ph": "M", "pid": 1, "tid": 3, "name": "thread_name", "args": {"name": "a"}},
-        {"ph": "X", "pid": 1, "tid": 3, "ts": 0.0, "dur": 1.007, "name": "span", "args": {}},
+        {"ph": "X", "pid": 1, "tid": 2, "ts": 0.001, "dur": 0.001, "name": "sys", "args": {"id": 1, "exit": {"id": 2, "load": 0.5}}},
+        {"ph": "X", "pid": 1, "tid": 2, "ts": 0.0, "dur": 1.007, "name": "span", "args": {}},
     ]);
     assert_eq!(file["traceEvents"], wanted);
 }

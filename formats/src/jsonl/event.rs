@@ -63,7 +63,12 @@ impl Printer for EventPrinter {
 }
 
 fn stream_text(schema: &Schema, stream: StreamId, style: Style) -> Fragment {
-    Fragment::new(named(["stream", "stream_id"], &schema[stream].name, stream.0, style))
+    let mut text = named(["stream", "stream_id"], &schema[stream].name, stream.0, style);
+    if let Some(label) = schema.label_of(schema[stream].trace).filter(|_| style == Style::Readable) {
+        text.extend_from_slice(b",\"trace\":");
+        put_string(&mut text, label.as_bytes());
+    }
+    Fragment::new(text)
 }
 
 /// The members that give a name and, in the exact style, an id.

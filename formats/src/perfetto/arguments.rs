@@ -65,10 +65,6 @@ impl Members {
         Self::new(keys.iter().zip(fields).map(|(key, field)| (Some(&**key), &field.ty)), interner)
     }
 
-    pub fn shows_any(&self) -> bool {
-        self.0.iter().any(|member| matches!(member, Member::Shown(..)))
-    }
-
     /// Appends an annotation for each member, as the repeated field `field`.
     #[inline(always)]
     pub fn put(&self, out: &mut Vec<u8>, field: u32, cursor: &mut Cursor<'_>, interner: &mut Interner) {

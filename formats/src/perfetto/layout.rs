@@ -13,6 +13,7 @@ pub(super) mod packet {
     pub const SEQUENCE_FLAGS: u32 = 13;
     pub const SYSTEM_INFO: u32 = 45;
     pub const TRACK_DESCRIPTOR: u32 = 60;
+    pub const MACHINE_ID: u32 = 98;
 
     /// Values of `SEQUENCE_FLAGS`.
     pub const STATE_CLEARED: u64 = 1;
@@ -29,6 +30,8 @@ pub(super) mod event {
     pub const NAME: u32 = 23;
     pub const COUNTER_VALUE: u32 = 30;
     pub const DOUBLE_COUNTER_VALUE: u32 = 44;
+    pub const FLOW_IDS: u32 = 47;
+    pub const TERMINATING_FLOW_IDS: u32 = 48;
 
     /// Values of `TYPE`.
     pub const BEGIN: u64 = 1;
@@ -95,8 +98,20 @@ pub(super) mod ftrace {
     pub const PID: u32 = 2;
     pub const SWITCH: u32 = 4;
     pub const WAKING: u32 = 20;
+    pub const NEW_TASK: u32 = 235;
+    pub const RENAME: u32 = 236;
+    pub const PROCESS_FREE: u32 = 240;
 
-    /// The name, number and priority of a task, in `SWITCH` and `WAKING`.
+    /// The fields of `RENAME`.
+    pub const RENAME_PID: u32 = 1;
+    pub const RENAME_NEW_NAME: u32 = 3;
+
+    /// The fields of `NEW_TASK`.
+    pub const NEW_TASK_PID: u32 = 1;
+    pub const NEW_TASK_NAME: u32 = 2;
+    pub const NEW_TASK_FLAGS: u32 = 3;
+
+    /// The name, number and priority of a task, in `SWITCH`, `WAKING` and `PROCESS_FREE`.
     pub const TASK: [u32; 3] = [1, 2, 3];
     pub const SWITCH_STATE: u32 = 4;
     pub const SWITCH_NEXT_TASK: [u32; 3] = [5, 6, 7];

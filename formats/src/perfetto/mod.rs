@@ -23,6 +23,7 @@ impl Format for Perfetto {
         info.holds = "one-way: a timeline of threads, slices, instants, counters and CPU scheduling";
         info.extensions = &["pftrace", "perfetto-trace", "perfetto"];
         info.writes = true;
+        info.is_timeline = true;
         info.write_options = timeline::OPTIONS;
         info
     }

@@ -1,23 +1,31 @@
-//! Spells a timeline as Perfetto's trace packets, all on one sequence.
+//! Spells a timeline as Perfetto's trace packets, on one sequence for each machine.
 
 use tracebridge_core::{ByClass, values::Cursor};
 
 use super::{
     arguments::Members,
     interning::{Interner, Snippet, Use},
-    layout::{annotation, event, ftrace, packet, system, trace, track},
+    layout::{event, ftrace, packet, system, trace, track},
     proto::PutProto,
 };
 use crate::shared::timeline::{
-    Canvas, Content, EXIT, Look, Number, Opening, Scheduling, Shape, Task, Track, TrackKind,
+    Canvas, Content, Flow, Look, Number, Opening, Scheduling, Shape, Task, Track, TrackKind,
 };
 
-const SEQUENCE: u64 = 1;
+/// The flag of Linux's `clone` that makes a thread.
+const CLONE_THREAD: u64 = 0x10000;
 
-/// The packets so far, and what later ones may refer to.
+/// The packets so far.
 #[derive(Default)]
 pub(super) struct Packets {
     out: Vec<u8>,
+    /// By machine.
+    sequences: Vec<Sequence>,
+}
+
+/// What later packets of one machine may refer to.
+#[derive(Default)]
+struct Sequence {
     interner: Interner,
     /// By class.
     plans: ByClass<Plan>,
@@ -26,7 +34,6 @@ pub(super) struct Packets {
 /// The encoded parts that the events of one class share.
 struct Plan {
     name: Snippet,
-    begin_name: Snippet,
     category: Snippet,
     fields: Members,
     notes: Snippet,
@@ -41,7 +48,6 @@ impl Plan {
         Self {
             notes: notes.into(),
             name: interner.field(Use::EventName, &look.name),
-            begin_name: interner.field(Use::EventName, &look.begin_name),
             category: category.unwrap_or_default(),
             fields: Members::new(look.fields.iter().map(|(key, ty)| (key.as_deref(), ty)), interner),
         }
@@ -49,15 +55,17 @@ impl Plan {
 }
 
 impl Packets {
-    fn packet(&mut self, fill: impl FnOnce(&mut Vec<u8>)) {
+    fn packet(&mut self, machine: u32, fill: impl FnOnce(&mut Vec<u8>)) {
         self.out.message(trace::PACKET, |out| {
-            out.number(packet::SEQUENCE_ID, SEQUENCE);
+            out.number(packet::SEQUENCE_ID, sequence_of(machine));
+            put_machine(out, machine);
             fill(out);
         });
     }
 
     fn event(&mut self, track: Track, time: u64, shape: Shape, content: &Content<'_>) {
-        let Self { out, interner, plans } = self;
+        let (out, Sequence { interner, plans }) =
+            (&mut self.out, &mut self.sequences[track.machine as usize]);
         let kind = match shape {
             Shape::Instant => event::INSTANT,
             Shape::Begin | Shape::Until(_) => event::BEGIN,
@@ -69,13 +77,14 @@ impl Packets {
         out.message(trace::PACKET, |out| {
             out.number(packet::TIMESTAMP, time);
             out.small_numbers([
-                (packet::SEQUENCE_ID, SEQUENCE),
+                (packet::SEQUENCE_ID, sequence_of(track.machine)),
                 (packet::SEQUENCE_FLAGS, packet::NEEDS_STATE),
             ]);
+            put_machine(out, track.machine);
             out.message(packet::TRACK_EVENT, |out| {
                 out.number(event::TYPE, kind);
                 out.number(event::TRACK_UUID, track.id);
-                put_content(out, interner, shape, event, content);
+                put_content(out, interner, event, content);
             });
             if !interner.fresh.is_empty() {
                 out.message(packet::INTERNED_DATA, |out| out.append(&mut interner.fresh));
@@ -84,35 +93,37 @@ impl Packets {
     }
 }
 
+fn sequence_of(machine: u32) -> u64 {
+    u64::from(machine) + 1
+}
+
+#[inline(always)]
+fn put_machine(out: &mut Vec<u8>, machine: u32) {
+    if machine > 0 {
+        out.number(packet::MACHINE_ID, machine.into());
+    }
+}
+
 #[inline(always)]
 fn put_content(
     out: &mut Vec<u8>,
     interner: &mut Interner,
-    shape: Shape,
     event: Option<(&Plan, &[u8])>,
     content: &Content<'_>,
 ) {
     if let Some(name) = content.name {
         interner.put(out, Use::EventName, name.as_bytes());
     }
-    match event {
-        Some((plan, values)) if shape == Shape::End && plan.fields.shows_any() => {
-            out.message(event::ANNOTATIONS, |out| {
-                interner.put(out, Use::Key, EXIT.as_bytes());
-                plan.fields.put(out, annotation::MEMBERS, &mut Cursor::new(values), interner);
-            });
+    if let Some((plan, values)) = event {
+        if content.name.is_none() {
+            plan.name.put(out);
         }
-        Some((plan, values)) if shape != Shape::End => {
-            if content.name.is_none() {
-                (if shape == Shape::Begin { &plan.begin_name } else { &plan.name }).put(out);
-            }
-            plan.category.put(out);
-            plan.fields.put(out, event::ANNOTATIONS, &mut Cursor::new(values), interner);
-        }
-        _ => {}
-    }
-    if let Some((plan, _)) = event {
+        plan.category.put(out);
+        plan.fields.put(out, event::ANNOTATIONS, &mut Cursor::new(values), interner);
         plan.notes.put(out);
+    }
+    if let Some(Flow { id, ends }) = content.flow {
+        out.double(if ends { event::TERMINATING_FLOW_IDS } else { event::FLOW_IDS }, id);
     }
     content.notes.iter().for_each(|(key, text)| put_note(out, interner, key, text));
 }
@@ -135,9 +146,11 @@ impl Canvas for Packets {
     const SCHEDULES: bool = true;
 
     fn start(&mut self, opening: &Opening) {
-        self.packet(|out| out.number(packet::SEQUENCE_FLAGS, packet::STATE_CLEARED));
-        if let Some(release) = &opening.kernel_release {
-            self.packet(|out| {
+        for (machine, release) in (0..).zip(&opening.kernel_releases) {
+            self.sequences.push(Sequence::default());
+            self.packet(machine, |out| out.number(packet::SEQUENCE_FLAGS, packet::STATE_CLEARED));
+            let Some(release) = release else { continue };
+            self.packet(machine, |out| {
                 out.message(packet::SYSTEM_INFO, |out| {
                     out.message(system::UTSNAME, |out| {
                         out.text(system::SYSNAME, b"Linux");
@@ -170,7 +183,11 @@ impl Canvas for Packets {
                 out.message(track::COUNTER, |_| {});
             }
         };
-        self.packet(|out| out.message(packet::TRACK_DESCRIPTOR, describe));
+        self.packet(track.machine, |out| {
+            // Perfetto would else take it for the thread that had its number before.
+            track.born.into_iter().for_each(|time| out.number(packet::TIMESTAMP, time + 1));
+            out.message(packet::TRACK_DESCRIPTOR, describe);
+        });
     }
 
     fn draw(&mut self, track: Track, time: u64, shape: Shape, content: &Content<'_>) {
@@ -181,7 +198,7 @@ impl Canvas for Packets {
     }
 
     fn count(&mut self, track: Track, _name: &str, time: u64, value: Number) {
-        self.packet(|out| {
+        self.packet(track.machine, |out| {
             out.number(packet::TIMESTAMP, time);
             out.message(packet::TRACK_EVENT, |out| {
                 out.number(event::TYPE, event::COUNTER);
@@ -194,7 +211,7 @@ impl Canvas for Packets {
         });
     }
 
-    fn schedule(&mut self, cpu: u32, time: u64, change: &Scheduling<'_>) {
+    fn schedule(&mut self, machine: u32, cpu: u32, time: u64, change: &Scheduling<'_>) {
         let describe = |out: &mut Vec<u8>| {
             out.number(ftrace::TIMESTAMP, time);
             match change {
@@ -213,9 +230,28 @@ impl Canvas for Packets {
                         out.number(ftrace::WAKING_TARGET_CPU, (*cpu).into());
                     });
                 }
+                Scheduling::Birth { by, task, is_thread } => {
+                    out.number(ftrace::PID, (*by).into());
+                    out.message(ftrace::NEW_TASK, |out| {
+                        out.number(ftrace::NEW_TASK_PID, task.tid.into());
+                        out.text(ftrace::NEW_TASK_NAME, String::from_utf8_lossy(task.name).as_bytes());
+                        out.number(ftrace::NEW_TASK_FLAGS, if *is_thread { CLONE_THREAD } else { 0 });
+                    });
+                }
+                Scheduling::Rename { task } => {
+                    out.number(ftrace::PID, task.tid.into());
+                    out.message(ftrace::RENAME, |out| {
+                        out.number(ftrace::RENAME_PID, task.tid.into());
+                        out.text(ftrace::RENAME_NEW_NAME, task.name);
+                    });
+                }
+                Scheduling::Gone { task } => {
+                    out.number(ftrace::PID, 0);
+                    out.message(ftrace::PROCESS_FREE, |out| put_task(out, ftrace::TASK, task));
+                }
             }
         };
-        self.packet(|out| {
+        self.packet(machine, |out| {
             out.message(packet::FTRACE_EVENTS, |out| {
                 out.number(ftrace::CPU, cpu.into());
                 out.message(ftrace::EVENT, describe);

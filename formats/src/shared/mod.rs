@@ -4,8 +4,9 @@
 pub(crate) mod encoding;
 #[cfg(any(feature = "jsonl", feature = "log", feature = "text"))]
 pub(crate) mod listing;
+pub(crate) mod profiles;
 pub(crate) mod sequence;
-#[cfg(any(feature = "chrome", feature = "jsonl", feature = "log", feature = "text"))]
+#[cfg(any(feature = "chrome", feature = "csv", feature = "jsonl", feature = "log", feature = "text"))]
 pub(crate) mod terminal;
 #[cfg(any(feature = "chrome", feature = "perfetto"))]
 #[cfg_attr(

@@ -29,7 +29,7 @@ pub struct Cat {
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The form of each line
-    #[arg(long, default_value = "text", value_parser = ["text", "log", "jsonl"])]
+    #[arg(long, default_value = "text", value_parser = ["text", "log", "jsonl", "csv"])]
     format: String,
     #[command(flatten)]
     read: ReadFlags,
@@ -50,7 +50,12 @@ impl Cat {
         session.context.prompt = true;
         session.filter.utc = self.text.clock_gmt;
         let mut target = Target::new(&session.registry, "-", Some(&self.format))?;
-        let options = (self.format == "jsonl").then(|| ("events-only".to_owned(), "true".to_owned()));
+        let option = match self.format.as_str() {
+            "jsonl" => Some(("events-only", "true")),
+            "csv" => Some(("bom", "false")),
+            _ => None,
+        };
+        let options = option.map(|(key, value)| (key.to_owned(), value.to_owned()));
         target.context = session.write_context(self.text.write_options(self.format == "text").chain(options));
         Graph::new(session.open(&self.inputs)?).to(target).run()?;
         Ok(session.conclude())

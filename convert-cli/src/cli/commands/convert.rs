@@ -4,12 +4,13 @@ use std::{num::NonZeroU64, path::PathBuf, time::Instant};
 
 use clap::{Args, ValueEnum};
 use indicatif::{HumanBytes, HumanCount};
-use tracebridge::{Error, Graph, Result, Split, Target, Written, parse_size};
+use tracebridge::{Error, Graph, Plan, Result, Split, Storage, Target, Written, parse_size};
 
 use super::print;
 use crate::{
     edit_flags,
     input::{ReadFlags, Session},
+    passes::Passes,
     status::Status,
     terminal::{counted, printable, say},
     values::{key_value, span},
@@ -100,15 +101,17 @@ impl Convert {
     pub fn run(self) -> Result<Status> {
         let (started, session) = (Instant::now(), Session::new(&self.read)?);
         let targets = self.targets(&session)?;
-        let reader = session.open(&self.inputs)?;
-        let edit_summary = reader.edit_summary().filter(|_| !self.quiet);
-        let graph = targets.into_iter().fold(Graph::new(reader), Graph::to);
-        match self.explain {
-            Some(Explain::Text) => return print(graph.plan()?.to_string()).map(|()| Status::Done),
-            Some(Explain::Dot) => return print(graph.plan()?.to_dot()).map(|()| Status::Done),
-            None => {}
+        let Passes { graphs, edit_summary } = Passes::plan(&session, &self.inputs, targets)?;
+        let edit_summary = edit_summary.filter(|_| !self.quiet);
+        if let Some(explain) = self.explain {
+            let plans = graphs.iter().map(Graph::plan).collect::<Result<Vec<_>>>()?;
+            let text =
+                |plan: &Plan| if let Explain::Dot = explain { plan.to_dot() } else { plan.to_string() };
+            return print(plans.iter().map(text).collect::<String>()).map(|()| Status::Done);
         }
-        for written in session.with_progress(|| graph.run())? {
+        let mut outputs = session.with_progress(|| Graph::run_all(graphs))?;
+        outputs.sort_by_key(|written| self.outputs.iter().position(|path| *path == written.path));
+        for written in outputs {
             list_dropped(&written);
             if !self.quiet {
                 summarise(&written, started);
@@ -132,7 +135,22 @@ impl Convert {
             let format = self.to.get(index).or(self.to.first());
             let mut target = Target::new(&session.registry, path, format.map(String::as_str))?;
             (target.plain, target.force, target.verify) = (self.plain, self.force, self.verify);
-            target.split = self.split.split();
+            // Stdout beside a series of parts shows it all.
+            target.split = self.split.split().filter(|_| self.outputs.len() == 1 || path.as_os_str() != "-");
+            let by_name = Target::new(&session.registry, path, None).map(|it| it.format().info());
+            let chosen = target.format().info();
+            if let Ok(other) = by_name
+                && self.to.len() < self.outputs.len()
+                && other.storage == Storage::File
+                && other.name != chosen.name
+                && path.as_os_str() != "-"
+            {
+                let cause =
+                    format!("the one --to is for every output, so this is written as `{}`", chosen.name);
+                let warning =
+                    Error::usage(cause).remedy(format!("for `{}`, give --to once for each -o", other.name));
+                session.context.report.warn(warning.in_file(path));
+            }
             targets.push(target);
         }
         let takes =

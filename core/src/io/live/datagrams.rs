@@ -5,10 +5,10 @@ use std::{
     io::{self, Read},
     net::{SocketAddr, UdpSocket},
     sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+        Arc, OnceLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use rustc_hash::FxHashSet;
@@ -18,8 +18,10 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::diagnostics::{Error, codes};
 
 const LARGEST: usize = 64 << 10;
-/// A repeat is noticed among so many of the latest datagrams.
+/// A repeat is noticed among so many of the latest datagrams, and for so long. A board that starts again may
+/// well send the same once more.
 const REMEMBERED: usize = 4096;
+const REMEMBERED_FOR: Duration = Duration::from_secs(1);
 /// What the system is asked to hold for us in a burst. It may grant less.
 const SOCKET_BUFFER: usize = 8 << 20;
 /// How often a wait for a datagram looks whether anybody still wants one, so that the port is freed.
@@ -32,23 +34,27 @@ pub struct Datagrams(Arc<Counts>);
 
 #[derive(Debug, Default)]
 struct Counts {
-    keeps_repeats: AtomicBool,
+    /// Unset until the format has said.
+    keeps_repeats: OnceLock<bool>,
     dropped_repeats: AtomicU64,
     kept_repeats: AtomicU64,
     of_others: AtomicU64,
 }
 
 impl Datagrams {
-    /// Says that the trace has no times or counters, so that two equal datagrams may both be meant.
-    pub fn keep_repeats(&self) {
-        self.0.keeps_repeats.store(true, Relaxed);
+    /// Says whether the trace lacks times and counters, so that two equal datagrams may both be meant.
+    pub fn keep_repeats(&self, keeps: bool) {
+        self.0.keeps_repeats.get_or_init(|| keeps);
     }
 
     /// What to tell the user at the end.
     pub(crate) fn warnings(&self) -> impl Iterator<Item = Error> {
         let counts = [
             (&self.0.dropped_repeats, "repeated an earlier one, and were left out"),
-            (&self.0.kept_repeats, "repeated an earlier one, and were kept since they may be meant"),
+            (
+                &self.0.kept_repeats,
+                "repeated an earlier one, and were kept since nothing in them tells a copy from a new one",
+            ),
             (&self.0.of_others, "came from another host than the first, and were left out"),
         ];
         let counts = counts.map(|(count, fate)| (count.load(Relaxed), fate)).into_iter();
@@ -62,7 +68,7 @@ pub(super) struct Receiver {
     socket: UdpSocket,
     facts: Datagrams,
     sender: Option<SocketAddr>,
-    latest: VecDeque<u64>,
+    latest: VecDeque<(u64, Instant)>,
     known: FxHashSet<u64>,
     datagram: Vec<u8>,
     unread: std::ops::Range<usize>,
@@ -94,15 +100,19 @@ impl Receiver {
         if bytes.iter().all(|byte| *byte == bytes[0]) {
             return true;
         }
-        let hash = xxh3_64(bytes);
+        let (hash, now) = (xxh3_64(bytes), Instant::now());
+        let is_full = self.latest.len() == REMEMBERED;
+        let expired = self.latest.partition_point(|(_, came)| now - *came > REMEMBERED_FOR);
+        self.latest.drain(..expired.max(is_full.into())).for_each(|(old, _)| _ = self.known.remove(&old));
         if self.known.insert(hash) {
-            self.latest.push_back(hash);
-            if self.latest.len() > REMEMBERED {
-                self.known.remove(&self.latest.pop_front().unwrap_or_default());
-            }
+            self.latest.push_back((hash, now));
             return true;
         }
-        let is_kept = counts.keeps_repeats.load(Relaxed) || is_text(bytes);
+        // The format is opened by the first datagram, and may not have had its say yet.
+        while counts.keeps_repeats.get().is_none() && now.elapsed() < LOOK_UP_AFTER && !is_text(bytes) {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        let is_kept = is_text(bytes) || *counts.keeps_repeats.get_or_init(|| false);
         (if is_kept { &counts.kept_repeats } else { &counts.dropped_repeats }).fetch_add(1, Relaxed);
         is_kept
     }

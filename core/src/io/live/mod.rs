@@ -52,20 +52,20 @@ pub(crate) fn open_socket(url: &Url, context: &ReadContext) -> Result<(Bytes, Op
             Box::new(datagrams::Receiver::new(socket, datagrams.insert(Datagrams::default()).clone())?)
         }
     };
-    Ok((until_stopped(read, context.timeout, context)?, datagrams))
+    Ok((until_stopped(read, context)?, datagrams))
 }
 
 /// Follows the file, pipe or device at `path`.
 pub(crate) fn follow(path: &Path, context: &ReadContext) -> Result<Bytes> {
     if path == Path::new(STDIN) {
-        return until_stopped(Box::new(io::stdin()), None, context);
+        return until_stopped(Box::new(io::stdin()), context);
     }
     if path.metadata()?.is_file() {
         return Ok(Box::new(Followed { file: GrowingFile::open(path)?, stopper: context.stopper.clone() }));
     }
     // Opening a FIFO waits for its writer.
     let path = path.to_owned();
-    until_stopped(opened_later(move || Ok(Box::new(open_device(&path)?))), None, context)
+    until_stopped(opened_later(move || Ok(Box::new(Device(open_device(&path)?)))), context)
 }
 
 /// Opens a FIFO or a device. A serial line is made raw, or it would change bytes and echo them to the board.
@@ -87,6 +87,18 @@ pub(super) fn open_device(path: &Path) -> io::Result<File> {
     }
     #[cfg(not(unix))]
     File::open(path)
+}
+
+struct Device(File);
+
+impl Read for Device {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        const EIO: i32 = 5;
+        self.0.read(out).map_err(|error| match error.raw_os_error() {
+            Some(EIO) if cfg!(unix) => io::Error::other("the device has gone, as when its cable is pulled"),
+            _ => error,
+        })
+    }
 }
 
 /// A regular file, whose end is only the end for now.
@@ -127,8 +139,9 @@ fn opened_later(open: impl FnOnce() -> io::Result<Bytes> + Send + 'static) -> By
     Box::new(Later(Some(open), Box::new(io::empty())))
 }
 
-/// `read` with an end at the stop, and a failure after `timeout` without a byte.
-fn until_stopped(read: Bytes, timeout: Option<Duration>, context: &ReadContext) -> Result<Bytes> {
+/// `read` with an end at the stop, and a failure after the user's timeout without a byte.
+fn until_stopped(read: Bytes, context: &ReadContext) -> Result<Bytes> {
+    let timeout = context.timeout;
     Ok(Box::new(Stoppable { pipe: Pipe::start(read, context)?, stopper: context.stopper.clone(), timeout }))
 }
 

@@ -7,7 +7,7 @@ use crate::{
         values::Cursor,
     },
     json,
-    model::{Class, Field, Label, Meaning, Role, Type},
+    model::{Class, Field, Label, Meaning, Role, Semantics, Type},
 };
 
 #[derive(Clone, Copy)]
@@ -64,6 +64,14 @@ pub(super) fn locate<'a>(class: &'a Class, path: &'a str) -> Option<(usize, &'a 
         .or_else(|| find(path.strip_prefix("fields.")?, true))
         .or_else(|| find(path.strip_prefix("context.")?, false))
         .or_else(|| locate_argument(class, path))
+        .or_else(|| locate_in_exit(class, path.strip_prefix("fields.").unwrap_or(path)))
+}
+
+/// The same for a field of a span's exit, which thus goes by the name that it had before it was joined.
+fn locate_in_exit<'a>(class: &'a Class, path: &'a str) -> Option<(usize, &'a Type, &'a str)> {
+    class.semantics.as_ref().filter(|semantics| semantics.joins.len() == 2)?;
+    let (index, (_, exit)) = class.fields().enumerate().last()?;
+    (exit.name == Semantics::EXIT && can_have(&exit.ty, path)).then_some((index, &exit.ty, path))
 }
 
 /// The same for the argument that the template of `class` calls `path`.

@@ -5,7 +5,7 @@ use tracebridge_core::{Batch, Error, Report, Result, codes};
 use super::{
     fields::Counter,
     job::{Output, Sighting},
-    time_key::TimeKey,
+    time_key::{KeyedClock, TimeKey},
 };
 
 /// What one stream has delivered so far.
@@ -14,7 +14,7 @@ pub(super) struct Delivery {
     /// The size of its widest timestamp, if it has any.
     stamp_bits: Option<u8>,
     /// The clock of `-I time-key`.
-    keyed_clock: Counter,
+    keyed_clock: KeyedClock,
     last_time: Option<u64>,
     last_step: Option<u64>,
     has_warned: bool,
@@ -24,7 +24,7 @@ impl Delivery {
     pub(super) fn new(stamp_bits: Option<u8>, period: Option<u64>) -> Self {
         Self {
             stamp_bits,
-            keyed_clock: Counter::new(period),
+            keyed_clock: KeyedClock { counter: Counter::new(period), is_set: false },
             last_time: None,
             last_step: None,
             has_warned: false,
@@ -95,5 +95,6 @@ fn steps_back(before: u64, back: u128, bits: u8) -> Error {
         "after the time {before}, the {bits}-bit timestamp steps back by {back} cycles; that counts as a wrap, \
          so all later times may be a whole period too late"
     );
-    Error::invalid(codes::TIME_FALLS, cause).remedy("have the tracer read its clock with interrupts locked")
+    Error::invalid(codes::TIME_FALLS, cause)
+        .remedy("an interrupt or a datagram out of order does that; a 64-bit timestamp would not wrap")
 }

@@ -124,6 +124,14 @@ impl Program {
         self.names_senders() || self.tree.streams.iter().any(has_number)
     }
 
+    /// Whether a tracer may write the very same bytes twice in a row, having no counter and no wide time.
+    pub(super) fn may_repeat_itself(&self) -> bool {
+        let is_numbered = |stream: &StreamProgram| {
+            has_role(&self.tree.streams[stream.index].packet_context, Role::PacketSequenceNumber)
+        };
+        self.streams.iter().any(|stream| stream.stamp_bits < Some(32) && !is_numbered(stream))
+    }
+
     /// Whether packets can name different classes, instances or CPUs.
     pub(super) fn names_senders(&self) -> bool {
         self.streams.len() > 1

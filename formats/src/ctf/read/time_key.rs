@@ -14,6 +14,14 @@ pub(super) struct TimeKey {
     fields: Vec<Option<NumberField>>,
 }
 
+/// The clock of one stream.
+#[derive(Debug)]
+pub(super) struct KeyedClock {
+    pub(super) counter: Counter,
+    /// Whether an event has had the field.
+    pub(super) is_set: bool,
+}
+
 impl TimeKey {
     pub(super) fn new(name: &str) -> Self {
         Self { name: name.to_owned(), fields: Vec::new() }
@@ -43,17 +51,16 @@ impl TimeKey {
     }
 
     /// Sets the times of `batch`, whose stream has `clock`. An event without the field is as late as the last with it.
-    pub(super) fn apply(&self, batch: &mut Batch, clock: &mut Counter) {
+    pub(super) fn apply(&self, batch: &mut Batch, clock: &mut KeyedClock) {
         let mut times = Vec::with_capacity(batch.len());
         for event in batch.events() {
             if let Some(field) = &self.fields[event.head.class.index()] {
-                let is_first = clock.value() == 0;
-                clock.advance(field.read(event.values));
-                if is_first {
-                    times.fill(clock.value());
+                clock.counter.advance(field.read(event.values));
+                if !std::mem::replace(&mut clock.is_set, true) {
+                    times.fill(clock.counter.value());
                 }
             }
-            times.push(clock.value());
+            times.push(clock.counter.value());
         }
         let mut times = times.into_iter();
         batch.map_heads(|mut head| {

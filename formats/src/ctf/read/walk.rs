@@ -320,7 +320,12 @@ impl FileWalk {
         };
         let mut end = packet.next_offset().min(self.file.size);
         // Bytes may be missing from its middle. What follows them must not pass for its events.
-        if scanner.salvage && packet.is_sized && !self.is_framed(&packet, scanner)? {
+        let is_followed = |scanner| Ok::<_, Error>(matches!(self.head_at(end, scanner)?, Head::Sound(_)));
+        if scanner.salvage
+            && packet.is_sized
+            && packet.next_offset() != self.file.size
+            && !is_followed(scanner)?
+        {
             end = self
                 .find_packet(packet.offset + packet.events.start.div_ceil(8), end, scanner)?
                 .unwrap_or(end);

@@ -35,6 +35,7 @@ const SAMPLE_LINES: u64 = 1000;
 const SAMPLE_BYTES: u64 = 1 << 20;
 /// How long the first event of a slow pipe is held back for that, in a listing.
 const SAMPLE_WAIT: Duration = Duration::from_millis(500);
+const SAMPLE_WAIT_WHEN_FOLLOWING: Duration = Duration::from_millis(30);
 
 /// The name of an event that has none.
 const NAMELESS: &[u8] = b"event";
@@ -67,7 +68,8 @@ impl Inference {
         context: &ReadContext,
     ) -> Result<()> {
         let limits = &context.limits;
-        let deadline = context.prompt.then(|| Instant::now() + SAMPLE_WAIT);
+        let wait = if context.follow { SAMPLE_WAIT_WHEN_FOLLOWING } else { SAMPLE_WAIT };
+        let deadline = context.prompt.then(|| Instant::now() + wait);
         let mut sample = Vec::new();
         loop {
             let parts = self.keys.split(Reader::new(&lines.text, lines.number, limits));

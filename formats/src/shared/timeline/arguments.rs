@@ -1,11 +1,10 @@
 //! Chooses the key under which each field of a class is shown.
 
 use tracebridge_core::{
+    Finder,
     json::unique_keys,
-    model::{Base, Class, Field, Role, Type},
+    model::{Base, Class, Fact, Field, Role, Semantics, Type},
 };
-
-use super::{EXIT, facts::Finder};
 
 /// Words before a placeholder that say nothing about its value.
 const FILLERS: [&str; 9] = ["after", "at", "by", "for", "in", "is", "of", "on", "to"];
@@ -20,7 +19,7 @@ pub(super) struct Argument {
 }
 
 /// An argument for each field of `class`. The payload has the first claim to a key.
-pub(super) fn arguments(class: &Class, finder: &Finder, is_paired: bool) -> Vec<Argument> {
+pub(super) fn arguments(class: &Class, finder: &Finder) -> Vec<Argument> {
     let template = String::from_utf8_lossy(class.template.as_deref().unwrap_or_default());
     let mut placeholders = placeholders(&template);
     let (mut arguments, mut shown) = (Vec::new(), Vec::new());
@@ -28,18 +27,40 @@ pub(super) fn arguments(class: &Class, finder: &Finder, is_paired: bool) -> Vec<
         let mut argument = Argument { key: None, ty: field.ty.clone(), is_candidate: role == Role::Payload };
         let placeholder = if role == Role::Payload { placeholders.next() } else { None };
         let name = placeholder.and_then(|placeholder| placeholder.describe(field, &mut argument));
-        if role == Role::Payload || (role != Role::Hidden && !finder.is_told_by_track(index)) {
+        if role != Role::Hidden && !is_shown_otherwise(finder, index, role) {
             shown.push((role != Role::Payload, index, name.unwrap_or(&field.name)));
         }
         arguments.push(argument);
     }
     shown.sort_unstable();
-    let keys =
-        unique_keys(is_paired.then_some(EXIT).into_iter().chain(shown.iter().map(|&(_, _, name)| name)));
-    for (&(_, index, _), key) in shown.iter().zip(&keys[usize::from(is_paired)..]) {
+    let keys = unique_keys(shown.iter().map(|&(_, _, name)| name));
+    for (&(_, index, _), key) in shown.iter().zip(&keys) {
         arguments[index].key = Some(key.to_string());
     }
     arguments
+}
+
+/// The arguments of a span's entry; and those of its exit, after the entry's without their keys.
+pub(super) fn split_off_exit(arguments: &[Argument]) -> (&[Argument], Vec<Argument>) {
+    let Some((Argument { key: Some(key), ty: Type::Struct(members), .. }, entry)) = arguments.split_last()
+    else {
+        return (arguments, Vec::new());
+    };
+    if key != Semantics::EXIT {
+        return (arguments, Vec::new());
+    }
+    let skipped = entry.iter().map(|argument| (None, &argument.ty));
+    let all = skipped.chain(members.iter().map(|member| (Some(member.name.clone()), &member.ty)));
+    (entry, all.map(|(key, ty)| Argument { key, ty: ty.clone(), is_candidate: true }).collect())
+}
+
+/// Whether the track or a note already tells what field `index` holds.
+fn is_shown_otherwise(finder: &Finder, index: usize, role: Role) -> bool {
+    let holds = |fact| finder.field_of(fact) == Some(index);
+    let is_of_track = [Fact::Process, Fact::ProcessName, Fact::Thread, Fact::ThreadName, Fact::Track]
+        .into_iter()
+        .any(holds);
+    holds(Fact::Unfinished) || role != Role::Payload && is_of_track
 }
 
 /// One `{...}` of a message template, with the text around it.

@@ -13,7 +13,8 @@ use tracebridge_core::{
 pub(crate) trait Canvas: Send + 'static {
     /// Whether times count from the trace's start, rather than from its clock's origin.
     const RELATIVE: bool;
-    /// Whether it has CPU scheduling tracks of its own, and so takes [`Canvas::schedule`].
+    /// Whether it has CPU scheduling tracks of its own, for any number of machines, and so takes
+    /// [`Canvas::schedule`].
     const SCHEDULES: bool;
 
     /// Comes first.
@@ -28,8 +29,8 @@ pub(crate) trait Canvas: Send + 'static {
     /// Gives a counter's track a finite value.
     fn count(&mut self, track: Track, name: &str, time: u64, value: Number);
 
-    /// Says what the scheduler did on `cpu`.
-    fn schedule(&mut self, _cpu: u32, _time: u64, _change: &Scheduling<'_>) {}
+    /// Says what the scheduler did on a machine's CPU.
+    fn schedule(&mut self, _machine: u32, _cpu: u32, _time: u64, _change: &Scheduling<'_>) {}
 
     /// Comes last.
     fn finish(&mut self) {}
@@ -43,8 +44,9 @@ pub(crate) trait Canvas: Send + 'static {
 pub(crate) struct Opening {
     /// The nanoseconds from the clock's origin that are drawn as time 0.
     pub origin: i128,
-    /// The version of the traced kernel, which gives task states their meaning.
-    pub kernel_release: Option<String>,
+    /// For each machine, of which there is at least one: the version of its kernel, which gives task states
+    /// their meaning.
+    pub kernel_releases: Vec<Option<String>>,
 }
 
 /// A row of the timeline.
@@ -56,6 +58,10 @@ pub(crate) struct Track {
     pub pid: u32,
     /// Its thread. A lane has a number of its own, for formats that have only threads.
     pub tid: u32,
+    /// Within which its numbers hold. Always 0 for a canvas that does not schedule.
+    pub machine: u32,
+    /// When its thread or process was born, if that is in the trace. Before, its number was another's.
+    pub born: Option<u64>,
 }
 
 /// What a track is for.
@@ -76,12 +82,9 @@ pub(crate) enum Shape {
     /// A slice that ends at this time.
     Until(u64),
     Begin,
-    /// Ends the innermost slice, and adds arguments to it under the key [`EXIT`].
+    /// Ends the innermost slice.
     End,
 }
-
-/// The key under which an exit's fields lie, so that they never replace its entry's.
-pub(crate) const EXIT: &str = "exit";
 
 /// The name and arguments of one drawing.
 #[derive(Clone, Copy, Debug, Default)]
@@ -92,6 +95,14 @@ pub(crate) struct Content<'a> {
     pub event: Option<(&'a Look, &'a [u8])>,
     /// Further arguments.
     pub notes: &'a [(&'static str, &'a str)],
+    pub flow: Option<Flow>,
+}
+
+/// An arrow through all drawings that have its id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Flow {
+    pub id: u64,
+    pub ends: bool,
 }
 
 impl<'a> Content<'a> {
@@ -109,8 +120,6 @@ pub(crate) struct Look {
     pub class: ClassId,
     /// The name of an instant or a span.
     pub name: String,
-    /// The name of a slice that such an event begins.
-    pub begin_name: String,
     pub category: Option<String>,
     /// Every field, in the order of the values, with its key if it is shown.
     pub fields: Vec<(Option<String>, Type)>,
@@ -125,6 +134,18 @@ pub(crate) enum Number {
     Float(f64),
 }
 
+impl Number {
+    /// The number of type `ty` that is stored as `word`, if it is finite.
+    #[inline]
+    pub(super) fn of(ty: &Type, word: u64) -> Option<Self> {
+        match ty {
+            Type::Float(_) => Some(f64::from_bits(word)).filter(|value| value.is_finite()).map(Self::Float),
+            Type::Integer(integer) if integer.value(word) > i64::MAX.into() => Some(Self::Float(word as f64)),
+            _ => Some(Self::Integer(word as i64)),
+        }
+    }
+}
+
 /// A decision of the kernel's scheduler.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Scheduling<'a> {
@@ -132,6 +153,12 @@ pub(crate) enum Scheduling<'a> {
     Switch { from: Task<'a>, state: i64, to: Task<'a> },
     /// The thread `by` makes a task ready to run on `cpu`.
     Wake { by: u32, task: Task<'a>, cpu: u32 },
+    /// The thread `by` makes a task: another thread of its process, or a process.
+    Birth { by: u32, task: Task<'a>, is_thread: bool },
+    /// The main thread of a process gets another name. Perfetto renames a process on nothing else.
+    Rename { task: Task<'a> },
+    /// The last of a task is cleared away.
+    Gone { task: Task<'a> },
 }
 
 /// A thread, as the scheduler sees it.

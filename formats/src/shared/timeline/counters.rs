@@ -288,14 +288,9 @@ impl Pick {
     fn run(&self, cursor: &mut Cursor<'_>, found: &mut impl FnMut(usize, Number)) {
         match self {
             Self::Skip(ty) => _ = cursor.skip(ty),
-            Self::Number(counter, ty) => match (ty, cursor.word()) {
-                (Type::Float(_), word) if !f64::from_bits(word).is_finite() => {}
-                (Type::Float(_), word) => found(*counter, Number::Float(f64::from_bits(word))),
-                (Type::Integer(integer), word) if integer.value(word) > i64::MAX.into() => {
-                    found(*counter, Number::Float(word as f64));
-                }
-                (_, word) => found(*counter, Number::Integer(word as i64)),
-            },
+            Self::Number(counter, ty) => {
+                Number::of(ty, cursor.word()).into_iter().for_each(|value| found(*counter, value))
+            }
             Self::Members(picks) => picks.iter().for_each(|pick| pick.run(cursor, found)),
             Self::Options(picks) => {
                 picks.get(cursor.word() as usize).into_iter().for_each(|pick| pick.run(cursor, found))

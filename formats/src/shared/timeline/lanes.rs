@@ -12,6 +12,8 @@ use super::Track;
 const REMEMBERED: usize = 64;
 /// Lanes that take nested spans. Further ones take a span only after all their others.
 const NESTING_LANES: usize = 16;
+/// Perfetto ends no slice that lies under 512 others. Up to [`REMEMBERED`] parents can come on top of this.
+const HIGHEST: u32 = 440;
 const MOST_PLAIN_LANES: usize = 1 << 16;
 
 /// The lanes of one thread.
@@ -35,12 +37,14 @@ struct Span {
     end: u64,
     /// Whether it hides spans that are no longer remembered, so that nothing can go inside it.
     is_solid: bool,
+    /// How many spans deep the pile inside it is.
+    height: u32,
 }
 
 impl Lanes {
     /// The track for a span. If none has room, `new_track` makes one.
     pub fn place(&mut self, start: u64, end: u64, new_track: impl FnOnce() -> Track) -> Track {
-        let span = Span { start, end, is_solid: false };
+        let span = Span { start, end, is_solid: false, height: 0 };
         if let Some(lane) = self.nesting.iter_mut().find(|lane| lane.has_room_for(span)) {
             lane.add(span);
             return lane.track;
@@ -55,14 +59,14 @@ impl Lanes {
         track
     }
 
-    /// Takes a lane that is free from `start` on, for a slice whose end is not known yet.
-    pub fn borrow(&mut self, start: u64) -> Option<Track> {
+    /// Takes a lane that is free from `start` on.
+    fn borrow(&mut self, start: u64) -> Option<Track> {
         self.plain.peek().filter(|Reverse((free_from, _))| *free_from <= start)?;
         self.plain.pop().map(|Reverse((_, track))| track)
     }
 
     /// Adds a lane that is free from `end` on.
-    pub fn give_back(&mut self, track: Track, end: u64) {
+    fn give_back(&mut self, track: Track, end: u64) {
         if self.plain.len() < MOST_PLAIN_LANES {
             self.plain.push(Reverse((end, track)));
         }
@@ -73,15 +77,16 @@ impl Lane {
     fn has_room_for(&self, new: Span) -> bool {
         let is_apart = |old: &Span| old.end <= new.start || new.end < old.start;
         let is_parent = |old: &Span| !old.is_solid && old.start <= new.start && new.end < old.end;
+        let is_child = |old: &Span| new.covers(old) && old.height < HIGHEST;
         new.start >= self.latest_end
-            || self.spans.iter().rev().all(|old| is_apart(old) || new.covers(old) || is_parent(old))
+            || self.spans.iter().rev().all(|old| is_apart(old) || is_child(old) || is_parent(old))
     }
 
     fn add(&mut self, mut new: Span) {
         if new.start < self.latest_end {
-            let before = self.spans.len();
-            self.spans.retain(|old| !new.covers(old));
-            new.is_solid = self.spans.len() < before;
+            let children = self.spans.extract_if(.., |old| new.covers(old));
+            let height = children.map(|child| child.height + 1).max();
+            (new.is_solid, new.height) = (height.is_some(), height.unwrap_or(0));
         }
         if self.spans.len() == REMEMBERED {
             self.forget_oldest(new.start);
@@ -101,6 +106,7 @@ impl Lane {
             start: hull.start.min(old.start),
             end: hull.end.max(old.end),
             is_solid: true,
+            height: hull.height.max(old.height) + u32::from(old.start < hull.end),
         });
         self.spans.splice(..0, merged);
     }
@@ -142,6 +148,15 @@ mod tests {
         let parent_first: Vec<_> = [(0, 5000)].into_iter().chain(children).collect();
         assert_eq!(place_all(&parent_last), [0; 1000]);
         assert_eq!(place_all(&parent_first), [0; 1000]);
+    }
+
+    #[test]
+    fn a_pile_that_is_too_deep_for_a_viewer_goes_on_in_another_lane() {
+        let parents_first: Vec<_> = (0..600).map(|depth| (depth, 2000 - depth)).collect();
+        for spans in [parents_first.iter().rev().copied().collect(), parents_first] {
+            let lanes = place_all(&spans);
+            assert!(lanes.iter().all(|lane| lanes.iter().filter(|other| *other == lane).count() < 512));
+        }
     }
 
     #[test]

@@ -1,23 +1,23 @@
 //! The one view of a trace that every timeline format shows: which tracks there are, and which
 //! slices, instants and counters lie on them. Specified in `spec/perfetto.md`.
 //!
-//! This is not a format. It reads the model by field names, whatever the source was, and tells a
-//! [`Canvas`] what to draw; a format only has to spell that in its own bytes.
+//! This is not a format. It draws what the model states, whatever the source was, and tells a [`Canvas`]
+//! what to draw; a format only has to spell that in its own bytes.
 //!
-//! Some choices need a look ahead, such as where time starts and which process a thread is in. So
-//! the first events are held back and surveyed, and only then drawn.
+//! Some choices need a look ahead, such as where time starts and which numbers to plot. So the first events
+//! are held back and surveyed, and only then drawn.
 
 mod arguments;
 mod canvas;
 mod classes;
 mod counters;
-mod facts;
 mod lanes;
+mod names;
 mod painter;
-mod pairs;
-mod rules;
+mod places;
+mod scheduler;
+mod sheet;
 mod survey;
-mod tasks;
 #[cfg(test)]
 pub(crate) mod tests;
 mod times;
@@ -29,9 +29,11 @@ pub(crate) use canvas::*;
 use classes::Classes;
 use painter::Painter;
 use survey::Survey;
-use tracebridge_core::{Batch, OptionInfo, Report, Result, Sink, WriteContext, model::Schema};
+use tracebridge_core::{
+    Batch, Filter, OptionInfo, Report, Result, Sink, Stage, Understand, WriteContext, model::Schema,
+};
 
-use super::sequence::CounterGaps;
+use super::{profiles, sequence::CounterGaps};
 
 /// The `-O` options of every timeline format.
 pub(crate) const OPTIONS: &[OptionInfo] = &[
@@ -40,16 +42,22 @@ pub(crate) const OPTIONS: &[OptionInfo] = &[
         "auto|none|FIELD,...",
         "numeric fields to plot, such as `kills` or `cache.*`; by default some that vary, if the trace has no slices",
     ),
-    OptionInfo::new(
-        "pair",
-        "none|ENTRY..EXIT[@FIELD],...",
-        "events to join into slices, such as `*_begin..*_end@id`, beside system calls, interrupts and functions",
-    ),
+    OptionInfo::new("pair", "none|ENTRY..EXIT[@FIELD],...", "the same as --pair, for this output alone"),
 ];
 
 /// Fails if an option is malformed.
 pub(crate) fn check_options(context: &WriteContext) -> Result<()> {
-    Classes::new(&context.options).map(drop)
+    Classes::new(&context.options)?;
+    understanding(context).map(drop)
+}
+
+/// The stage that finds threads and spans, unless that has run before the filters.
+fn understanding(context: &WriteContext) -> Result<Option<Understand>> {
+    let mut filter = Filter::default();
+    filter.for_timeline = true;
+    filter.pairs.extend(context.options.text("pair").map(str::to_owned));
+    let is_needed = !context.has_spans || !filter.pairs.is_empty();
+    is_needed.then(|| Understand::new(&filter, profiles::BUILT_IN, &context.report)).transpose()
 }
 
 /// A sink that draws on `canvas`, and writes its bytes to `output`.
@@ -61,6 +69,7 @@ pub(crate) fn sink<C: Canvas>(
     let classes = Classes::new(&context.options)?;
     let (survey, report) = (Some(Survey::default()), context.report.clone());
     Ok(Box::new(Timeline {
+        stage: understanding(context)?,
         survey,
         held: Vec::new(),
         classes,
@@ -72,6 +81,7 @@ pub(crate) fn sink<C: Canvas>(
 }
 
 struct Timeline<C> {
+    stage: Option<Understand>,
     /// Until drawing starts.
     survey: Option<Survey>,
     /// The batches that have been surveyed, but not drawn.
@@ -85,6 +95,14 @@ struct Timeline<C> {
 }
 
 impl<C: Canvas> Timeline<C> {
+    fn take(&mut self, batch: &Batch) -> Result<()> {
+        let Some(survey) = &mut self.survey else { return self.draw(batch) };
+        survey.look_at(batch, &mut self.classes);
+        // A copy takes only the memory that it needs, however small the batch.
+        self.held.push(batch.clone());
+        if survey.is_full() { self.start_drawing(batch.schema()) } else { Ok(()) }
+    }
+
     fn start_drawing(&mut self, schema: &Schema) -> Result<()> {
         if let Some(survey) = self.survey.take() {
             self.classes.settle_counters(&survey);
@@ -109,14 +127,25 @@ impl<C: Canvas> Timeline<C> {
 
 impl<C: Canvas> Sink for Timeline<C> {
     fn write(&mut self, batch: &mut Batch) -> Result<()> {
-        let Some(survey) = &mut self.survey else { return self.draw(batch) };
-        survey.look_at(batch, &mut self.classes);
-        // A copy takes only the memory that it needs, however small the batch.
-        self.held.push(batch.clone());
-        if survey.is_full() { self.start_drawing(batch.schema()) } else { Ok(()) }
+        if let Some(stage) = &mut self.stage {
+            stage.adapt(batch.schema())?;
+            stage.process(batch)?;
+            batch.set_schema(stage.schema());
+        }
+        self.take(batch)
     }
 
     fn finish(mut self: Box<Self>, schema: &Arc<Schema>) -> Result<()> {
+        if let Some(mut stage) = self.stage.take() {
+            stage.adapt(schema)?;
+            let mut batch = Batch::default();
+            while stage.drain(&mut batch).map(|()| !batch.is_empty())? {
+                batch.set_schema(stage.schema());
+                self.take(&batch)?;
+                batch.clear();
+            }
+            stage.finish()?;
+        }
         self.start_drawing(schema)?;
         self.counter_gaps
             .iter()

@@ -1,45 +1,44 @@
 //! Draws each event and mark: finds its place and its time, and gives it a shape.
 
-use std::fmt::Write;
+use std::hash::BuildHasher;
 
+use rustc_hash::FxBuildHasher;
 use tracebridge_core::{
-    Batch, Entry, Event, Report,
-    model::{Mark, MarkKind, Schema, TraceId},
+    Batch, Entry, Event, Facts, Report,
+    model::{Fact, Mark, MarkKind, Phase, Schema, TraceId},
 };
 
 use super::{
-    Canvas, Content, Opening, Scheduling, Shape, TrackKind,
+    Canvas, Content, Flow, Number, Opening, Shape, TrackKind,
     classes::{Classes, Plan},
     counters::Counters,
-    facts::{Fact, Facts, Kernel},
-    pairs::{Edge, Pairs},
-    rules::Family,
+    names,
+    places::Place,
+    scheduler::{Decision, Scheduler},
+    sheet::Sheet,
     survey::{Survey, is_loss},
-    tasks::{Host, Place, Tasks},
     times::Times,
-    tracks::{self, Group, Naming, Sheet, Thread, Tracks},
+    tracks::{CounterKey, Naming, Thread, Tracks},
 };
 
-/// Perfetto refuses higher CPU numbers.
-const MOST_CPUS: u64 = 4096;
+/// Each has its own table of names in the output.
+const MOST_MACHINES: usize = 64;
+/// Counters that one thread can state. Further ones are drawn as instants.
+const MOST_COUNTERS: usize = 1 << 14;
 
 /// Everything that is remembered between events.
 pub(super) struct Painter<C> {
     sheet: Sheet<C>,
     tracks: Tracks,
-    tasks: Tasks,
+    scheduler: Scheduler,
     times: Times,
-    pairs: Pairs,
-    has_waking: bool,
     has_several_streams: bool,
-    /// Room for the name of a function.
-    address: String,
 }
 
 /// The arguments that are added to one drawing.
 #[derive(Default)]
 struct Notes<'a> {
-    notes: [(&'static str, &'a str); 2],
+    notes: [(&'static str, &'a str); 3],
     count: usize,
 }
 
@@ -62,12 +61,9 @@ impl<C: Canvas> Painter<C> {
         Self {
             sheet: Sheet::new(canvas),
             tracks: Tracks::default(),
-            tasks: Tasks::default(),
+            scheduler: Scheduler::default(),
             times: Times::default(),
-            pairs: Pairs::default(),
-            has_waking: false,
             has_several_streams: false,
-            address: String::new(),
         }
     }
 
@@ -77,22 +73,24 @@ impl<C: Canvas> Painter<C> {
 
     pub fn start(&mut self, survey: Survey, schema: &Schema) {
         self.times = Times::new(survey.extent, !survey.is_full(), C::RELATIVE);
-        self.sheet.main_host = survey.main_host;
-        (self.has_waking, self.has_several_streams) = (survey.has_waking, survey.has_several_streams);
-        self.tasks = survey.tasks;
-        let release =
-            schema.traces().iter().find_map(|trace| trace.env("kernel_release").or(trace.env("release")));
-        self.sheet
-            .canvas
-            .start(&Opening { origin: self.times.origin, kernel_release: release.map(ToString::to_string) });
+        self.has_several_streams = survey.has_several_streams;
+        let others =
+            survey.scheduled_hosts.into_iter().filter(|&host| C::SCHEDULES && Some(host) != survey.main_host);
+        self.sheet.machines = survey.main_host.into_iter().chain(others).take(MOST_MACHINES).collect();
+        let release = |machine: Option<&TraceId>| {
+            let traces = (0..).map(TraceId).zip(schema.traces());
+            let mut own = traces.filter(|&(id, _)| machine.is_none_or(|&host| schema.host_of(id) == host));
+            own.find_map(|(_, trace)| trace.env("kernel_release").or(trace.env("release")))
+                .map(ToString::to_string)
+        };
+        let kernel_releases =
+            (0..self.sheet.machines.len().max(1)).map(|at| release(self.sheet.machines.get(at))).collect();
+        self.sheet.canvas.start(&Opening { origin: self.times.origin, kernel_releases });
     }
 
     pub fn draw(&mut self, batch: &Batch, classes: &mut Classes) {
         let schema = batch.schema();
         for entry in batch.entries() {
-            if self.tracks.is_crowded() {
-                self.pairs.abandon(self.tracks.thin_out(), self.times.latest, &mut self.sheet);
-            }
             match entry {
                 Entry::Event(event) => {
                     let (plan, counters) = classes.plan(schema, event.head.class);
@@ -106,106 +104,77 @@ impl<C: Canvas> Painter<C> {
 
     pub fn finish(&mut self, report: &Report) {
         self.times.warn(report);
-        self.pairs.abandon(self.tracks.retire(0), self.times.latest, &mut self.sheet);
-        self.pairs.finish(self.times.latest, &mut self.sheet, report);
+        self.scheduler.finish(self.times.latest, &mut self.sheet);
         self.sheet.canvas.finish();
     }
 
     #[inline]
     fn draw_event(&mut self, schema: &Schema, event: Event<'_>, plan: &Plan, counters: &Counters) {
-        let (head, facts) = (event.head, plan.finder.read(event.values));
+        let (head, facts, phase) = (event.head, plan.finder.read(event.values), plan.semantics.phase);
         let (time, true_time) = match head.time {
             Some(raw) => self.times.drawn(schema, head.stream, raw),
             None => (self.times.untimed(), None),
         };
+        if plan.finder.has(Fact::Task) || plan.finder.has(Fact::Previous) {
+            self.scheduler.draw(
+                Decision { schema, plan, facts: &facts, time },
+                &mut self.tracks,
+                &mut self.sheet,
+            );
+        }
+        if phase == Phase::Running {
+            return;
+        }
         let end = head.time.and(head.end).map(|raw| self.times.end(schema, head.stream, raw, time));
         let truths =
             [true_time, end.and_then(|(_, truth)| truth)].map(|truth| truth.map(|nanos| nanos.to_string()));
         let mut notes = Notes::default();
         notes.add("@time", truths[0].as_deref());
         notes.add("@end", truths[1].as_deref());
-        let content = Content { name: None, event: Some((&plan.look, event.values)), notes: notes.all() };
-
-        let host = self.tasks.host(schema, head.stream);
-        let place = match facts.id(Fact::Cpu) {
-            Some(cpu) if belongs_to_cpu(plan) => Place::Cpu(host, cpu),
-            _ => self.tasks.place(host, head.stream, &facts),
+        notes.add(
+            "@unfinished",
+            facts.word(Fact::Unfinished).filter(|&is| is != 0).map(|_| "its exit is not in the trace"),
+        );
+        let name = Some(facts.text(Fact::Name)).filter(|name| !name.is_empty()).map(String::from_utf8_lossy);
+        let content = Content {
+            name: name.as_deref(),
+            event: Some((&plan.look, event.values)),
+            notes: notes.all(),
+            flow: flow(&facts),
         };
-        if let Some(kernel) = plan.finder.kernel {
-            self.follow_scheduler(schema, host, time, plan, &facts);
-            self.tasks.learn(host, kernel, &facts, false);
-        }
-        let naming = Naming { schema, tasks: &self.tasks, given: facts.text(Fact::ThreadName) };
+
+        let (place, naming) = locate(schema, event, plan, &facts, time);
         let (thread, sheet) = (self.tracks.thread(place, naming, &mut self.sheet), &mut self.sheet);
         let is_alone = !self.has_several_streams && matches!(place, Place::Stream(_));
-        plan.picker.each(event.values, |counter, value| {
-            let own = &thread.own;
-            let (track, name) = thread.counters.entry(counter).or_insert_with(|| {
-                let label = counters.label(counter);
-                let name = if is_alone { label } else { format!("{}: {label}", own.name) };
-                (sheet.add(own.track.pid, own.track.tid, TrackKind::Counter(own.track), &name), name)
-            });
-            sheet.canvas.count(*track, name, time, value);
-        });
-
-        if let Some((end, _)) = end {
-            return draw_span(thread, sheet, time, end, &content);
-        }
-        let track = thread.own.track;
-        if plan.finder.kernel == Some(Kernel::Death) {
-            // Its call of `exit` never returns, which is no reason for a warning.
-            thread.calls.cut(0, time, sheet);
-        }
-        let is_drawn = plan.pairing.as_ref().is_some_and(|pairing| {
-            let mut edge = Edge { pairing, key: facts.key(), time, content };
-            if let (Family::Function, true, Some(address)) = (pairing.family, pairing.is_entry, edge.key) {
-                self.address.clear();
-                _ = write!(self.address, "{address:#x}");
-                edge.content.name = Some(&self.address);
-            }
-            match self.tracks.existing(place) {
-                Some(thread) if pairing.family != Family::Keyed => self.pairs.nest(&edge, thread, sheet),
-                _ => self.pairs.join(&edge, (key_scope(place, schema), place), &mut self.tracks, sheet),
-            }
-        });
-        if !is_drawn {
-            sheet.canvas.draw(track, time, Shape::Instant, &content);
-        }
-    }
-
-    /// Draws what a switch or a wake-up does to a CPU.
-    fn follow_scheduler(&mut self, schema: &Schema, host: Host, time: u64, plan: &Plan, facts: &Facts<'_>) {
-        let Some(cpu) = facts.id(Fact::Cpu) else { return };
-        let has_cpu_tracks = C::SCHEDULES && Some(host) == self.sheet.main_host && cpu < MOST_CPUS;
-        let change = match plan.finder.kernel {
-            Some(Kernel::Switch) if has_cpu_tracks => {
-                let state = facts.word(Fact::TaskState).unwrap_or(0) as i64;
-                Scheduling::Switch { from: facts.task(), state, to: facts.next_task() }
-            }
-            Some(Kernel::Switch) => return self.draw_running(schema, Place::Running(host, cpu), time, facts),
-            Some(Kernel::Wake)
-                if has_cpu_tracks && !(self.has_waking && plan.look.name.ends_with("wakeup")) =>
-            {
-                let by = self.tasks.tid(host, facts).unwrap_or(0) as u32;
-                Scheduling::Wake {
-                    by,
-                    task: facts.task(),
-                    cpu: facts.id(Fact::TargetCpu).unwrap_or(cpu) as u32,
+        let mut plot = |time, counter, value| {
+            let name = |thread: &str| {
+                if is_alone {
+                    counters.label(counter)
+                } else {
+                    format!("{thread}: {}", counters.label(counter))
                 }
-            }
-            _ => return,
+            };
+            count(thread, sheet, CounterKey::Picked(counter), name, (time, value));
         };
-        self.sheet.canvas.schedule(cpu as u32, time, &change);
-    }
-
-    /// Shows the thread that a switch starts as a slice.
-    fn draw_running(&mut self, schema: &Schema, place: Place, time: u64, facts: &Facts<'_>) {
-        let (next, mut digits) = (facts.next_task(), itoa::Buffer::new());
-        let (name, notes) = (tracks::text(next.name), [("tid", digits.format(next.tid))]);
-        let content = Content { name: (next.tid != 0).then_some(&name), event: None, notes: &notes };
-        let thread =
-            self.tracks.thread(place, Naming { schema, tasks: &self.tasks, given: &[] }, &mut self.sheet);
-        thread.calls.replace(thread.own.track, time, &content, &mut self.sheet);
+        plan.picker.each(event.values, |counter, value| plot(time, counter, value));
+        plan.exit_picker
+            .each(event.values, |counter, value| plot(end.map_or(time, |(end, _)| end), counter, value));
+        let value = stated_value(plan, &facts)
+            .filter(|_| phase == Phase::Counter && thread.counters.len() < MOST_COUNTERS);
+        match (end, value) {
+            (Some((end, _)), _) => draw_span(thread, sheet, time, end, &content),
+            (None, Some(value)) => {
+                let name = content.name.unwrap_or(&plan.look.name);
+                count(
+                    thread,
+                    sheet,
+                    CounterKey::Stated(FxBuildHasher.hash_one(name)),
+                    |_| name.to_owned(),
+                    (time, value),
+                );
+            }
+            (None, None) => sheet.canvas.draw(thread.track, time, Shape::Instant, &content),
+        }
     }
 
     pub fn draw_loss(&mut self, schema: &Schema, mark: &Mark) {
@@ -217,24 +186,75 @@ impl<C: Canvas> Painter<C> {
         let mut drawn = |raw: Option<u64>| Some(self.times.drawn(schema, mark.stream?, raw?).0);
         let (start, end) = (drawn(mark.time), drawn(mark.end));
         let count = mark.count.map(|count| count.to_string());
-        let stream = mark.stream.map(|stream| tracks::stream_name(schema, stream));
+        let stream = mark.stream.map(|stream| names::stream_name(schema, stream));
         let mut notes = Notes::default();
         notes.add(unit, count.as_deref());
         notes.add("stream", stream.as_deref());
-        let content = Content { name: Some(name), event: None, notes: notes.all() };
+        let content = Content { name: Some(name), notes: notes.all(), ..Content::default() };
         let place = Place::Losses(mark.stream.map_or(TraceId(0), |stream| schema[stream].trace));
-        let thread =
-            self.tracks.thread(place, Naming { schema, tasks: &self.tasks, given: &[] }, &mut self.sheet);
+        let thread = self.tracks.thread(place, Naming::none(schema), &mut self.sheet);
         match (start, end) {
             (Some(start), Some(end)) if start < end => {
                 draw_span(thread, &mut self.sheet, start, end, &content)
             }
             _ => {
                 let time = start.or(end).unwrap_or(self.times.latest);
-                self.sheet.canvas.draw(thread.own.track, time, Shape::Instant, &content);
+                self.sheet.canvas.draw(thread.track, time, Shape::Instant, &content);
             }
         }
     }
+}
+
+/// The place of an event, and what that is called.
+#[inline]
+fn locate<'a>(
+    schema: &'a Schema,
+    event: Event<'_>,
+    plan: &Plan,
+    facts: &Facts<'a>,
+    time: u64,
+) -> (Place, Naming<'a>) {
+    if plan.semantics.on_cpu || plan.semantics.phase == Phase::Switch {
+        return (Place::Cpu(plan.host, facts.id(Fact::Cpu).unwrap_or(0)), Naming::none(schema));
+    }
+    let place = Place::of(plan.host, event.head.stream, facts);
+    let own =
+        if let Place::Track { .. } | Place::Substream(..) = place { Fact::Track } else { Fact::ThreadName };
+    (
+        place,
+        Naming {
+            schema,
+            thread: facts.text(own),
+            process: facts.text(Fact::ProcessName),
+            time,
+            is_birth: false,
+        },
+    )
+}
+
+#[inline]
+fn flow(facts: &Facts<'_>) -> Option<Flow> {
+    let ending = facts.key(Fact::FlowEnd).map(|id| Flow { id, ends: true });
+    ending.or_else(|| facts.key(Fact::Flow).map(|id| Flow { id, ends: false }))
+}
+
+fn stated_value(plan: &Plan, facts: &Facts<'_>) -> Option<Number> {
+    Number::of(plan.finder.type_of(Fact::Value)?, facts.word(Fact::Value)?)
+}
+
+/// Gives a value to a counter of `thread`. `name` makes the name of its track from the thread's.
+fn count<C: Canvas>(
+    thread: &mut Thread,
+    sheet: &mut Sheet<C>,
+    key: CounterKey,
+    name: impl FnOnce(&str) -> String,
+    (time, value): (u64, Number),
+) {
+    let (track, name) = thread.counters.entry(key).or_insert_with(|| {
+        let name = name(&thread.name);
+        (sheet.add(thread.track, TrackKind::Counter(thread.track), &name), name)
+    });
+    sheet.canvas.count(*track, name, time, value);
 }
 
 fn draw_span<C: Canvas>(
@@ -244,20 +264,6 @@ fn draw_span<C: Canvas>(
     end: u64,
     content: &Content<'_>,
 ) {
-    let track = thread.lanes.place(start, end, || sheet.lane(&mut thread.own));
+    let track = thread.lane(start, end, sheet);
     sheet.canvas.draw(track, start, Shape::Until(end), content);
-}
-
-#[inline]
-fn belongs_to_cpu(plan: &Plan) -> bool {
-    plan.finder.kernel == Some(Kernel::Switch)
-        || plan.pairing.as_ref().is_some_and(|pairing| pairing.family == Family::Interrupt)
-}
-
-/// Within what a pair's key is unique: a real process, or else a trace.
-fn key_scope(place: Place, schema: &Schema) -> Group {
-    match place {
-        Place::Substream(stream, _) => Group::of(Place::Stream(stream), schema),
-        _ => Group::of(place, schema),
-    }
 }

@@ -5,14 +5,13 @@
 use rustc_hash::FxHashSet;
 use tracebridge_core::{
     Batch, Entry, Event,
-    model::{ClassId, MarkKind, Schema, StreamId},
+    model::{ClassId, Fact, MarkKind, Phase, Schema, StreamId},
 };
 
 use super::{
     classes::Classes,
     counters::Tally,
-    facts::{Fact, Kernel},
-    tasks::{Host, Tasks},
+    places::Host,
     times::{Extent, Timebases},
 };
 
@@ -34,9 +33,8 @@ pub(super) struct Survey {
     pub has_slices: bool,
     /// The machine whose processes and threads keep their numbers.
     pub main_host: Option<Host>,
-    /// Whether it has `sched_waking`, which makes `sched_wakeup` a repeat.
-    pub has_waking: bool,
-    pub tasks: Tasks,
+    /// The machines whose CPUs switch between threads.
+    pub scheduled_hosts: Vec<Host>,
     /// By counter.
     pub tallies: Vec<Tally>,
 }
@@ -71,16 +69,18 @@ impl Survey {
         self.has_several_streams |= *self.first_stream.get_or_insert(head.stream) != head.stream;
         if self.classes.insert(head.class) {
             self.class_names.insert(plan.look.name.clone());
-            self.has_waking |= plan.look.name.ends_with("sched_waking");
         }
-        let (host, kernel) = (self.tasks.host(schema, head.stream), plan.finder.kernel);
-        let switches = kernel == Some(Kernel::Switch);
-        self.has_slices |= head.end.is_some() || plan.pairing.is_some() || switches;
-        if switches || plan.finder.has(Fact::Tid) || plan.finder.has(Fact::Pid) {
-            self.main_host.get_or_insert(host);
+        let switches = matches!(plan.semantics.phase, Phase::Switch | Phase::Running);
+        self.has_slices |= head.end.is_some() || switches || plan.semantics.phase == Phase::Counter;
+        if switches || plan.finder.has(Fact::Thread) || plan.finder.has(Fact::Process) {
+            self.main_host.get_or_insert(plan.host);
         }
-        if let Some(kernel) = kernel {
-            self.tasks.learn(host, kernel, &plan.finder.read(event.values), true);
+        if switches && !self.scheduled_hosts.contains(&plan.host) {
+            self.scheduled_hosts.push(plan.host);
+        }
+        // A span comes when it ends, so one that is still open may have begun before all others.
+        if let Some(extent) = self.extent.as_mut().filter(|_| !plan.semantics.joins.is_empty()) {
+            extent.expect_earlier();
         }
         plan.picker.each(event.values, |counter, value| {
             self.tallies.resize(self.tallies.len().max(counter + 1), Tally::default());

@@ -46,6 +46,11 @@ impl Extent {
         extent.floor = extent.floor.min(floor);
     }
 
+    /// Says that events are not in the order of their times.
+    pub fn expect_earlier(&mut self) {
+        self.has_fallen = true;
+    }
+
     /// A time that no event is likely to precede. `is_whole` says that there are no others.
     fn start(&self, is_whole: bool) -> i128 {
         if is_whole || !self.has_fallen { self.earliest } else { self.floor.max(self.earliest - HEADROOM) }

@@ -26,7 +26,6 @@ use crate::ctf::{
     model,
     read::{
         catalog::unrelated_clocks,
-        packet::Packet,
         settings::Settings,
         time_key::TimeKey,
         walk::{Note, Scanner},
@@ -229,6 +228,11 @@ impl Intake {
             return Ok(false);
         };
         let program = Arc::clone(&described.program);
+        // A writer that goes by the hints has to know the stream from the start.
+        if described.has_hints && self.schema.streams().is_empty() {
+            self.queue_of(link, 0, 0)?;
+        }
+        let trace = &self.traces[&link.trace];
         let awaits_metadata = !gives_up && (self.manner.metadata_lags || trace.fault.is_some());
         let (manner, skip, scanner) = (self.manner, self.settings.skip, &mut self.scanner);
         let framed = link.frame(Framing { program: &program, manner, awaits_metadata, skip, scanner })?;
@@ -244,7 +248,7 @@ impl Intake {
                         link.senders.sort(&program, &mut packet)
                     };
                     let thorough = self.context.thorough;
-                    let queue = self.queue_of(link, sender, &packet)?;
+                    let queue = self.queue_of(link, sender, packet.class)?;
                     queue.program = Arc::clone(&program);
                     notes.drain(..).for_each(|note| queue.push_note(note));
                     queue.push(*packet, thorough);
@@ -289,15 +293,15 @@ impl Intake {
         note.report(&self.context.report)
     }
 
-    /// The queue of a link's `sender`. Its first packet adds its stream to the schema.
-    fn queue_of(&mut self, link: &mut Link, sender: usize, packet: &Packet) -> Result<&mut Queue> {
+    /// The queue of a link's `sender`, whose stream class has the index `class`. Adds its stream to the schema if need be.
+    fn queue_of(&mut self, link: &mut Link, sender: usize, class: usize) -> Result<&mut Queue> {
         if sender == link.lanes.len() {
             link.lanes.push(self.add_lane()?);
         }
         let lane = link.lanes[sender];
         let queue = match self.lanes[lane].stream.take() {
             Some(queue) => queue,
-            None => self.add_stream(link, sender, packet),
+            None => self.add_stream(link, sender, class),
         };
         let lane = &mut self.lanes[lane];
         lane.watermark.take_if(|watermark| *watermark == NOT_WAITED_FOR);
@@ -305,10 +309,10 @@ impl Intake {
         Ok(lane.stream.insert(queue))
     }
 
-    fn add_stream(&mut self, link: &Link, sender: usize, packet: &Packet) -> Box<Queue> {
+    fn add_stream(&mut self, link: &Link, sender: usize, class: usize) -> Box<Queue> {
         let described = self.traces[&link.trace].described.as_ref().expect("it has read the packet's head");
         let Described { id, program, clocks, has_hints, .. } = described;
-        let class = &program.streams[packet.class];
+        let (index, class) = (class, &program.streams[class]);
         let name = if sender == 0 { link.name.clone() } else { format!("{}_{sender}", link.name) };
         let mut stream = Stream::new(&name, self.settings.clock_of(class).map(|index| clocks[index]));
         stream.trace = *id;
@@ -323,7 +327,7 @@ impl Intake {
             self.context.report.warn(warning);
             self.has_warned_of_clocks = true;
         }
-        let mut queue = Queue::new(id, program, packet.class, self.settings.period);
+        let mut queue = Queue::new(id, program, index, self.settings.period);
         queue.reorder = self.manner.has_datagrams.then(Reorder::default);
         Box::new(queue)
     }

@@ -54,8 +54,10 @@ pub(super) fn open(input: &Input, settings: Settings, context: &ReadContext) -> 
         None => Box::new(FolderFeed::new(input, &settings, context)),
     };
     let source = LiveSource::open(feed, settings, context)?;
-    if let Some(datagrams) = input.datagrams().filter(|_| source.schema().clocks().is_empty()) {
-        datagrams.keep_repeats();
+    if let Some(datagrams) = input.datagrams() {
+        let mut programs =
+            source.intake.traces.values().flat_map(|trace| &trace.described).map(|it| &it.program);
+        datagrams.keep_repeats(programs.any(|program| program.may_repeat_itself()));
     }
     Ok(Box::new(source))
 }

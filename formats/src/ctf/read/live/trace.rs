@@ -140,7 +140,10 @@ impl LiveTrace {
         }
         let program = Arc::new(Program::with_classes(tree, ids.into_iter(), context.limits));
         // Hints list all classes and streams in a reader's order, which late ones would upset.
-        let has_hints = is_single && !program.names_senders() && settings.time_key.is_none();
+        let has_hints = is_single
+            && program.streams.len() == 1
+            && !program.names_senders()
+            && settings.time_key.is_none();
         let text = file.text.clone();
         if id.index() == schema.traces().len() {
             let mut trace = model::trace(&program.tree);

@@ -132,6 +132,18 @@ fn a_skipped_packet_is_not_the_tracers_loss() {
 }
 
 #[test]
+fn a_packet_that_lost_its_end_does_not_take_the_next_one() {
+    let packets = packets(4, 5);
+    for length in HEAD..packets[1].bytes().len() {
+        let bytes =
+            [file(&packets[..1]), packets[1].bytes()[..length].to_vec(), file(&packets[2..])].concat();
+        let whole = ((length - HEAD) / EVENT) as u64;
+        let wanted = Vec::from_iter((1..=5 + whole).chain(11..=20));
+        assert_eq!(read(trace(&metadata(), &bytes), &salvaging()).times(), wanted, "{length}");
+    }
+}
+
+#[test]
 fn a_narrow_time_that_steps_back_is_told_from_a_wrap() {
     let metadata = bare_metadata().replace("stamp timestamp;", "u16 timestamp;");
     let cases: [(&[u16], &[&str]); 3] = [
@@ -157,6 +169,8 @@ fn the_time_can_be_in_a_field() {
     let timed = |at: u16| [&b"\x01me\0\x09"[..], &at.to_le_bytes()].concat();
     let trace = trace(&metadata, &[vec![2], timed(65_000), vec![2], timed(10)].concat());
     assert_eq!(read(&trace, &context(&[("time-key", "when.at")])).times(), [65_000, 65_000, 65_000, 65_546]);
+    let from_zero = super::trace(&metadata, &[timed(0), timed(7)].concat());
+    assert_eq!(read(&from_zero, &context(&[("time-key", "when.at")])).times(), [0, 7]);
     let (code, text) = read(&trace, &context(&[("time-key", "who")])).failure();
     assert!(code == "usage" && text.contains("no event has an integer"), "{text}");
 }

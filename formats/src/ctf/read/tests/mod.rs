@@ -116,6 +116,20 @@ fn packets(count: u16, each: u64) -> Vec<Packet> {
         .collect()
 }
 
+/// A packet as the source knows it.
+pub(super) fn first_packet() -> super::packet::Packet {
+    use super::{file, packet, program::Program};
+    let (limits, report) = (tracebridge_core::Limits::default(), Report::default());
+    let text = crate::ctf::dialects::unpack(metadata().as_bytes(), &limits).unwrap();
+    let tree = crate::ctf::dialects::parse(&text, &limits, &report).unwrap();
+    let program = Program::new(tree.into(), Default::default(), limits);
+    let data = file::DataFile::arriving(PathBuf::new(), 0, Packet::new(0, [1]).bytes());
+    match packet::read_head(&program, &mut file::Buffer::default(), &data, 0, 0).unwrap() {
+        packet::Head::Sound(packet) => packet,
+        _ => panic!("the packet is not sound"),
+    }
+}
+
 fn folder(files: &[(&str, &[u8])]) -> TempDir {
     let folder = TempDir::new().unwrap();
     for (name, bytes) in files {

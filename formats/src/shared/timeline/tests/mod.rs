@@ -159,9 +159,7 @@ impl<const RELATIVE: bool> Canvas for Listing<RELATIVE> {
     fn draw(&mut self, track: Track, time: u64, shape: Shape, content: &Content<'_>) {
         let out = &mut self.out;
         _ = write!(out, "{}/{} {time} {shape:?}", self.processes[&track.pid], self.names[&track.id]);
-        let class = content
-            .event
-            .map(|(look, _)| if shape == Shape::Begin { &*look.begin_name } else { &*look.name });
+        let class = content.event.map(|(look, _)| &*look.name);
         if let Some(name) = content.name.or(class).filter(|_| shape != Shape::End) {
             _ = write!(out, " {name}");
         }
@@ -176,6 +174,7 @@ impl<const RELATIVE: bool> Canvas for Listing<RELATIVE> {
         for (key, text) in content.all_notes() {
             _ = if key == "@unfinished" { write!(out, " {key}") } else { write!(out, " {key}={text}") };
         }
+        content.flow.iter().for_each(|flow| _ = write!(out, " flow {} {}", flow.id, flow.ends));
         out.push(b'\n');
     }
 
@@ -183,8 +182,14 @@ impl<const RELATIVE: bool> Canvas for Listing<RELATIVE> {
         _ = writeln!(self.out, "counter {name} {time} {value:?}");
     }
 
-    fn schedule(&mut self, cpu: u32, time: u64, change: &Scheduling<'_>) {
+    fn schedule(&mut self, machine: u32, cpu: u32, time: u64, change: &Scheduling<'_>) {
+        let cpu = if machine == 0 { cpu.to_string() } else { format!("{machine}.{cpu}") };
         _ = match change {
+            Scheduling::Birth { by, task, is_thread } => {
+                writeln!(self.out, "birth {time} {by}>{} {is_thread}", task.tid)
+            }
+            Scheduling::Rename { .. } => Ok(()),
+            Scheduling::Gone { task } => writeln!(self.out, "gone {time} {}", task.tid),
             Scheduling::Switch { from, to, .. } => {
                 writeln!(self.out, "switch {cpu} {time} {}>{} at {}", from.tid, to.tid, to.priority)
             }

@@ -1,5 +1,7 @@
 //! Entries, exits and the scheduler.
 
+use tracebridge_core::model::{Fact, Phase};
+
 use super::*;
 
 fn switch(trace: &mut Sketch, time: u64, cpu: u32, from: u32, to: u32) {
@@ -31,13 +33,11 @@ fn without_switch_events(mut lines: Vec<String>) -> Vec<String> {
 #[test]
 fn a_system_call_follows_its_thread_across_cpus() {
     let wanted = [
-        "main/t11 1 Begin read cpu_id=0 fd=3",
         "switch 0 2 11>0 at 120",
-        "CPUs of trace/CPU 0 events 3 Begin irq_handler cpu_id=0",
         "wake 0 4 0>11",
-        "CPUs of trace/CPU 0 events 5 End cpu_id=0",
+        "CPUs of trace/CPU 0 events 3 Until(5) irq_handler cpu_id=0",
         "switch 1 6 0>11 at 120",
-        "main/t11 7 End cpu_id=1 ret=9",
+        r#"main/t11 1 Until(7) read cpu_id=0 fd=3 exit={"ret":9}"#,
     ];
     assert_eq!(without_switch_events(kernel().lines(&[])), wanted);
 }
@@ -49,7 +49,7 @@ fn without_scheduling_tracks_a_cpu_shows_its_threads_as_slices() {
     let mut lines = trace.lines_on::<true>(&[], 1);
     assert_ne!(lines.last().unwrap(), "unpaired");
     lines.retain(|line| line.starts_with("CPUs of trace/CPU 1 ") && !line.contains("events"));
-    let wanted = ["5 Begin t11 tid=11", "8 End", "8 Begin t12 tid=12", "8 End @unfinished"];
+    let wanted = ["5 Begin t11 tid=11", "8 End", "8 Begin t12 tid=12", "8 End"];
     assert_eq!(lines, wanted.map(|line| format!("CPUs of trace/CPU 1 {line}")));
 }
 
@@ -70,11 +70,9 @@ fn ends_without_a_partner_are_shown_and_reported() {
     }
     let wanted = [
         "trace/a 1 Instant syscall_exit_poll",
-        "trace/a 2 Begin rt_sigreturn",
-        "trace/a 3 End @unfinished",
-        "trace/a 3 Begin read",
+        "trace/a 2 Until(3) rt_sigreturn @unfinished",
         "trace/a 4 Instant syscall_exit_write",
-        "trace/a 4 End @unfinished",
+        "trace/a 3 Until(4) read @unfinished",
         "unpaired",
     ];
     assert_eq!(trace.lines(&[]), wanted);
@@ -84,11 +82,14 @@ fn ends_without_a_partner_are_shown_and_reported() {
 #[test]
 fn a_long_jump_ends_the_functions_that_it_leaves() {
     let mut trace = Sketch::new();
-    for (time, edge, address) in [(1, "entry", 16), (1, "entry", 32), (2, "exit", 16)] {
+    for (time, edge, address) in [(1, "entry", 16), (2, "entry", 32), (3, "exit", 16)] {
         trace.at(time, &format!("lttng_ust_cyg_profile:func_{edge}"), &format!(r#""addr":{address}"#));
     }
-    let wanted = ["1 Begin 0x10 addr=16", "1 Begin 0x20 addr=32", "2 End @unfinished", "2 End addr=16"];
-    assert_eq!(trace.lines(&[])[..4], wanted.map(|line| format!("trace/a {line}")));
+    let wanted = [
+        "trace/a 2 Until(3) 0x20 addr=32 @unfinished",
+        r#"trace/a 1 Until(3) 0x10 addr=16 exit={"addr":16}"#,
+    ];
+    assert_eq!(trace.lines(&[])[..2], wanted);
 }
 
 #[test]
@@ -100,12 +101,9 @@ fn keyed_pairs_overlap_and_cross_streams() {
     trace.stream = StreamId(0);
     trace.at(4, "put_begin", r#""id":"y""#).at(5, "get_end", r#""id":"y""#).at(6, "put_end", r#""id":"y""#);
     let wanted = [
-        r#"trace/a 1 Begin get id="x""#,
-        r#"trace/a+ 2 Begin get id="y" exit_2=0"#,
-        r#"trace/a 3 End id="x""#,
-        r#"trace/a 4 Begin put id="y""#,
-        r#"trace/a+ 5 End id="y""#,
-        r#"trace/a 6 End id="y""#,
+        r#"trace/a 1 Until(3) get id="x" exit={"id":"x"}"#,
+        r#"trace/a+ 2 Until(5) get id="y" exit_2=0 exit={"id":"y"}"#,
+        r#"trace/a 4 Until(6) put id="y" exit={"id":"y"}"#,
     ];
     assert_eq!(trace.lines(&[("pair", "*_begin..*_end@id")]), wanted);
 }
@@ -115,7 +113,87 @@ fn a_pair_without_a_wildcard_is_named_by_what_both_share() {
     let mut trace = Sketch::new();
     trace.at(1, "shop:request_begin", "").at(2, "shop:request_end", "");
     let rule = "shop:request_begin..shop:request_end";
-    assert_eq!(trace.lines(&[("pair", rule)]), ["trace/a 1 Begin shop:request", "trace/a 2 End"]);
+    assert_eq!(trace.lines(&[("pair", rule)]), ["trace/a 1 Until(2) shop:request"]);
     assert_eq!(trace.lines(&[("pair", &format!("{rule}@id"))])[2..], ["no-match"; 2]);
     assert_eq!(trace.lines(&[("pair", "x..y")])[2..], ["no-match"]);
+}
+
+#[test]
+fn a_process_is_born_renamed_and_gone() {
+    let mut trace = Sketch::new();
+    switch(&mut trace, 1, 0, 0, 5);
+    trace.at(2, "sched_process_fork", r#""cpu_id":0 | "child_tid":6,"child_pid":6,"child_comm":"t6""#);
+    switch(&mut trace, 3, 0, 5, 6);
+    trace.at(4, "sched_process_exec", r#""cpu_id":0 | "filename":"/bin/ls","tid":6"#);
+    trace.at(5, "syscall_entry_exit", r#""cpu_id":0 |"#).at(6, "sched_process_exit", r#""cpu_id":0 |"#);
+    trace.at(7, "sched_process_free", r#""cpu_id":1 | "tid":6"#);
+    let wanted = [
+        "switch 0 1 0>5 at 120",
+        "birth 2 5>6 false",
+        "switch 0 3 5>6 at 120",
+        "ls/ls 5 Until(6) exit cpu_id=0 @unfinished",
+        "gone 7 6",
+    ];
+    assert_eq!(without_switch_events(trace.lines(&[])), wanted);
+}
+
+#[test]
+fn interrupts_and_probes_have_their_names() {
+    let mut trace = Sketch::new();
+    trace.at(1, "irq:irq_handler_entry", r#""perf_cpu":0,"irq":9,"name":"eth0""#).at(
+        2,
+        "irq:irq_handler_exit",
+        r#""perf_cpu":0"#,
+    );
+    trace.at(3, "irq_softirq_entry", r#""cpu_id":0 | "vec":3"#).at(4, "irq_softirq_exit", r#""cpu_id":0 |"#);
+    trace.at(5, "probe:open", "").at(6, "other", "").at(7, "probe:open__return", "");
+    let lines = trace.lines(&[]);
+    let wanted =
+        ["Until(2) irq 9: eth0 ", "Until(4) softirq NET_RX ", "6 Instant other", "5 Until(7) probe:open"];
+    assert!(
+        lines.len() == 4 && lines.iter().zip(wanted).all(|(line, part)| line.contains(part)),
+        "{lines:?}"
+    );
+}
+
+#[test]
+fn a_second_machine_has_its_own_scheduling() {
+    let mut trace = Sketch::new();
+    switch(&mut trace, 1, 0, 0, 5);
+    let (mut stream, mut class) = (trace.schema[StreamId(0)].clone(), trace.schema[ClassId(0)].clone());
+    stream.trace = trace.schema.add_trace(Trace::default());
+    class.trace = stream.trace;
+    trace.stream = trace.schema.add_stream(stream);
+    let fields = r#"{"prev_comm":"","prev_tid":0,"next_comm":"b","next_tid":5,"next_prio":0}"#;
+    trace.typed(Some(2), None, class, &[r#"{"cpu_id":0}"#, fields]);
+    assert_eq!(without_switch_events(trace.lines(&[])), ["switch 0 1 0>5 at 120", "switch 1.0 2 0>5 at 100"]);
+}
+
+#[test]
+fn what_a_source_states_needs_no_profile() {
+    let mut trace = Sketch::new();
+    let mut add = |time, name: &str, phase, facts: &[(Fact, &str)], n: u32| {
+        let mut class =
+            Class::new(name, vec![Field::new("p", Type::unsigned(8)), Field::new("n", Type::unsigned(8))]);
+        let semantics = class.semantics.get_or_insert_default();
+        semantics.phase = phase;
+        semantics.facts = facts
+            .iter()
+            .chain(&[(Fact::Process, "p")])
+            .map(|&(fact, path)| (fact, path.to_owned()))
+            .collect();
+        trace.typed(Some(time), None, class, &[&format!(r#"{{"p":3,"n":{n}}}"#)]);
+    };
+    add(1, "draw", Phase::Begin, &[(Fact::Track, "n")], 7);
+    add(2, "queue", Phase::Counter, &[(Fact::Value, "n")], 4);
+    add(3, "post", Phase::Plain, &[(Fact::Flow, "n")], 9);
+    add(4, "", Phase::End, &[(Fact::Track, "n")], 7);
+    add(5, "run", Phase::Plain, &[(Fact::FlowEnd, "n")], 9);
+    let wanted = [
+        "counter queue 2 Integer(4)",
+        "process/thread 3 Instant post p=3 n=9 flow 9 false",
+        r#"process/track #7 1 Until(4) draw p=3 n=7 exit={"p":3,"n":7}"#,
+        "process/thread 5 Instant run p=3 n=9 flow 9 true",
+    ];
+    assert_eq!(trace.lines(&[]), wanted);
 }

@@ -129,14 +129,14 @@ fn losses_have_a_track_of_their_own() {
 }
 
 #[test]
-fn a_forgotten_thread_has_its_slices_ended() {
+fn a_forgotten_thread_keeps_its_open_call() {
     let mut trace = Sketch::new();
     trace.at(1, "syscall_entry_read", r#""tid":1 |"#).at(2, "e", r#""tid":2 |"#);
     for tid in 3..40_000u64 {
         trace.batch.push(Head::new(ClassId(1), StreamId(0), Some(tid)), &tid.to_le_bytes());
     }
     let lines = trace.lines_on::<false>(&[], 4096);
-    assert_eq!(lines.iter().position(|line| line == "process/thread 32768 End @unfinished"), Some(32768));
+    assert_eq!(lines[39_998..], ["process/thread 1 Until(39999) read @unfinished", "unpaired"]);
 }
 
 #[test]

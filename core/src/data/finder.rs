@@ -1,0 +1,188 @@
+//! Picks single fields out of events, by paths that are resolved once for each class.
+
+use super::values::Cursor;
+use crate::model::{Class, Fact, Field, Role, Semantics, Type};
+
+/// How many fields one finder can pick.
+const SLOTS: usize = 24;
+const _: () = assert!((Fact::PreviousState as usize) < SLOTS);
+
+/// One of the fields that a [`Finder`] picks.
+#[derive(Clone, Copy, Debug)]
+pub struct Slot(pub(crate) usize);
+
+impl From<Fact> for Slot {
+    #[inline]
+    fn from(fact: Fact) -> Self {
+        Self(fact as usize)
+    }
+}
+
+/// Where some numbers and texts lie in the events of one class.
+#[derive(Clone, Debug, Default)]
+pub struct Finder {
+    /// Each field up to the last that is picked, with a bit for each slot that it fills.
+    steps: Vec<(Type, u32)>,
+    /// By slot: the type without any `Optional`, and the index of the class's field that it is or lies in.
+    found: [Option<(Type, usize)>; SLOTS],
+}
+
+/// A field that is no struct.
+struct Leaf<'a> {
+    path: String,
+    ty: &'a Type,
+    index: usize,
+}
+
+fn leaves(class: &Class) -> Vec<Leaf<'_>> {
+    fn add<'a>(start: &str, field: &'a Field, index: usize, leaves: &mut Vec<Leaf<'a>>) {
+        let path = [start, &field.name].concat();
+        match &field.ty {
+            Type::Struct(members) => {
+                members.iter().for_each(|it| add(&format!("{path}."), it, index, leaves))
+            }
+            ty => leaves.push(Leaf { path, ty, index }),
+        }
+    }
+    let mut leaves = Vec::new();
+    for (index, (role, field)) in class.fields().enumerate() {
+        add(if role == Role::Payload { "" } else { "context." }, field, index, &mut leaves);
+    }
+    leaves
+}
+
+fn required(ty: &Type) -> &Type {
+    if let Type::Optional(inner) = ty { inner } else { ty }
+}
+
+impl Fact {
+    /// Whether a field of type `ty` can hold it.
+    fn takes(self, ty: &Type) -> bool {
+        use Fact::*;
+        match self {
+            ProcessName | ThreadName | Name | TaskName | TaskProgram | TaskProcessName | PreviousName => {
+                *ty == Type::Text
+            }
+            Track | Key | Flow | FlowEnd => *ty == Type::Text || ty.is_word(),
+            Value | Unfinished => ty.is_word(),
+            _ => matches!(ty, Type::Integer(_)),
+        }
+    }
+}
+
+impl Finder {
+    /// The finder of the facts that `semantics` state of `class`.
+    pub fn of(class: &Class, semantics: &Semantics) -> Self {
+        let facts = semantics.facts.iter().map(|(&fact, path)| (Slot::from(fact), path.as_str(), Some(fact)));
+        Self::new(class, facts)
+    }
+
+    /// The finder of the numbers or texts at `paths`, each in the slot of its index.
+    pub(crate) fn at<'a>(class: &Class, paths: impl Iterator<Item = &'a str>) -> Self {
+        Self::new(class, paths.take(SLOTS).enumerate().map(|(index, path)| (Slot(index), path, None)))
+    }
+
+    /// The first of `paths` at which `class` has a field that can hold `fact`.
+    pub(crate) fn first<'a>(class: &Class, fact: Fact, paths: &'a [String]) -> Option<&'a String> {
+        let leaves = leaves(class);
+        paths
+            .iter()
+            .find(|path| leaves.iter().any(|leaf| leaf.path == **path && fact.takes(required(leaf.ty))))
+    }
+
+    fn new<'a>(class: &Class, wanted: impl Iterator<Item = (Slot, &'a str, Option<Fact>)>) -> Self {
+        let leaves = leaves(class);
+        let mut finder =
+            Self { steps: leaves.iter().map(|leaf| (leaf.ty.clone(), 0)).collect(), ..Self::default() };
+        for (Slot(slot), path, fact) in wanted {
+            let suits =
+                |leaf: &Leaf<'_>| leaf.path == path && fact.unwrap_or(Fact::Key).takes(required(leaf.ty));
+            if let Some(at) = leaves.iter().position(suits) {
+                finder.steps[at].1 |= 1 << slot;
+                finder.found[slot] = Some((required(leaves[at].ty).clone(), leaves[at].index));
+            }
+        }
+        while finder.steps.pop_if(|(_, slots)| *slots == 0).is_some() {}
+        finder
+    }
+
+    /// Whether the class has the field.
+    #[inline]
+    pub fn has(&self, slot: impl Into<Slot>) -> bool {
+        self.type_of(slot).is_some()
+    }
+
+    /// The field's type, without any `Optional`.
+    #[inline]
+    pub fn type_of(&self, slot: impl Into<Slot>) -> Option<&Type> {
+        self.found.get(slot.into().0)?.as_ref().map(|(ty, _)| ty)
+    }
+
+    /// The index among the class's fields of the one that holds `fact`, or that it lies in.
+    pub fn field_of(&self, fact: Fact) -> Option<usize> {
+        self.found[fact as usize].as_ref().map(|&(_, index)| index)
+    }
+
+    /// Locates the fields among an event's values.
+    #[inline]
+    pub fn read<'a>(&'a self, values: &'a [u8]) -> Facts<'a> {
+        let mut facts = Facts { finder: self, values, offsets: [0; SLOTS], present: 0 };
+        let mut cursor = Cursor::new(values);
+        for (ty, slots) in &self.steps {
+            let (mut value, mut slots) = (cursor, *slots);
+            if slots != 0 && matches!(ty, Type::Optional(_)) && value.word() == 0 {
+                slots = 0;
+            }
+            facts.present |= slots;
+            while slots != 0 {
+                facts.offsets[slots.trailing_zeros() as usize] = (values.len() - value.rest().len()) as u32;
+                slots &= slots - 1;
+            }
+            cursor.skip(ty);
+        }
+        facts
+    }
+}
+
+/// The picked fields of one event.
+pub struct Facts<'a> {
+    finder: &'a Finder,
+    values: &'a [u8],
+    offsets: [u32; SLOTS],
+    present: u32,
+}
+
+impl<'a> Facts<'a> {
+    /// A number as it is stored. None for a text.
+    #[inline]
+    pub fn word(&self, slot: impl Into<Slot>) -> Option<u64> {
+        self.cursor(slot.into(), false).map(|mut cursor| cursor.word())
+    }
+
+    /// A CPU's, a thread's or a process's number, if it is known.
+    #[inline]
+    pub fn id(&self, fact: Fact) -> Option<u64> {
+        self.word(fact).filter(|&id| id != u64::MAX && id != u64::from(u32::MAX))
+    }
+
+    /// A text, which is empty if there is none.
+    #[inline]
+    pub fn text(&self, slot: impl Into<Slot>) -> &'a [u8] {
+        self.cursor(slot.into(), true).map_or(&[], |mut cursor| cursor.bytes())
+    }
+
+    /// A number, or the hash of a text.
+    #[inline]
+    pub fn key(&self, slot: impl Into<Slot>) -> Option<u64> {
+        let slot = slot.into();
+        self.word(slot).or_else(|| Some(xxhash_rust::xxh3::xxh3_64(self.cursor(slot, true)?.bytes())))
+    }
+
+    #[inline]
+    fn cursor(&self, slot: Slot, is_text: bool) -> Option<Cursor<'a>> {
+        let is_there = slot.0 < SLOTS
+            && self.present >> slot.0 & 1 != 0
+            && matches!(self.finder.type_of(slot), Some(Type::Text)) == is_text;
+        is_there.then(|| Cursor::new(&self.values[self.offsets[slot.0] as usize..]))
+    }
+}

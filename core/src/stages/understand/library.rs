@@ -1,0 +1,285 @@
+//! The profiles in use, and what they say about each trace and class.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{
+    naming::{Namer, TableId},
+    pairing::{Order, PairRule, Side},
+    profile::{EventRule, Names, Profile, Spellings, Table, stem},
+};
+use crate::{
+    data::Finder,
+    diagnostics::{Error, codes},
+    model::{Class, Fact, Phase, Schema, Semantics, TraceId},
+    stages::names::no_match,
+};
+
+/// The pair of the classes that state themselves that they begin and end spans.
+const STATED: u32 = u32::MAX;
+
+/// The part that one class has in a pair.
+#[derive(Debug)]
+pub(super) struct Pairing {
+    pub(super) side: Side,
+    /// The same for an entry and its exits.
+    pub(super) pair: u32,
+    pub(super) order: Order,
+    pub(super) on_cpu: bool,
+    pub(super) key: Option<String>,
+    /// The name of the span, unless `namer` gives one.
+    pub(super) name: String,
+    pub(super) namer: Option<Namer>,
+}
+
+pub(super) struct Library {
+    /// The user's, then the built-in ones.
+    profiles: Vec<Profile>,
+    users: usize,
+    /// How many of them have pairs that count.
+    pairing: usize,
+    /// By trace: the profiles that are for it, and the names of its classes.
+    traces: Vec<(BTreeSet<usize>, FxHashSet<String>)>,
+    classes_seen: usize,
+    /// A number for each rule and text that its `*` stood for.
+    pairs: FxHashMap<(usize, usize, String), u32>,
+    /// The classes that lack the field that their rule names.
+    keyless: BTreeSet<(String, String)>,
+}
+
+impl Library {
+    pub(super) fn new(users: Vec<Profile>, built_in: Vec<Profile>, has_built_in_pairs: bool) -> Self {
+        Self {
+            users: users.len(),
+            pairing: users.len() + if has_built_in_pairs { built_in.len() } else { 0 },
+            profiles: [users, built_in].concat(),
+            traces: Vec::new(),
+            classes_seen: 0,
+            pairs: FxHashMap::default(),
+            keyless: BTreeSet::new(),
+        }
+    }
+
+    pub(super) fn table(&self, profile: usize) -> &Table {
+        &self.profiles[profile].table
+    }
+
+    /// Catches up with the traces and classes of `schema`.
+    pub(super) fn follow(&mut self, schema: &Schema) {
+        let tables = || self.profiles.iter().map(|profile| &*profile.table).enumerate();
+        for trace in &schema.traces()[self.traces.len().min(schema.traces().len())..] {
+            let has = |(key, value): (&String, &String)| {
+                trace.env(key).is_some_and(|own| stem(value, &own.to_string()).is_some())
+            };
+            let is_for = |table: &Table| {
+                table.when.env.iter().any(has) || table.when.env.is_empty() && table.when.event.0.is_empty()
+            };
+            self.traces.push((
+                tables().filter(|(_, table)| is_for(table)).map(|(index, _)| index).collect(),
+                FxHashSet::default(),
+            ));
+        }
+        for class in &schema.classes()[self.classes_seen..] {
+            let Some((active, names)) = self.traces.get_mut(class.trace.index()) else { continue };
+            active.extend(
+                tables().filter(|(_, table)| table.when.event.matches(&class.name)).map(|(index, _)| index),
+            );
+            names.insert(class.name.clone());
+        }
+        self.classes_seen = schema.classes().len();
+    }
+
+    fn active(&self, trace: TraceId) -> impl Iterator<Item = (usize, &Table)> + Clone {
+        let active = self.traces.get(trace.index()).into_iter().flat_map(|(active, _)| active);
+        active.map(|&index| (index, self.table(index)))
+    }
+
+    fn declares(&self, trace: TraceId, name: &str) -> bool {
+        self.traces.get(trace.index()).is_some_and(|(_, names)| names.contains(name))
+    }
+
+    pub(super) fn is_bare_metal(&self, trace: TraceId) -> bool {
+        self.active(trace).any(|(_, table)| table.bare_metal)
+    }
+
+    /// What `class` states, and what profiles add to that. The first word on each fact stands.
+    pub(super) fn semantics(&self, class: &Class) -> Semantics {
+        let mut semantics = class.semantics.as_deref().cloned().unwrap_or_default();
+        let add = |semantics: &mut Semantics, spellings: &Spellings| {
+            for (&fact, paths) in spellings {
+                if let Some(path) = Finder::first(class, fact, &paths.0) {
+                    semantics.facts.entry(fact).or_insert_with(|| path.clone());
+                }
+            }
+        };
+        // Only the user knows better than a class that states what it means.
+        let tables =
+            self.active(class.trace).filter(|&(index, _)| index < self.users || class.semantics.is_none());
+        let rules = tables.clone().flat_map(|(_, table)| &table.events);
+        if let Some(rule) = rules.into_iter().find(|rule| self.fits(rule, class)) {
+            add(&mut semantics, &rule.facts);
+            if semantics.phase == Phase::Plain && semantics.joins.is_empty() {
+                semantics.phase = rule.is;
+                semantics.priority_offset = rule.priority_offset;
+            }
+        }
+        tables.for_each(|(_, table)| add(&mut semantics, &table.facts));
+        semantics
+    }
+
+    /// Whether `class` has the name of `rule`, and the fields without which that makes no sense.
+    fn fits(&self, rule: &EventRule, class: &Class) -> bool {
+        let is_found =
+            |fact| rule.facts.get(&fact).is_none_or(|paths| Finder::first(class, fact, &paths.0).is_some());
+        rule.name.matches(&class.name)
+            && [Fact::Task, Fact::Previous, Fact::Value].into_iter().all(is_found)
+            && !rule.unless.0.iter().any(|better| self.declares(class.trace, better))
+    }
+
+    /// The part of `class` in a pair, by the first rule that matches it. Fields that `hides` covers name nothing.
+    pub(super) fn pairing(
+        &mut self,
+        class: &Class,
+        semantics: &Semantics,
+        hides: &mut dyn FnMut(&str) -> bool,
+    ) -> Option<Pairing> {
+        let tables = self.active(class.trace).filter(|&(index, _)| index < self.pairing);
+        let rules = tables.flat_map(|(profile, table)| {
+            table.pairs.iter().enumerate().map(move |(index, rule)| (profile, index, rule))
+        });
+        let found = rules.into_iter().find_map(|(profile, index, rule)| {
+            let (side, stem) = rule.side_of(&class.name)?;
+            let has_partner =
+                || rule.partners(side, stem).iter().any(|name| self.declares(class.trace, name));
+            (!rule.needs_both || has_partner()).then(|| (profile, index, rule.clone(), side, stem))
+        });
+        let is_stated = matches!(semantics.phase, Phase::Begin | Phase::End);
+        let Some((profile, index, rule, side, stem)) =
+            found.filter(|found| found.0 < self.users || !is_stated)
+        else {
+            return stated_pairing(class, semantics);
+        };
+        let spellings =
+            rule.key.iter().flat_map(|key| [key.clone(), format!("context.{key}")]).collect::<Vec<_>>();
+        let key = Finder::first(class, Fact::Key, &spellings).cloned();
+        if rule.order == Order::Any && key.is_none() {
+            self.keyless.insert((class.name.clone(), rule.key.clone().unwrap_or_default()));
+            return None;
+        }
+        let next = self.pairs.len() as u32;
+        let shared = if rule.shares_stem() { stem } else { "" };
+        let pair = *self.pairs.entry((profile, index, shared.to_owned())).or_insert(next);
+        let namer = self.namer(&rule, class, stem, profile, hides);
+        let name = rule.plain_name(&class.name, stem).to_owned();
+        Some(Pairing { side, pair, order: rule.order, on_cpu: rule.on_cpu, key, name, namer })
+    }
+
+    fn namer(
+        &self,
+        rule: &PairRule,
+        class: &Class,
+        stem: &str,
+        profile: usize,
+        hides: &mut dyn FnMut(&str) -> bool,
+    ) -> Option<Namer> {
+        let template = rule.name.as_ref()?;
+        let told = template.tables().filter_map(|table| match self.table(profile).names.get(table)? {
+            Names::Told { name, .. } => Some(name.as_str()),
+            Names::Listed(_) => None,
+        });
+        let shows_all = !template.paths().chain(told).any(hides);
+        Namer::new(template, class, stem, profile).filter(|_| shows_all)
+    }
+
+    /// The tables that `class` adds names to, each with the finder of the key and the name.
+    pub(super) fn tellings(&self, class: &Class) -> Vec<(TableId, Finder)> {
+        let mut tellings = Vec::new();
+        for (profile, table) in self.active(class.trace) {
+            for (index, names) in table.names.values().enumerate() {
+                if let Names::Told { event, key, name } = names
+                    && stem(event, &class.name).is_some()
+                {
+                    tellings.push(((profile, index), Finder::at(class, [key.as_str(), name].into_iter())));
+                }
+            }
+        }
+        tellings
+    }
+
+    /// A warning for each thing that the user has named and the trace lacks.
+    pub(super) fn unmatched(&self, schema: &Schema) -> Vec<Error> {
+        let names = || schema.classes().iter().map(|class| class.name.as_str());
+        let mut warnings = Vec::new();
+        for Profile { table, file } in &self.profiles[..self.users] {
+            let is_event = |pattern: &&String| names().any(|name| stem(pattern, name).is_some());
+            let mut own = Vec::new();
+            if !table.when.event.0.is_empty() || !table.when.env.is_empty() {
+                continue;
+            }
+            for rule in &table.pairs {
+                let has = |side| names().any(|name| rule.side_of(name).is_some_and(|(own, _)| own == side));
+                let missing = [(Side::Entry, &rule.entry), (Side::Exit, &rule.exit.0[0])]
+                    .into_iter()
+                    .find(|(side, _)| !has(*side));
+                own.extend(missing.map(|(_, pattern)| no_match("event name", pattern, names())));
+            }
+            for rule in &table.events {
+                let mut classes =
+                    schema.classes().iter().filter(|class| rule.name.matches(&class.name)).peekable();
+                match rule.name.0.iter().find(is_event) {
+                    None => own
+                        .extend(rule.name.0.first().map(|pattern| no_match("event name", pattern, names()))),
+                    Some(name) => {
+                        own.extend(classes.peek().and_then(|class| lacking(name, class, &rule.facts)))
+                    }
+                }
+            }
+            for (&fact, paths) in &table.facts {
+                if !schema.classes().iter().any(|class| Finder::first(class, fact, &paths.0).is_some()) {
+                    own.push(no_field("no event has", &paths.0));
+                }
+            }
+            warnings.extend(own.into_iter().map(|warning| file.iter().fold(warning, Error::in_file)));
+        }
+        warnings.extend(self.keyless.iter().map(|(class, key)| {
+            let cause = format!("`{class}` has no number or text called `{key}`, so it is not paired");
+            Error::invalid(codes::NO_MATCH, cause)
+                .remedy("name a field that the entry and the exit both have")
+        }));
+        warnings
+    }
+}
+
+fn lacking(name: &str, class: &Class, spellings: &Spellings) -> Option<Error> {
+    let (_, paths) =
+        spellings.iter().find(|&(&fact, paths)| Finder::first(class, fact, &paths.0).is_none())?;
+    Some(no_field(&format!("`{name}` lacks"), &paths.0))
+}
+
+fn no_field(start: &str, paths: &[String]) -> Error {
+    Error::invalid(
+        codes::NO_MATCH,
+        format!("{start} a field `{}` of the type that its fact takes", paths.join("` or `")),
+    )
+    .remedy("a field outside the payload is written `context.NAME`")
+}
+
+fn stated_pairing(class: &Class, semantics: &Semantics) -> Option<Pairing> {
+    let side = match semantics.phase {
+        Phase::Begin => Side::Entry,
+        Phase::End => Side::Exit,
+        _ => return None,
+    };
+    let key = semantics.facts.get(&Fact::Key).cloned();
+    let order = if key.is_some() { Order::Any } else { Order::Nested };
+    Some(Pairing {
+        side,
+        pair: STATED,
+        order,
+        on_cpu: semantics.on_cpu,
+        key,
+        name: class.name.clone(),
+        namer: None,
+    })
+}

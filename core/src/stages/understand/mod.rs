@@ -1,0 +1,327 @@
+//! The stage that says whose each event is, and joins entries and exits into spans. See `docs/threads.md`.
+//!
+//! A [`library`] of [`profile`]s gives each class a [`plan`]. By that, [`events`] follows the scheduler's
+//! [`tasks`] and the open [`calls`], and passes everything on in [`classes`] that state what they mean.
+
+mod calls;
+mod classes;
+mod events;
+mod library;
+mod naming;
+mod pairing;
+mod plan;
+mod profile;
+mod tasks;
+
+use std::{collections::VecDeque, sync::Arc};
+
+use rustc_hash::FxHashMap;
+
+pub use self::profile::Profile;
+use self::{
+    events::{Carried, State, site_of},
+    library::Library,
+    plan::{Plan, Setting, is_about_task},
+    tasks::Host,
+};
+use super::{Filter, patterns::Patterns, window::TimeWindow};
+use crate::{
+    data::{Batch, Entry, Finder},
+    diagnostics::{Error, Report, Result, codes},
+    format::{Effects, Flow, Stage},
+    model::{Class, ClassId, Fact, Hints, MarkKind, Phase, Schema, StreamId, Type},
+};
+
+/// So many of the first events and marks, or bytes of their values, tell who runs at the start.
+const SURVEYED: usize = 1 << 16;
+const SURVEYED_BYTES: usize = 32 << 20;
+
+/// Does what [`Filter::tasks`] and [`Filter::spans`] ask for.
+pub struct Understand {
+    library: Library,
+    plans: Vec<Option<Box<Plan>>>,
+    state: State,
+    before: Arc<Schema>,
+    /// The type of the thread ids of each machine that has a scheduler's events.
+    schedulers: FxHashMap<Host, Type>,
+    /// Whether the result for an event can depend on those before it.
+    pub(crate) needs_history: bool,
+    /// Present until the first events have been looked at.
+    survey: Option<Survey>,
+    held: VecDeque<Batch>,
+    spare: Batch,
+    /// The window into which running threads are carried.
+    window: Option<TimeWindow>,
+    edits: Edits,
+    joins: bool,
+    for_timeline: bool,
+    report: Report,
+}
+
+#[derive(Default)]
+struct Survey {
+    entries: usize,
+    bytes: usize,
+}
+
+/// What later stages will hide, and this one must not copy to where they would miss it.
+struct Edits {
+    hidden: Patterns,
+    /// None if all are.
+    kept: Option<Patterns>,
+    hides_all_texts: bool,
+}
+
+impl Edits {
+    fn hide(&mut self, path: &str) -> bool {
+        let is_context = path.starts_with("context.");
+        let path = if is_context { path.to_owned() } else { format!("fields.{path}") };
+        self.hidden.covers(&path) || !is_context && self.kept.as_mut().is_some_and(|kept| !kept.covers(&path))
+    }
+
+    /// The facts that cannot be added to any event, since `class` tells them in a field that is to be hidden.
+    fn withheld(&mut self, class: &Class) -> u32 {
+        let mut withheld = 0;
+        for (fact, path) in class.semantics.iter().flat_map(|semantics| &semantics.facts) {
+            let (added, context, hidden): (_, _, &[_]) = match fact {
+                Fact::Task | Fact::Previous | Fact::Thread => (Fact::Thread, "context.tid", &[]),
+                Fact::TaskProcess | Fact::Process => (Fact::Process, "context.pid", &[Fact::TaskProcess]),
+                Fact::TaskName | Fact::TaskProgram | Fact::PreviousName | Fact::ThreadName => (
+                    Fact::ThreadName,
+                    "context.comm",
+                    &[Fact::ProcessName, Fact::TaskName, Fact::TaskProcessName],
+                ),
+                _ => continue,
+            };
+            if self.hide(path) {
+                withheld |= u32::from(!self.hide(context)) << added as u32;
+                hidden.iter().for_each(|&fact| withheld |= 1 << fact as u32);
+            }
+        }
+        withheld
+    }
+}
+
+impl Understand {
+    /// The stage for `filter`, which knows the `built_in` profiles beside the user's.
+    pub fn new(filter: &Filter, built_in: &[&str], report: &Report) -> Result<Self> {
+        let rules = filter.pairs.iter().flat_map(|list| list.split(',')).map(str::trim);
+        let own = Profile::of_pairs(rules.clone().filter(|&rule| rule != "none"))?;
+        let users = [own].into_iter().chain(filter.profiles.iter().cloned()).collect();
+        let built_in = built_in.iter().map(|text| Profile::parse(text)).collect::<Result<_>>()?;
+        let is_unasked = filter.for_timeline && !filter.kept_fields.is_empty();
+        Ok(Self {
+            library: Library::new(users, built_in, rules.clone().all(|rule| rule != "none")),
+            plans: Vec::new(),
+            state: State::default(),
+            before: Arc::default(),
+            schedulers: FxHashMap::default(),
+            needs_history: !filter.profiles.is_empty() || rules.clone().any(|rule| rule != "none"),
+            survey: Some(Survey::default()),
+            held: VecDeque::new(),
+            spare: Batch::default(),
+            window: None,
+            edits: Edits {
+                hidden: Patterns::new(&[&filter.dropped_fields[..], &filter.redacted_fields].concat()),
+                kept: is_unasked.then(|| Patterns::new(&filter.kept_fields)),
+                hides_all_texts: filter.anonymize,
+            },
+            joins: filter.joins(),
+            for_timeline: filter.for_timeline,
+            report: report.clone(),
+        })
+    }
+
+    /// The schema of what it has passed on so far.
+    pub fn schema(&self) -> &Arc<Schema> {
+        &self.state.classes.schema
+    }
+
+    /// Passes events on at once. Those before a CPU's first switch are then of no known thread.
+    pub(crate) fn skip_survey(&mut self) {
+        self.survey = None;
+    }
+
+    /// Says again who runs on each CPU where `window` begins.
+    pub(crate) fn carry_into(&mut self, window: TimeWindow) {
+        self.window = Some(window);
+        self.state.carried = Some(Carried::default());
+    }
+
+    /// Learns which machines have a scheduler, and whether anything depends on history, from a new class.
+    fn notice(&mut self, class: &Class) {
+        let semantics = self.library.semantics(class);
+        let class = Class { semantics: Some(Box::new(semantics.clone())), ..class.clone() };
+        self.state.withheld |= self.edits.withheld(&class);
+        self.needs_history = self.needs_history
+            || semantics.phase != Phase::Plain
+            || !semantics.joins.is_empty()
+            || self.joins && semantics.facts.contains_key(&Fact::Track)
+            || self.joins && self.library.pairing(&class, &semantics, &mut |_| true).is_some();
+        if semantics.phase == Phase::Switch {
+            let finder = Finder::of(&class, &semantics);
+            let is_short =
+                matches!(finder.type_of(Fact::Task), Some(Type::Integer(id)) if id.signed && id.bits <= 32);
+            let host = self.before.host_of(class.trace);
+            self.schedulers.entry(host).or_insert(Type::signed(if is_short { 32 } else { 64 }));
+        }
+    }
+
+    #[inline]
+    fn plan(&mut self, id: ClassId) {
+        if self.plans[id.index()].is_none() {
+            let class = &self.before[id];
+            let (host, hides_all_texts) = (self.before.host_of(class.trace), self.edits.hides_all_texts);
+            let setting = Setting {
+                host,
+                id_type: self.schedulers.get(&host),
+                joins: self.joins,
+                for_timeline: self.for_timeline,
+                hides: &mut |path| self.edits.hide(path),
+                hides_all_texts,
+            };
+            self.plans[id.index()] = Some(Box::new(Plan::new(class, &mut self.library, setting)));
+        }
+    }
+
+    /// Learns from the held events who runs at the start. It ends at a fixed event, whatever the batches are.
+    fn end_survey(&mut self) {
+        let Some(_) = self.survey.take() else { return };
+        let (held, mut seen) = (std::mem::take(&mut self.held), Survey::default());
+        for entry in held.iter().flat_map(Batch::entries) {
+            if seen.is_full() {
+                break;
+            }
+            seen.add(entry);
+            let Entry::Event(event) = entry else { continue };
+            self.plan(event.head.class);
+            if let Some(plan) =
+                self.plans[event.head.class.index()].as_ref().filter(|it| is_about_task(it.phase))
+            {
+                let facts = plan.finder.read(event.values);
+                self.state.tasks.learn_start(site_of(plan, &facts, event.head.stream), plan.phase, &facts);
+            }
+        }
+        self.held = held;
+    }
+
+    /// Appends to `out` what the oldest held batch gives.
+    fn pass_oldest(&mut self, out: &mut Batch) {
+        let Some(batch) = self.held.pop_front() else { return };
+        for entry in batch.entries() {
+            match entry {
+                Entry::Event(event) => {
+                    self.plan(event.head.class);
+                    self.state.take(event, &self.plans, &self.library, out);
+                }
+                // Packets and what only hints describe have no place in a trace with other events.
+                Entry::Mark(mark) if matches!(mark.kind, MarkKind::Boundary | MarkKind::Note) => {}
+                Entry::Mark(mark) => {
+                    self.state.tasks.doubt(mark.stream);
+                    let mut mark = mark.clone();
+                    mark.hints = Hints::default();
+                    out.push_mark(mark);
+                }
+            }
+        }
+        self.spare = batch;
+    }
+}
+
+impl Survey {
+    fn add(&mut self, entry: Entry<'_>) {
+        self.entries += 1;
+        if let Entry::Event(event) = entry {
+            self.bytes += event.values.len();
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.entries >= SURVEYED || self.bytes >= SURVEYED_BYTES
+    }
+}
+
+impl Stage for Understand {
+    fn describe(&self) -> String {
+        let joining = if self.joins { ", and join entries and exits into spans" } else { "" };
+        format!("find each event's thread{joining}")
+    }
+
+    fn effects(&self) -> Effects {
+        Effects {
+            holds_events: self.joins,
+            needs_trace_order: true,
+            needs_history: true,
+            ..Effects::default()
+        }
+    }
+
+    fn adapt(&mut self, schema: &Arc<Schema>) -> Result<Arc<Schema>> {
+        self.before = Arc::clone(schema);
+        self.library.follow(schema);
+        self.state.classes.follow(schema);
+        for class in &schema.classes()[self.plans.len()..] {
+            self.notice(class);
+            self.plans.push(None);
+        }
+        for stream in self.state.timebases.len()..schema.streams().len() {
+            let timebase = schema.timebase(StreamId(stream as u32));
+            self.state.timebases.push(timebase);
+            if let Some((carried, window)) = self.state.carried.as_mut().zip(self.window.as_ref()) {
+                carried.starts.push(*window.raw_range(timebase).start());
+            }
+        }
+        Ok(Arc::clone(&self.state.classes.schema))
+    }
+
+    fn process(&mut self, batch: &mut Batch) -> Result<Flow> {
+        if let Some(survey) = &mut self.survey {
+            batch.entries().for_each(|entry| survey.add(entry));
+            // A copy takes only the memory that it needs, however small the batch.
+            self.held.push_back(batch.clone());
+            if !survey.is_full() {
+                batch.clear();
+                return Ok(Flow::Continue);
+            }
+            self.end_survey();
+        } else {
+            self.held.push_back(std::mem::replace(batch, std::mem::take(&mut self.spare)));
+        }
+        batch.clear();
+        // Two for one, until the survey's batches are gone.
+        self.pass_oldest(batch);
+        self.pass_oldest(batch);
+        Ok(Flow::Continue)
+    }
+
+    fn drain(&mut self, batch: &mut Batch) -> Result<()> {
+        self.end_survey();
+        while batch.is_empty() && !self.held.is_empty() {
+            self.pass_oldest(batch);
+        }
+        if batch.is_empty() {
+            self.state.finish(&self.plans, batch);
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        let State { unfinished, lone, .. } = self.state;
+        if unfinished + lone > 0 {
+            let cause = format!(
+                "entries and exits without a partner: {unfinished} became spans that are marked `unfinished`, and {lone} stay as they are"
+            );
+            self.report.warn(Error::invalid(codes::UNPAIRED, cause));
+        }
+        self.library.unmatched(&self.before).into_iter().for_each(|warning| self.report.warn(warning));
+        Ok(())
+    }
+
+    fn grown_schema(&self) -> Option<Arc<Schema>> {
+        Some(Arc::clone(&self.state.classes.schema))
+    }
+
+    fn metadata_text(&self, _before: Option<Vec<u8>>) -> Option<Vec<u8>> {
+        None
+    }
+}

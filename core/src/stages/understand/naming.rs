@@ -1,0 +1,169 @@
+//! Names a span after its entry's fields, by a template such as `irq {irq}: {name}`.
+
+use std::fmt::Write;
+
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+
+use super::{
+    calls::Realm,
+    profile::{Names, Table},
+};
+use crate::{
+    data::{Facts, Finder, Slot},
+    model::{Class, Type},
+};
+
+/// Names that events have told. Further ones replace them all.
+const MOST_TOLD: usize = 1 << 16;
+/// A viewer cuts a name long before this.
+const LONGEST: usize = 1024;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Template(Vec<Part>);
+
+#[derive(Clone, Debug)]
+enum Part {
+    Text(String),
+    /// What the `*` of the rule stands for.
+    Stem,
+    Field {
+        path: String,
+        form: Form,
+    },
+}
+
+#[derive(Clone, Debug)]
+enum Form {
+    Plain,
+    Hex,
+    /// Its name in this table of the profile.
+    Named(String),
+}
+
+impl TryFrom<String> for Template {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let mut pieces = text.split('{');
+        let mut parts = Vec::from_iter(pieces.next().map(|start| Part::Text(start.to_owned())));
+        for piece in pieces {
+            let (inside, after) = piece.split_once('}').filter(|(inside, _)| !inside.is_empty()).ok_or_else(|| {
+                format!("in `{text}`, write each placeholder like {{field}}, {{field:x}}, {{field|table}} or {{*}}")
+            })?;
+            let field = |path: &str, form| Part::Field { path: path.to_owned(), form };
+            parts.push(match (inside.split_once('|'), inside.strip_suffix(":x")) {
+                _ if inside == "*" => Part::Stem,
+                (Some((path, table)), _) => field(path, Form::Named(table.to_owned())),
+                (None, Some(path)) => field(path, Form::Hex),
+                (None, None) => field(inside, Form::Plain),
+            });
+            parts.push(Part::Text(after.to_owned()));
+        }
+        Ok(Self(parts))
+    }
+}
+
+impl Template {
+    pub(super) fn tables(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|part| match part {
+            Part::Field { form: Form::Named(table), .. } => Some(table.as_str()),
+            _ => None,
+        })
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|part| match part {
+            Part::Field { path, .. } => Some(path.as_str()),
+            _ => None,
+        })
+    }
+}
+
+/// A table of a profile: the index of the profile, and of the table in it.
+pub(super) type TableId = (usize, usize);
+
+/// The names that events have told so far, by table, by where they hold, and by key.
+#[derive(Default)]
+pub(super) struct Told(FxHashMap<(TableId, Realm, u64), String>);
+
+impl Told {
+    pub(super) fn learn(&mut self, table: TableId, realm: Realm, key: u64, name: &[u8]) {
+        if self.0.len() == MOST_TOLD {
+            self.0.clear();
+        }
+        self.0.insert(
+            (table, realm, key),
+            String::from_utf8_lossy(&name[..name.len().min(LONGEST)]).into_owned(),
+        );
+    }
+}
+
+/// A template that is bound to one class.
+#[derive(Debug)]
+pub(super) struct Namer {
+    finder: Finder,
+    parts: Vec<Part>,
+    profile: usize,
+}
+
+impl Namer {
+    /// None if `class` lacks one of the fields.
+    pub(super) fn new(template: &Template, class: &Class, stem: &str, profile: usize) -> Option<Self> {
+        let finder = Finder::at(class, template.paths());
+        let bind =
+            |part: &Part| if let Part::Stem = part { Part::Text(stem.to_owned()) } else { part.clone() };
+        let has_all = (0..template.paths().count()).all(|index| finder.has(Slot(index)));
+        has_all.then(|| Self { finder, parts: template.0.iter().map(bind).collect(), profile })
+    }
+
+    pub(super) fn profile(&self) -> usize {
+        self.profile
+    }
+
+    /// Replaces `out` with the name of the event that has `values`.
+    pub(super) fn name(&self, values: &[u8], table: &Table, told: (&Told, Realm), out: &mut String) {
+        let (facts, mut slots) = (self.finder.read(values), (0..).map(Slot));
+        out.clear();
+        for part in &self.parts {
+            match part {
+                Part::Text(text) => out.push_str(text),
+                Part::Stem => {}
+                Part::Field { form, .. } => {
+                    let slot = slots.next().unwrap_or(Slot(0));
+                    match self.look_up(form, facts.key(slot), table, told) {
+                        Some(name) => out.push_str(name),
+                        None => self.put_value(&facts, slot, form, out),
+                    }
+                }
+            }
+        }
+        out.truncate(out.floor_char_boundary(LONGEST));
+    }
+
+    fn look_up<'a>(
+        &self,
+        form: &Form,
+        key: Option<u64>,
+        table: &'a Table,
+        (told, realm): (&'a Told, Realm),
+    ) -> Option<&'a String> {
+        let Form::Named(wanted) = form else { return None };
+        match table.names.iter().enumerate().find(|(_, (name, _))| *name == wanted)? {
+            (_, (_, Names::Listed(names))) => names.get(usize::try_from(key?).ok()?),
+            (index, _) => told.0.get(&((self.profile, index), realm, key?)),
+        }
+    }
+
+    fn put_value(&self, facts: &Facts<'_>, slot: Slot, form: &Form, out: &mut String) {
+        _ = match (self.finder.type_of(slot), facts.word(slot), form) {
+            (Some(Type::Integer(_)), Some(word), Form::Hex) => write!(out, "{word:#x}"),
+            (Some(Type::Integer(_)), Some(word @ 0x1000..), Form::Named(_)) => write!(out, "{word:#x}"),
+            (Some(Type::Integer(integer)), Some(word), _) => write!(out, "{}", integer.value(word)),
+            (Some(Type::Float(_)), Some(word), _) => write!(out, "{}", f64::from_bits(word)),
+            (_, Some(word), _) => write!(out, "{}", word != 0),
+            (_, None, _) => out.write_str(&String::from_utf8_lossy(facts.text(slot))),
+        };
+    }
+}

@@ -1,0 +1,225 @@
+//! Works out once for each class what is read from its events, and what is added to them.
+
+use super::{
+    library::{Library, Pairing},
+    naming::TableId,
+    tasks::Host,
+};
+use crate::{
+    data::{
+        Finder,
+        values::{Cursor, PutValues},
+    },
+    model::{Class, Fact, Field, Hints, Phase, Role, Scope, Semantics, Type},
+};
+
+/// The contexts that are added, and the hidden fields that a timeline needs once a filter has taken other events away.
+const CONTEXTS: [(Fact, &str); 3] =
+    [(Fact::Process, "pid"), (Fact::Thread, "tid"), (Fact::ThreadName, "comm")];
+const HIDDEN: [(Fact, &str); 4] = [
+    (Fact::ProcessName, "@process_name"),
+    (Fact::TaskName, "@task_name"),
+    (Fact::TaskProcess, "@task_process"),
+    (Fact::TaskProcessName, "@task_process_name"),
+];
+
+/// What a class is planned by, beside the profiles.
+pub(super) struct Setting<'a> {
+    pub(super) host: Host,
+    /// The type of its threads' ids, if its machine has a scheduler's events.
+    pub(super) id_type: Option<&'a Type>,
+    pub(super) joins: bool,
+    pub(super) for_timeline: bool,
+    /// Whether an edit will drop or replace the field at a path.
+    pub(super) hides: &'a mut dyn FnMut(&str) -> bool,
+    pub(super) hides_all_texts: bool,
+}
+
+pub(super) struct Plan {
+    /// The class of its events if they are not joined.
+    pub(super) class: Class,
+    /// Finds the facts in its events as they come.
+    pub(super) finder: Finder,
+    pub(super) phase: Phase,
+    pub(super) host: Host,
+    pub(super) is_bare_metal: bool,
+    pub(super) pairing: Option<Pairing>,
+    pub(super) tellings: Vec<(TableId, Finder)>,
+    /// Whether thread ids have only 32 bits.
+    pub(super) has_short_ids: bool,
+    /// The facts that go before all its values, and those that go after `front`.
+    hidden: Vec<Fact>,
+    contexts: Vec<Fact>,
+    front: Vec<Field>,
+    /// Its fields from before this stage, outside the payload. Each with whether a span keeps it of its exit.
+    own_contexts: Vec<(Field, bool)>,
+}
+
+/// The value of a fact that is added.
+pub(super) enum Added<'a> {
+    Id(Option<u64>),
+    Name(&'a [u8]),
+}
+
+pub(super) fn is_about_task(phase: Phase) -> bool {
+    matches!(
+        phase,
+        Phase::Switch | Phase::Running | Phase::Wake | Phase::Birth | Phase::Identity | Phase::Gone
+    )
+}
+
+/// The scope of `role`, which is added if `class` lacks it.
+pub(super) fn scope_of(class: &mut Class, role: Role) -> &mut Vec<Field> {
+    let at = class.scopes.partition_point(|scope| scope.role < role);
+    if class.scopes.get(at).is_none_or(|scope| scope.role != role) {
+        class.scopes.insert(at, Scope::new(role, Vec::new()));
+    }
+    &mut class.scopes[at].fields
+}
+
+impl Plan {
+    #[cold]
+    pub(super) fn new(original: &Class, library: &mut Library, setting: Setting<'_>) -> Self {
+        let mut semantics = library.semantics(original);
+        let is_bare_metal = library.is_bare_metal(original.trace);
+        let Setting { host, id_type, joins, for_timeline, hides, hides_all_texts } = setting;
+        // A name that is made of a field would give away what an edit is to hide.
+        let mut hides = |path: &str| hides_all_texts || hides(path);
+        let pairing = (joins && semantics.joins.is_empty())
+            .then(|| library.pairing(original, &semantics, &mut hides))
+            .flatten();
+        let mut read = semantics.clone();
+        if let Some(pairing) = &pairing {
+            read.facts.remove(&Fact::Key);
+            read.facts.extend(pairing.key.clone().map(|key| (Fact::Key, key)));
+            semantics.on_cpu |= pairing.on_cpu;
+        }
+        let finder = Finder::of(original, &read);
+        let has_cpu = is_bare_metal || finder.has(Fact::Cpu);
+        if semantics.phase == Phase::Switch && !has_cpu {
+            semantics.phase = Phase::Plain;
+        }
+        let mut class = Class { hints: Hints::default(), ..original.clone() };
+        let (mut hidden, mut contexts) = (Vec::new(), Vec::new());
+        if let Some(id_type) = id_type.filter(|_| has_cpu || finder.has(Fact::Thread)) {
+            let mut add = |fact, name: &str, role, added: &mut Vec<Fact>| {
+                let is_id = matches!(fact, Fact::Process | Fact::Thread | Fact::TaskProcess);
+                let fields = scope_of(&mut class, role);
+                let at = if role == Role::Hidden { added.len() } else { fields.len() };
+                fields.insert(at, Field::new(name, if is_id { id_type.clone() } else { Type::Text }));
+                semantics.facts.insert(fact, format!("context.{name}"));
+                added.push(fact);
+            };
+            let has =
+                |name| original.fields().any(|(role, field)| role != Role::Payload && field.name == name);
+            for (fact, name) in CONTEXTS.into_iter().filter(|(_, name)| !has(*name)) {
+                add(fact, name, Role::Stream, &mut contexts);
+            }
+            for (fact, name) in HIDDEN.into_iter().filter(|&(fact, _)| for_timeline && !finder.has(fact)) {
+                if fact == Fact::ProcessName || is_about_task(read.phase) {
+                    add(fact, name, Role::Hidden, &mut hidden);
+                }
+            }
+        }
+        let told = [Fact::Cpu, Fact::Process, Fact::Thread, Fact::ThreadName, Fact::Track]
+            .map(|fact| finder.field_of(fact));
+        let outside = original.fields().enumerate().filter(|(_, (role, _))| *role != Role::Payload);
+        let own_contexts = outside.map(|(index, (role, field))| {
+            (field.clone(), role != Role::Hidden && !told.contains(&Some(index)))
+        });
+        let phase = semantics.phase;
+        class.semantics = Some(Box::new(semantics));
+        Self {
+            class,
+            phase,
+            host,
+            is_bare_metal,
+            pairing,
+            tellings: library.tellings(original),
+            has_short_ids: id_type == Some(&Type::signed(32)),
+            hidden,
+            contexts,
+            front: original
+                .fields()
+                .filter(|(role, _)| *role <= Role::Stream)
+                .map(|(_, field)| field.clone())
+                .collect(),
+            own_contexts: own_contexts.collect(),
+            finder,
+        }
+    }
+
+    /// Appends `values` with the facts that are added, as `value_of` gives them.
+    #[inline]
+    pub(super) fn put<'a>(&self, values: &[u8], out: &mut Vec<u8>, value_of: impl Fn(Fact) -> Added<'a>) {
+        if self.hidden.is_empty() && self.contexts.is_empty() {
+            return out.extend_from_slice(values);
+        }
+        let fits = |id: &u64| !self.has_short_ids || i32::try_from(*id).is_ok();
+        let put = |facts: &[Fact], out: &mut Vec<u8>| {
+            for &fact in facts {
+                match value_of(fact) {
+                    Added::Id(id) => out.put_word(id.filter(fits).unwrap_or(u64::MAX)),
+                    Added::Name(name) => out.put_bytes(name),
+                }
+            }
+        };
+        let mut cursor = Cursor::new(values);
+        put(&self.hidden, out);
+        out.extend_from_slice(cursor.skip_fields(&self.front));
+        put(&self.contexts, out);
+        out.extend_from_slice(cursor.rest());
+    }
+
+    /// The contexts that a span keeps of such an exit.
+    pub(super) fn exit_contexts(&self) -> Vec<Field> {
+        self.own_contexts.iter().filter(|(_, is_kept)| *is_kept).map(|(field, _)| field.clone()).collect()
+    }
+
+    /// Appends the values of a span: those of its `entry`, planned by `self`, and of its exit, planned by `ending`.
+    pub(super) fn put_span(&self, entry: &[u8], (ending, exit): (&Self, &[u8]), out: &mut Vec<u8>) {
+        let (mut entry, mut exit) = (Cursor::new(entry), Cursor::new(exit));
+        let mut has_split = false;
+        for (field, is_kept) in &ending.own_contexts {
+            let value = exit.skip(&field.ty);
+            if *is_kept && !std::mem::replace(&mut has_split, true) {
+                for scope in self.class.scopes.iter().filter(|scope| scope.role != Role::Payload) {
+                    out.extend_from_slice(entry.skip_fields(&scope.fields));
+                }
+            }
+            if *is_kept {
+                out.extend_from_slice(value);
+            }
+        }
+        out.extend_from_slice(entry.rest());
+        out.extend_from_slice(exit.rest());
+    }
+
+    /// The class of the spans called `name` that such an entry begins, and an event planned by `ending` ends.
+    pub(super) fn span_class(&self, name: &str, ending: Option<&Self>) -> Class {
+        let mut class = Class { name: name.to_owned(), ..self.class.clone() };
+        let mut semantics = class.semantics.take().unwrap_or_default();
+        semantics.phase = Phase::Plain;
+        semantics.joins =
+            [Some(self), ending].into_iter().flatten().map(|plan| plan.class.name.clone()).collect();
+        let mut add = |role, name: &str, ty| {
+            let fields = scope_of(&mut class, role);
+            fields.iter_mut().filter(|field| field.name == name).for_each(|field| field.name += "_2");
+            fields.push(Field::new(name, ty));
+        };
+        match ending {
+            Some(ending) => {
+                let parts =
+                    [(Role::Class, ending.exit_contexts()), (Role::Payload, ending.class.payload().to_vec())];
+                for (role, fields) in parts.into_iter().filter(|(_, fields)| !fields.is_empty()) {
+                    add(role, Semantics::EXIT, Type::Struct(fields));
+                }
+            }
+            None => {
+                add(Role::Payload, "unfinished", Type::Bool);
+                semantics.facts.insert(Fact::Unfinished, "unfinished".to_owned());
+            }
+        }
+        Class { semantics: Some(semantics), ..class }
+    }
+}
