@@ -137,8 +137,12 @@ impl Session {
 
     /// Opens `paths` as one trace, merged and filtered.
     pub fn open(&self, paths: &[PathBuf]) -> Result<Reader> {
+        self.open_unfiltered(paths)?.filter(&self.filter, &self.context.report)
+    }
+
+    pub fn open_unfiltered(&self, paths: &[PathBuf]) -> Result<Reader> {
         let align = self.clocks.align(self.context.options.flag("force-correlate")? == Some(true));
-        Reader::merge(self.open_whole(paths)?, align)?.filter(&self.filter, &self.context.report)
+        Reader::merge(self.open_whole(paths)?, align)
     }
 
     /// Opens each of `paths` as a trace of its own, filtered.

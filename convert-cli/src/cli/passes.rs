@@ -46,7 +46,9 @@ impl Passes {
             let mut quiet = session.clone();
             quiet.context = session.context.quiet_copy();
             quiet.context.threads = session.context.threads;
-            passes.graphs.push(graph(quiet.open(inputs)?, others));
+            // What is wrong with the input has been said, but the filter may match other events here.
+            let reader = quiet.open_unfiltered(inputs)?.filter(&session.filter, &session.context.report)?;
+            passes.graphs.push(graph(reader, others));
         }
         Ok(passes)
     }

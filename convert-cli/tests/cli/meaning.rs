@@ -77,8 +77,16 @@ fn a_timeline_is_understood_before_it_is_cut_and_other_outputs_are_not() {
     assert_eq!(slices(&sandbox, "a.json"), [("read".into(), 10, Some(1)), ("read".into(), 2, Some(28))]);
     assert_eq!(events(&sandbox, &["a.jsonl"]), events(&sandbox, &["t.jsonl", "--name", "syscall*"]));
     sandbox.ok(&["convert", "t.jsonl", "--cycles", "12-15", "-o", "b.json"]);
-    let wanted = [("secret9".into(), 12, None), ("secret8".into(), 12, None), ("read".into(), 2, Some(28))];
+    let wanted =
+        [("read".into(), 2, Some(28)), ("secret9".into(), 12, Some(3)), ("secret8".into(), 12, Some(3))];
     assert_eq!(slices(&sandbox, "b.json"), wanted);
+    sandbox.ok(&["convert", "t.jsonl", "--where", "next_tid == 7", "-o", "c.json"]);
+    assert_eq!(
+        slices(&sandbox, "c.json"),
+        [("secret7".into(), 1, Some(3)), ("secret7".into(), 20, Some(10))]
+    );
+    let both = ["convert", "t.jsonl", "--where", "context.tid == 7", "-o", "d.json", "-o", "d.csv"];
+    sandbox.run(&both).expect(0).says("no field matches");
 }
 
 #[test]
@@ -93,10 +101,17 @@ fn what_an_edit_hides_is_not_copied_elsewhere() {
     let text =
         sandbox.ok(&["cat", "t.jsonl", "--spans", "--redact", "next_comm", "--drop-field", "fields.ret"]);
     assert!(!text.contains("secret") && !text.contains("ret = "), "{text}");
+    let others =
+        ["cat", "t.jsonl", "--tasks", "--where", "context.comm == 'secret9'", "--drop-field", "next_comm"];
+    assert_eq!(sandbox.ok(&others).lines().count(), 2);
     let callbacks = testdata("boards/ros-callbacks");
     assert!(sandbox.ok(&["cat", &callbacks, "--spans", "--name", "Arm::on_tick()"]).lines().count() == 6);
+    sandbox.ok(&["convert", &callbacks, "--spans", "-o", "stored.ctrace"]);
     for edit in [&["--anonymize"][..], &["--drop-field", "symbol"]] {
-        assert!(!sandbox.ok(&[&["cat", &callbacks, "--spans"], edit].concat()).contains("on_tick"));
+        for input in [&[&callbacks, "--spans"][..], &["stored.ctrace"]] {
+            let text = sandbox.ok(&[&["cat", "--exclude", "*on_pose*"], input, edit].concat());
+            assert_eq!((text.contains("on_tick"), text.matches("ros2:callback: ").count()), (false, 6));
+        }
     }
 }
 
@@ -156,7 +171,7 @@ fn an_rtos_call_lasts_across_a_switch() {
 #[test]
 fn a_users_profile_names_threads_and_spans() {
     let sandbox = with_trace(&[
-        (1, "task_in", 0, json!({"tcb": 4096, "label": "net"})),
+        (1, "task_in", 0, json!({"tcb": 0, "label": "net"})),
         (2, "queue_named", 0, json!({"queue": 5, "label": "rx"})),
         (3, "wait_start", 0, json!({"queue": 5})),
         (9, "wait_stop", 0, json!({})),
@@ -167,6 +182,22 @@ fn a_users_profile_names_threads_and_spans() {
         (&span["name"], &span["end"], &span["context"]["comm"]),
         (&json!("wait on rx"), &json!(9), &json!("net"))
     );
+    sandbox.ok(&["convert", "t.jsonl", "--profile", "p.toml", "-o", "stored.heph"]);
+    sandbox.ok(&["convert", "stored.heph", "-o", "a.json"]);
+    assert_eq!(slices(&sandbox, "a.json"), [("wait on rx".into(), 3, Some(6)), ("net".into(), 1, Some(8))]);
+    let profile = String::from_utf8(sandbox.read("p.toml")).unwrap();
+    let slips = [
+        ("{queue|", "{qeue|", "no field of `wait_start` matches `qeue`"),
+        ("queue_named", "queue_name", "no event name matches `queue_name`"),
+        ("\"tcb\"", "\"label\"", "the field `label` is not an integer"),
+    ];
+    for (right, wrong, cause) in slips {
+        sandbox.write("p.toml", profile.replace(right, wrong));
+        sandbox.run(&["cat", "t.jsonl", "--profile", "p.toml"]).expect(0).says(cause);
+    }
+    sandbox.write("p.toml", profile.replace("bare_metal = true", ""));
+    sandbox.write("bare.jsonl", r#"{"time":1,"name":"task_in","tcb":1}"#);
+    sandbox.run(&["cat", "bare.jsonl", "--profile", "p.toml"]).expect(0).says("is on no known CPU");
     let cases = [
         ("", "has no version"),
         ("version = 2", "has version 2"),
@@ -181,7 +212,10 @@ fn a_users_profile_names_threads_and_spans() {
     }
     sandbox
         .write("p.toml", "version = 1\n[[event]]\nname = 'task_in'\nis = 'switch'\nfacts = { task = 'tbc' }");
-    sandbox.run(&["cat", "t.jsonl", "--profile", "p.toml"]).expect(0).says("`task_in` lacks a field `tbc`");
+    sandbox
+        .run(&["cat", "t.jsonl", "--profile", "p.toml"])
+        .expect(0)
+        .says("no field of `task_in` matches `tbc`");
 }
 
 #[test]

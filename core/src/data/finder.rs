@@ -55,18 +55,31 @@ fn required(ty: &Type) -> &Type {
     if let Type::Optional(inner) = ty { inner } else { ty }
 }
 
+const TEXT: &str = "a text";
+const NUMBER: &str = "a number";
+const EITHER: &str = "a number or a text";
+const INTEGER: &str = "an integer";
+
 impl Fact {
-    /// Whether a field of type `ty` can hold it.
-    fn takes(self, ty: &Type) -> bool {
+    /// What a field has to be to hold it.
+    pub(crate) fn kind(self) -> &'static str {
         use Fact::*;
         match self {
-            ProcessName | ThreadName | Name | TaskName | TaskProgram | TaskProcessName | PreviousName => {
-                *ty == Type::Text
-            }
-            Track | Key | Flow | FlowEnd => *ty == Type::Text || ty.is_word(),
-            Value | Unfinished => ty.is_word(),
-            _ => matches!(ty, Type::Integer(_)),
+            ProcessName | ThreadName | Name | TaskName | TaskProgram | TaskProcessName | PreviousName => TEXT,
+            Track | Key | Flow | FlowEnd => EITHER,
+            Value | Unfinished => NUMBER,
+            _ => INTEGER,
         }
+    }
+
+    fn takes(self, ty: &Type) -> bool {
+        let kinds: &[_] = match ty {
+            Type::Text => &[TEXT, EITHER],
+            Type::Integer(_) => &[INTEGER, NUMBER, EITHER],
+            Type::Bool | Type::Float(_) => &[NUMBER, EITHER],
+            _ => &[],
+        };
+        kinds.contains(&self.kind())
     }
 }
 
@@ -80,6 +93,11 @@ impl Finder {
     /// The finder of the numbers or texts at `paths`, each in the slot of its index.
     pub(crate) fn at<'a>(class: &Class, paths: impl Iterator<Item = &'a str>) -> Self {
         Self::new(class, paths.take(SLOTS).enumerate().map(|(index, path)| (Slot(index), path, None)))
+    }
+
+    /// The paths of all fields of `class`.
+    pub(crate) fn paths(class: &Class) -> Vec<String> {
+        leaves(class).into_iter().map(|leaf| leaf.path).collect()
     }
 
     /// The first of `paths` at which `class` has a field that can hold `fact`.

@@ -10,8 +10,8 @@ use crate::{
     format::{Order, ReadContext, Source, Stage, Upstream},
     model::Schema,
     stages::{
-        ChooseFields, CountLimit, Edit, EditSummary, Filter, KeepTraces, Redact, Rewrite, Select, TimeWindow,
-        Understand,
+        ChooseFields, Conceal, CountLimit, Edit, EditSummary, Filter, KeepTraces, Redact, Rewrite, Select,
+        TimeWindow, Understand,
     },
 };
 
@@ -29,6 +29,9 @@ impl Reader {
         // Before the edits, so that they come to their end and report.
         if let Some(left) = filter.limit {
             self = self.then(CountLimit { left })?;
+        }
+        if let Some(stage) = Conceal::new(filter) {
+            self = self.then(stage)?;
         }
         if !(filter.dropped_fields.is_empty() && filter.kept_fields.is_empty()) {
             self = self.edit(ChooseFields::new(filter, report))?;
@@ -93,9 +96,7 @@ impl Reader {
         if self.about().is_capture {
             stage.skip_survey();
         }
-        if filter.for_timeline && (filter.begin.is_some() || filter.cycles.is_some()) {
-            stage.carry_into(window.clone());
-        }
+        stage.clip_runs_to(window.clone());
         stage.adapt(self.schema())?;
         // Classes that are still to come may have a history.
         stage.needs_history |= self.schema().classes().is_empty();

@@ -107,7 +107,10 @@ impl Reader {
     pub fn then(self, stage: impl Stage + 'static) -> Result<Self> {
         let mut about = About::default();
         let source = self.into_member(&mut about);
-        about.plan.then(stage.describe());
+        Some(stage.describe())
+            .filter(|step| !step.is_empty())
+            .into_iter()
+            .for_each(|step| about.plan.then(step));
         let effects = stage.effects();
         about.thinned |= effects.drops_events;
         about.needs_trace_order |= effects.needs_trace_order;

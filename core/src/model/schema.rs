@@ -93,6 +93,16 @@ impl Schema {
         Some(own.names().next().unwrap_or_else(|| (trace.0 + 1).to_string()))
     }
 
+    /// The same with other classes under the same ids.
+    pub(crate) fn with_classes(&self, classes: Vec<Arc<Class>>) -> Self {
+        Self {
+            traces: self.traces.clone(),
+            clocks: self.clocks.clone(),
+            streams: self.streams.clone(),
+            classes,
+        }
+    }
+
     /// Forgets the format that each trace was read from.
     pub(crate) fn clear_formats(&mut self) {
         self.traces.iter_mut().for_each(|trace| Arc::make_mut(trace).format.clear());

@@ -1,6 +1,6 @@
 //! What the events of a class mean: whose they are, and whether they begin, end or count something.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,16 @@ pub struct Semantics {
     /// If each event was joined of two: the name of the entry's class, and then the exit's if that came.
     #[serde(skip_serializing_if = "is_default")]
     pub joins: Vec<String>,
+    /// Whether its machine has no Linux: the CPU is 0 unless a field says otherwise, and thread 0 is not idle.
+    #[serde(skip_serializing_if = "is_default")]
+    pub bare_metal: bool,
+    /// For each fact that was worked out: the paths of the fields, of any class, that it may be a copy of. Under
+    /// [`Fact::Name`], those that the class's own name is made of. An edit that hides one of them hides the copy too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sources: BTreeMap<Fact, BTreeSet<String>>,
+    /// What the class is called if its name has to be hidden.
+    #[serde(skip_serializing_if = "is_default")]
+    pub plain_name: String,
 }
 
 impl Semantics {
@@ -50,7 +60,7 @@ pub enum Phase {
     Counter,
     /// Its CPU passes from the previous thread to the task. Either may be unknown.
     Switch,
-    /// The task is on its CPU still, from before a time window.
+    /// The task is on its CPU from the event's time to its end.
     Running,
     /// The task becomes ready to run.
     Wake,
@@ -75,7 +85,7 @@ pub enum Fact {
     Process,
     /// That process's name.
     ProcessName,
-    /// The id of the thread in which it happened. 0 on a CPU is the idle task.
+    /// The id of the thread in which it happened. On Linux, 0 is the idle task.
     Thread,
     /// That thread's name.
     ThreadName,
@@ -107,6 +117,8 @@ pub enum Fact {
     TaskProcessName,
     /// The CPU on which a task that wakes is to run.
     TargetCpu,
+    /// The state that a running task is left in at the event's end, as Linux counts them.
+    EndState,
     /// The id of the thread that a switch stops.
     Previous,
     /// Its name.

@@ -2,6 +2,7 @@
 
 mod boundaries;
 mod choose_fields;
+mod conceal;
 mod condition;
 mod keep_traces;
 mod key;
@@ -20,8 +21,8 @@ mod window;
 use std::{ops::RangeInclusive, time::Duration};
 
 pub(crate) use self::{
-    boundaries::Boundaries, choose_fields::ChooseFields, keep_traces::KeepTraces, limit::CountLimit,
-    redact::Redact, rewrite::Rewrite, select::Select, window::TimeWindow,
+    boundaries::Boundaries, choose_fields::ChooseFields, conceal::Conceal, keep_traces::KeepTraces,
+    limit::CountLimit, redact::Redact, rewrite::Rewrite, select::Select, window::TimeWindow,
 };
 pub use self::{
     condition::Condition,
@@ -84,7 +85,7 @@ pub struct Filter {
     pub pairs: Vec<String>,
     /// What is known of the producer, beyond the built-in profiles.
     pub profiles: Vec<Profile>,
-    /// Whether the result is for a timeline. That implies spans, and a window carries in who runs on each CPU.
+    /// Whether the result is for a timeline. That implies spans, and adds one for each time that a thread runs.
     /// Without it, a timeline can show only what the events that pass the tests still tell.
     pub for_timeline: bool,
 }

@@ -172,21 +172,17 @@ impl Canvas for Events {
         let phase = match shape {
             Shape::Instant => b'i',
             Shape::Until(_) => b'X',
-            Shape::Begin => b'B',
-            Shape::End => b'E',
         };
         self.open(phase, track);
         self.put_time(",\"ts\":", time);
         if let Shape::Until(end) = shape {
             self.put_time(",\"dur\":", end - time);
         }
-        if shape != Shape::End {
-            let look = content.event.map(|(look, _)| look);
-            let name = look.map(|look| &*look.name);
-            self.put_text(",\"name\":", content.name.or(name).unwrap_or_default());
-            if let Some(category) = look.and_then(|look| look.category.as_deref()) {
-                self.put_text(",\"cat\":", category);
-            }
+        let look = content.event.map(|(look, _)| look);
+        let name = look.map(|look| &*look.name);
+        self.put_text(",\"name\":", content.name.or(name).unwrap_or_default());
+        if let Some(category) = look.and_then(|look| look.category.as_deref()) {
+            self.put_text(",\"cat\":", category);
         }
         self.put(if shape == Shape::Instant { ",\"s\":\"t\",\"args\":{" } else { ",\"args\":{" });
         if let Some((look, values)) = content.event {

@@ -63,14 +63,9 @@ impl Packets {
         });
     }
 
-    fn event(&mut self, track: Track, time: u64, shape: Shape, content: &Content<'_>) {
+    fn event(&mut self, track: Track, time: u64, kind: u64, content: &Content<'_>) {
         let (out, Sequence { interner, plans }) =
             (&mut self.out, &mut self.sequences[track.machine as usize]);
-        let kind = match shape {
-            Shape::Instant => event::INSTANT,
-            Shape::Begin | Shape::Until(_) => event::BEGIN,
-            Shape::End => event::END,
-        };
         let event = content
             .event
             .map(|(look, values)| (&*plans.get(look.class.index(), || Plan::new(look, interner)), values));
@@ -191,10 +186,9 @@ impl Canvas for Packets {
     }
 
     fn draw(&mut self, track: Track, time: u64, shape: Shape, content: &Content<'_>) {
-        self.event(track, time, shape, content);
-        if let Shape::Until(end) = shape {
-            self.event(track, end, Shape::End, &Content::default());
-        }
+        let Shape::Until(end) = shape else { return self.event(track, time, event::INSTANT, content) };
+        self.event(track, time, event::BEGIN, content);
+        self.event(track, end, event::END, &Content::default());
     }
 
     fn count(&mut self, track: Track, _name: &str, time: u64, value: Number) {

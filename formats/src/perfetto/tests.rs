@@ -114,6 +114,9 @@ fn every_type_becomes_an_annotation() {
 fn a_switch_is_an_ftrace_event() {
     let fields = r#""cpu_id":2 | "prev_comm":"a","prev_tid":5,"prev_prio":20,"prev_state":1,"next_comm":"b","next_tid":6,"next_prio":0"#;
     let packets = decode(&written(Sketch::new().at(9, "sched_switch", fields))).unwrap();
-    // The two threads and their processes are described first.
-    assert_eq!(packets[5], "1:{10:1 1:{1:2 2:{1:9 2:5 4:{1:'a' 2:5 3:120 4:1 5:'b' 6:6 7:100}}}}");
+    // The last packet ends the run, with the trace.
+    assert_eq!(
+        packets[packets.len() - 2],
+        "1:{10:1 1:{1:2 2:{1:9 2:5 4:{1:'a' 2:5 3:120 4:1 5:'b' 6:6 7:100}}}}"
+    );
 }

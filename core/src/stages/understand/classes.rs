@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::plan::Plan;
-use crate::model::{Class, ClassId, Hints, Phase, Schema, Stream, Trace};
+use crate::model::{Class, ClassId, Hints, Schema, Stream, Trace};
 
 /// Names of spans that are made of fields. Further spans get the plain name of their rule.
 const MOST_NAMES: usize = 1 << 15;
@@ -45,13 +45,9 @@ impl Classes {
         *self.plain[before.index()].get_or_insert_with(|| add(&mut self.schema, plan.class.clone()))
     }
 
-    /// The class for a switch that is carried into a window.
+    /// The class for the time from a switch to the next.
     pub(super) fn running(&mut self, before: ClassId, plan: &Plan) -> ClassId {
-        *self.running.entry(before).or_insert_with(|| {
-            let mut class = plan.class.clone();
-            class.semantics.get_or_insert_default().phase = Phase::Running;
-            add(&mut self.schema, class)
-        })
+        *self.running.entry(before).or_insert_with(|| add(&mut self.schema, plan.run_class()))
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! Takes each event through the stage: learns from it, adds its thread, and joins it to its partner.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use super::{
     calls::{Bond, Call, Calls, Closed, Owner, Realm},
@@ -23,30 +23,28 @@ pub(super) struct State {
     pub(super) tasks: Tasks,
     /// By stream.
     pub(super) timebases: Vec<Timebase>,
-    /// The facts that are added as unknown, because an edit hides what they are made of. A bit for each.
-    pub(super) withheld: u32,
-    /// Present until a timeline's window begins.
-    pub(super) carried: Option<Carried>,
+    /// By stream: the raw times to which runs are cut.
+    pub(super) windows: Vec<RangeInclusive<u64>>,
+    /// For a timeline: the last switch on each CPU, with the contexts that were added.
+    runs: Option<Runs>,
     /// How many spans had no exit, and how many entries and exits stayed on their own.
     pub(super) unfinished: u64,
     pub(super) lone: u64,
     calls: Calls,
     told: Told,
-    /// The latest time so far, in nanoseconds.
-    latest: Option<i128>,
+    /// By machine: the latest time so far, in nanoseconds.
+    latest: Vec<Option<i128>>,
     /// Buffers of calls that have ended.
     spare: Vec<Vec<u8>>,
     name: String,
 }
 
-/// What says who runs when a window begins.
-#[derive(Default)]
-pub(super) struct Carried {
-    /// By stream: the raw time at which the window begins.
-    pub(super) starts: Vec<u64>,
-    /// The last switch on each CPU, with the contexts that were added.
-    switches: BTreeMap<(Host, u64), (Head, Vec<u8>)>,
-}
+type Runs = BTreeMap<(Host, u64), (Head, Vec<u8>)>;
+
+/// CPUs whose runs are followed. Perfetto shows 4,096 for each machine.
+const MOST_CPUS: usize = 1 << 16;
+/// Linux's state for a thread that waits, which stands in where a switch tells none.
+const SLEEPING: u64 = 1;
 
 /// The plans, by class. Those of the event at hand and of all open calls are there.
 pub(super) type Plans = [Option<Box<Plan>>];
@@ -60,6 +58,10 @@ pub(super) fn site_of(plan: &Plan, facts: &Facts<'_>, stream: StreamId) -> Site 
 }
 
 impl State {
+    pub(super) fn new(has_runs: bool) -> Self {
+        Self { runs: has_runs.then(Runs::new), ..Self::default() }
+    }
+
     /// Appends to `out` what `event` gives.
     #[inline]
     pub(super) fn take(&mut self, event: Event<'_>, plans: &Plans, library: &Library, out: &mut Batch) {
@@ -67,16 +69,20 @@ impl State {
         let facts = plan.finder.read(event.values);
         let site = site_of(plan, &facts, head.stream);
         let nanos = head.time.map(|raw| self.timebases[head.stream.index()].nanos(raw));
-        self.latest = self.latest.max(nanos);
-        if self.carried.is_some() {
-            self.carry_in(head, plans, out);
+        let end = head.end.map(|raw| self.timebases[head.stream.index()].nanos(raw));
+        if self.latest.len() <= plan.host.index() {
+            self.latest.resize(plan.host.index() + 1, None);
         }
+        self.latest[plan.host.index()] = self.latest[plan.host.index()].max(nanos).max(end);
         let mut tid = facts.id(Fact::Thread).or_else(|| self.tasks.running(site));
         if is_about_task(plan.phase) {
             if plan.phase == Phase::Switch {
                 tid = facts.id(Fact::Thread).or(facts.id(Fact::Previous)).or(facts.id(Fact::Task));
             }
             self.tasks.learn(site, plan.phase, &facts);
+            if let (Phase::Death, Some(tid)) = (plan.phase, tid) {
+                self.tasks.rename(plan.host, tid, facts.text(Fact::TaskName));
+            }
         }
         let realm = facts
             .id(Fact::Process)
@@ -91,7 +97,7 @@ impl State {
             (_, Some(cpu)) if plan.pairing.as_ref().is_some_and(|pairing| pairing.on_cpu) => {
                 Owner::Cpu(plan.host, cpu)
             }
-            (Some(0), Some(cpu)) => Owner::Cpu(plan.host, cpu),
+            (Some(0), Some(cpu)) if !plan.is_bare_metal => Owner::Cpu(plan.host, cpu),
             (Some(tid), _) => Owner::Thread(plan.host, tid),
             (None, _) => Owner::Stream(head.stream),
         };
@@ -130,53 +136,78 @@ impl State {
                 return;
             }
         }
-        let start = out.values_mut().len();
-        self.put(plan, event, &facts, tid, out.values_mut());
-        if let (Some(carried), Phase::Switch | Phase::Running, Some(cpu)) =
-            (&mut self.carried, plan.phase, site.cpu)
+        if let (Phase::Switch, Some(cpu), Some(_)) = (plan.phase, site.cpu, nanos)
+            && let Some(mut runs) = self.runs.take()
         {
-            let (last, values) = carried.switches.entry((plan.host, cpu)).or_insert((head, Vec::new()));
-            *last = head;
-            out.values_mut()[start..].clone_into(values);
+            let mut last = runs.remove(&(plan.host, cpu));
+            let state = facts.word(Fact::PreviousState).unwrap_or(SLEEPING);
+            last.iter().for_each(|run| self.end_run(run, (nanos, state), plans, out));
+            if runs.len() < MOST_CPUS {
+                let mut values = last.take().map(|(_, values)| values).unwrap_or_default();
+                values.clear();
+                self.put(plan, event, &facts, tid, &mut values);
+                runs.insert((plan.host, cpu), (head, values));
+            }
+            self.runs = Some(runs);
         }
+        self.put(plan, event, &facts, tid, out.values_mut());
         out.commit(Head { class: self.classes.plain(head.class, plan), ..head });
     }
 
-    /// Ends the calls that are still open.
+    /// Ends the calls and the runs that are still open, each with the last event of its machine.
     pub(super) fn finish(&mut self, plans: &Plans, out: &mut Batch) {
         self.calls.give_up_all();
-        self.unfinished += self.end_unfinished(self.latest, plans, out);
+        self.unfinished += self.end_unfinished(None, plans, out);
+        for ((host, _), run) in self.runs.take().unwrap_or_default() {
+            self.end_run(&run, (self.latest[host.index()], 0), plans, out);
+        }
+    }
+
+    /// Appends the span from a switch to `nanos`, when its task is left in `state`.
+    fn end_run(
+        &mut self,
+        (head, values): &(Head, Vec<u8>),
+        (nanos, state): (Option<i128>, u64),
+        plans: &Plans,
+        out: &mut Batch,
+    ) {
+        let (window, end) = (&self.windows[head.stream.index()], self.end_of(head, nanos));
+        let (time, end) = (head.time.max(Some(*window.start())), end.min(Some(*window.end())));
+        if time <= end {
+            out.values_mut().extend_from_slice(values);
+            out.values_mut().put_word(state);
+            out.commit(Head {
+                class: self.classes.running(head.class, plan_of(plans, head)),
+                time,
+                end,
+                ..*head
+            });
+        }
     }
 
     /// Appends the values of `event`, which happened in the thread `tid`, with what is added to them.
     #[inline]
     fn put(&self, plan: &Plan, event: Event<'_>, facts: &Facts<'_>, tid: Option<u64>, out: &mut Vec<u8>) {
         let (tasks, host) = (&self.tasks, plan.host);
-        let process_of = |tid| match plan.is_bare_metal {
-            true => Some(0),
-            false => tasks.get(host, tid).and_then(|task| task.process).or(tid.filter(|&tid| tid == 0)),
-        };
+        let is_idle = |tid| tid == Some(0) && !plan.is_bare_metal;
+        let process_of = |tid| if is_idle(tid) { tid } else { tasks.get(host, tid)?.process };
         let process_name = |pid: Option<u64>| tasks.name(host, pid.filter(|&pid| pid != 0));
         let pid = || facts.id(Fact::Process).or_else(|| process_of(tid));
         let task = || facts.id(Fact::Task);
         let task_pid = || facts.id(Fact::TaskProcess).or_else(|| process_of(task()));
-        plan.put(event.values, out, |fact| {
-            let is_told = self.withheld & 1 << fact as u32 == 0;
-            let name = |name| Added::Name(if is_told { name } else { &[] });
-            match fact {
-                Fact::Process => Added::Id(pid().filter(|_| is_told)),
-                Fact::Thread => Added::Id(tid.filter(|_| is_told)),
-                Fact::TaskProcess => Added::Id(task_pid().filter(|_| is_told)),
-                Fact::ProcessName => name(process_name(pid())),
-                Fact::TaskProcessName => name(process_name(task_pid())),
-                Fact::TaskName => name(tasks.name(host, task())),
-                _ => name(match facts.text(Fact::ThreadName) {
-                    // Every CPU has an idle task of its own, under the one number.
-                    [] if tid == Some(0) && !plan.is_bare_metal => b"swapper",
-                    [] => tasks.name(host, tid),
-                    own => own,
-                }),
-            }
+        plan.put(event.values, out, |fact| match fact {
+            Fact::Process => Added::Id(pid()),
+            Fact::Thread => Added::Id(tid),
+            Fact::TaskProcess => Added::Id(task_pid()),
+            Fact::ProcessName => Added::Name(process_name(pid())),
+            Fact::TaskProcessName => Added::Name(process_name(task_pid())),
+            Fact::TaskName => Added::Name(tasks.name(host, task())),
+            _ => Added::Name(match facts.text(Fact::ThreadName) {
+                // Every CPU has an idle task of its own, under the one number.
+                [] if is_idle(tid) => b"swapper",
+                [] => tasks.name(host, tid),
+                own => own,
+            }),
         });
     }
 
@@ -204,13 +235,13 @@ impl State {
         let class = self.classes.span((call.head.class, plan), Some((exit.head.class, ending)), call.name);
         let [own, other] =
             [call.head.stream, exit.head.stream].map(|stream| self.classes.schema[stream].clock);
-        let end = if own == other { exit.head.time } else { self.end_of(&call, Some(nanos)) };
+        let end = if own == other { exit.head.time } else { self.end_of(&call.head, Some(nanos)) };
         out.commit(Head { class, end, ..call.head });
         self.spare.push(call.values);
         true
     }
 
-    /// Appends the spans whose exits will not come, as lasting until `nanos`. Returns their number.
+    /// Appends the spans whose exits will not come, as lasting until `nanos`, or else the latest time. Returns their number.
     #[inline]
     fn end_unfinished(&mut self, nanos: Option<i128>, plans: &Plans, out: &mut Batch) -> u64 {
         if self.calls.unfinished.is_empty() {
@@ -221,26 +252,15 @@ impl State {
             out.values_mut().extend_from_slice(&call.values);
             out.values_mut().put_word(1);
             let class = self.classes.span((call.head.class, plan_of(plans, &call.head)), None, call.name);
-            out.commit(Head { class, end: self.end_of(call, nanos), ..call.head });
+            let nanos = nanos.or(self.latest[plan_of(plans, &call.head).host.index()]);
+            out.commit(Head { class, end: self.end_of(&call.head, nanos), ..call.head });
         }
         calls.len() as u64
     }
 
-    /// The raw time of `nanos` on the clock of `call`, and not before that begins.
-    fn end_of(&self, call: &Call, nanos: Option<i128>) -> Option<u64> {
-        let raw = nanos.map(|nanos| self.timebases[call.head.stream.index()].raw_near(nanos));
-        raw.max(call.head.time)
-    }
-
-    /// At the first event of the window, says again who runs on each CPU.
-    #[cold]
-    fn carry_in(&mut self, next: Head, plans: &Plans, out: &mut Batch) {
-        let has_begun =
-            |carried: &mut Carried| next.time.is_some_and(|time| time >= carried.starts[next.stream.index()]);
-        let Some(Carried { starts, switches }) = self.carried.take_if(has_begun) else { return };
-        for (head, values) in switches.into_values() {
-            let class = self.classes.running(head.class, plan_of(plans, &head));
-            out.push(Head::new(class, head.stream, Some(starts[head.stream.index()])), &values);
-        }
+    /// The raw time of `nanos` on the clock of `head`, and not before its time.
+    fn end_of(&self, head: &Head, nanos: Option<i128>) -> Option<u64> {
+        let raw = nanos.map(|nanos| self.timebases[head.stream.index()].raw_near(nanos));
+        raw.max(head.time)
     }
 }

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
+    mismatches::mismatches,
     naming::{Namer, TableId},
-    pairing::{Order, PairRule, Side},
+    pairing::{Order, Side},
     profile::{EventRule, Names, Profile, Spellings, Table, stem},
 };
 use crate::{
     data::Finder,
     diagnostics::{Error, codes},
     model::{Class, Fact, Phase, Schema, Semantics, TraceId},
-    stages::names::no_match,
 };
 
 /// The pair of the classes that state themselves that they begin and end spans.
@@ -137,13 +137,8 @@ impl Library {
             && !rule.unless.0.iter().any(|better| self.declares(class.trace, better))
     }
 
-    /// The part of `class` in a pair, by the first rule that matches it. Fields that `hides` covers name nothing.
-    pub(super) fn pairing(
-        &mut self,
-        class: &Class,
-        semantics: &Semantics,
-        hides: &mut dyn FnMut(&str) -> bool,
-    ) -> Option<Pairing> {
+    /// The part of `class` in a pair, by the first rule that matches it.
+    pub(super) fn pairing(&mut self, class: &Class, semantics: &Semantics) -> Option<Pairing> {
         let tables = self.active(class.trace).filter(|&(index, _)| index < self.pairing);
         let rules = tables.flat_map(|(profile, table)| {
             table.pairs.iter().enumerate().map(move |(index, rule)| (profile, index, rule))
@@ -170,26 +165,12 @@ impl Library {
         let next = self.pairs.len() as u32;
         let shared = if rule.shares_stem() { stem } else { "" };
         let pair = *self.pairs.entry((profile, index, shared.to_owned())).or_insert(next);
-        let namer = self.namer(&rule, class, stem, profile, hides);
+        let namer = rule
+            .name
+            .as_ref()
+            .and_then(|template| Namer::new(template, class, stem, (profile, self.table(profile))));
         let name = rule.plain_name(&class.name, stem).to_owned();
         Some(Pairing { side, pair, order: rule.order, on_cpu: rule.on_cpu, key, name, namer })
-    }
-
-    fn namer(
-        &self,
-        rule: &PairRule,
-        class: &Class,
-        stem: &str,
-        profile: usize,
-        hides: &mut dyn FnMut(&str) -> bool,
-    ) -> Option<Namer> {
-        let template = rule.name.as_ref()?;
-        let told = template.tables().filter_map(|table| match self.table(profile).names.get(table)? {
-            Names::Told { name, .. } => Some(name.as_str()),
-            Names::Listed(_) => None,
-        });
-        let shows_all = !template.paths().chain(told).any(hides);
-        Namer::new(template, class, stem, profile).filter(|_| shows_all)
     }
 
     /// The tables that `class` adds names to, each with the finder of the key and the name.
@@ -209,38 +190,16 @@ impl Library {
 
     /// A warning for each thing that the user has named and the trace lacks.
     pub(super) fn unmatched(&self, schema: &Schema) -> Vec<Error> {
-        let names = || schema.classes().iter().map(|class| class.name.as_str());
         let mut warnings = Vec::new();
         for Profile { table, file } in &self.profiles[..self.users] {
-            let is_event = |pattern: &&String| names().any(|name| stem(pattern, name).is_some());
-            let mut own = Vec::new();
-            if !table.when.event.0.is_empty() || !table.when.env.is_empty() {
-                continue;
-            }
-            for rule in &table.pairs {
-                let has = |side| names().any(|name| rule.side_of(name).is_some_and(|(own, _)| own == side));
-                let missing = [(Side::Entry, &rule.entry), (Side::Exit, &rule.exit.0[0])]
-                    .into_iter()
-                    .find(|(side, _)| !has(*side));
-                own.extend(missing.map(|(_, pattern)| no_match("event name", pattern, names())));
-            }
-            for rule in &table.events {
-                let mut classes =
-                    schema.classes().iter().filter(|class| rule.name.matches(&class.name)).peekable();
-                match rule.name.0.iter().find(is_event) {
-                    None => own
-                        .extend(rule.name.0.first().map(|pattern| no_match("event name", pattern, names()))),
-                    Some(name) => {
-                        own.extend(classes.peek().and_then(|class| lacking(name, class, &rule.facts)))
-                    }
-                }
-            }
-            for (&fact, paths) in &table.facts {
-                if !schema.classes().iter().any(|class| Finder::first(class, fact, &paths.0).is_some()) {
-                    own.push(no_field("no event has", &paths.0));
-                }
-            }
-            warnings.extend(own.into_iter().map(|warning| file.iter().fold(warning, Error::in_file)));
+            let has_cpu = |class: &Class| {
+                let semantics = self.semantics(class);
+                self.is_bare_metal(class.trace)
+                    || semantics.bare_metal
+                    || semantics.facts.contains_key(&Fact::Cpu)
+            };
+            let own = mismatches(table, schema, &has_cpu).into_iter();
+            warnings.extend(own.map(|warning| file.iter().fold(warning, Error::in_file)));
         }
         warnings.extend(self.keyless.iter().map(|(class, key)| {
             let cause = format!("`{class}` has no number or text called `{key}`, so it is not paired");
@@ -249,20 +208,6 @@ impl Library {
         }));
         warnings
     }
-}
-
-fn lacking(name: &str, class: &Class, spellings: &Spellings) -> Option<Error> {
-    let (_, paths) =
-        spellings.iter().find(|&(&fact, paths)| Finder::first(class, fact, &paths.0).is_none())?;
-    Some(no_field(&format!("`{name}` lacks"), &paths.0))
-}
-
-fn no_field(start: &str, paths: &[String]) -> Error {
-    Error::invalid(
-        codes::NO_MATCH,
-        format!("{start} a field `{}` of the type that its fact takes", paths.join("` or `")),
-    )
-    .remedy("a field outside the payload is written `context.NAME`")
 }
 
 fn stated_pairing(class: &Class, semantics: &Semantics) -> Option<Pairing> {

@@ -7,24 +7,28 @@ mod calls;
 mod classes;
 mod events;
 mod library;
+mod mismatches;
 mod naming;
 mod pairing;
 mod plan;
 mod profile;
 mod tasks;
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
 
 use rustc_hash::FxHashMap;
 
 pub use self::profile::Profile;
 use self::{
-    events::{Carried, State, site_of},
+    events::{State, site_of},
     library::Library,
-    plan::{Plan, Setting, is_about_task},
+    plan::{Plan, Setting, Sources, is_about_task},
     tasks::Host,
 };
-use super::{Filter, patterns::Patterns, window::TimeWindow};
+use super::{Filter, window::TimeWindow};
 use crate::{
     data::{Batch, Entry, Finder},
     diagnostics::{Error, Report, Result, codes},
@@ -50,9 +54,9 @@ pub struct Understand {
     survey: Option<Survey>,
     held: VecDeque<Batch>,
     spare: Batch,
-    /// The window into which running threads are carried.
     window: Option<TimeWindow>,
-    edits: Edits,
+    /// The fields that tell threads, processes and their names.
+    sources: Sources,
     joins: bool,
     for_timeline: bool,
     report: Report,
@@ -64,44 +68,6 @@ struct Survey {
     bytes: usize,
 }
 
-/// What later stages will hide, and this one must not copy to where they would miss it.
-struct Edits {
-    hidden: Patterns,
-    /// None if all are.
-    kept: Option<Patterns>,
-    hides_all_texts: bool,
-}
-
-impl Edits {
-    fn hide(&mut self, path: &str) -> bool {
-        let is_context = path.starts_with("context.");
-        let path = if is_context { path.to_owned() } else { format!("fields.{path}") };
-        self.hidden.covers(&path) || !is_context && self.kept.as_mut().is_some_and(|kept| !kept.covers(&path))
-    }
-
-    /// The facts that cannot be added to any event, since `class` tells them in a field that is to be hidden.
-    fn withheld(&mut self, class: &Class) -> u32 {
-        let mut withheld = 0;
-        for (fact, path) in class.semantics.iter().flat_map(|semantics| &semantics.facts) {
-            let (added, context, hidden): (_, _, &[_]) = match fact {
-                Fact::Task | Fact::Previous | Fact::Thread => (Fact::Thread, "context.tid", &[]),
-                Fact::TaskProcess | Fact::Process => (Fact::Process, "context.pid", &[Fact::TaskProcess]),
-                Fact::TaskName | Fact::TaskProgram | Fact::PreviousName | Fact::ThreadName => (
-                    Fact::ThreadName,
-                    "context.comm",
-                    &[Fact::ProcessName, Fact::TaskName, Fact::TaskProcessName],
-                ),
-                _ => continue,
-            };
-            if self.hide(path) {
-                withheld |= u32::from(!self.hide(context)) << added as u32;
-                hidden.iter().for_each(|&fact| withheld |= 1 << fact as u32);
-            }
-        }
-        withheld
-    }
-}
-
 impl Understand {
     /// The stage for `filter`, which knows the `built_in` profiles beside the user's.
     pub fn new(filter: &Filter, built_in: &[&str], report: &Report) -> Result<Self> {
@@ -109,11 +75,10 @@ impl Understand {
         let own = Profile::of_pairs(rules.clone().filter(|&rule| rule != "none"))?;
         let users = [own].into_iter().chain(filter.profiles.iter().cloned()).collect();
         let built_in = built_in.iter().map(|text| Profile::parse(text)).collect::<Result<_>>()?;
-        let is_unasked = filter.for_timeline && !filter.kept_fields.is_empty();
         Ok(Self {
             library: Library::new(users, built_in, rules.clone().all(|rule| rule != "none")),
             plans: Vec::new(),
-            state: State::default(),
+            state: State::new(filter.for_timeline),
             before: Arc::default(),
             schedulers: FxHashMap::default(),
             needs_history: !filter.profiles.is_empty() || rules.clone().any(|rule| rule != "none"),
@@ -121,11 +86,7 @@ impl Understand {
             held: VecDeque::new(),
             spare: Batch::default(),
             window: None,
-            edits: Edits {
-                hidden: Patterns::new(&[&filter.dropped_fields[..], &filter.redacted_fields].concat()),
-                kept: is_unasked.then(|| Patterns::new(&filter.kept_fields)),
-                hides_all_texts: filter.anonymize,
-            },
+            sources: BTreeMap::new(),
             joins: filter.joins(),
             for_timeline: filter.for_timeline,
             report: report.clone(),
@@ -142,24 +103,32 @@ impl Understand {
         self.survey = None;
     }
 
-    /// Says again who runs on each CPU where `window` begins.
-    pub(crate) fn carry_into(&mut self, window: TimeWindow) {
+    /// Cuts the times that threads run at the edges of `window`, since nothing else is known of a CPU beyond.
+    pub(crate) fn clip_runs_to(&mut self, window: TimeWindow) {
         self.window = Some(window);
-        self.state.carried = Some(Carried::default());
     }
 
     /// Learns which machines have a scheduler, and whether anything depends on history, from a new class.
     fn notice(&mut self, class: &Class) {
         let semantics = self.library.semantics(class);
-        let class = Class { semantics: Some(Box::new(semantics.clone())), ..class.clone() };
-        self.state.withheld |= self.edits.withheld(&class);
+        for (fact, path) in semantics.facts.iter().filter(|(fact, _)| !semantics.sources.contains_key(fact)) {
+            let told = match fact {
+                Fact::Task | Fact::Previous | Fact::Thread => Fact::Thread,
+                Fact::TaskProcess | Fact::Process => Fact::Process,
+                Fact::TaskName | Fact::TaskProgram | Fact::PreviousName | Fact::ThreadName => {
+                    Fact::ThreadName
+                }
+                _ => continue,
+            };
+            self.sources.entry(told).or_default().insert(path.clone());
+        }
         self.needs_history = self.needs_history
             || semantics.phase != Phase::Plain
             || !semantics.joins.is_empty()
             || self.joins && semantics.facts.contains_key(&Fact::Track)
-            || self.joins && self.library.pairing(&class, &semantics, &mut |_| true).is_some();
+            || self.joins && self.library.pairing(class, &semantics).is_some();
         if semantics.phase == Phase::Switch {
-            let finder = Finder::of(&class, &semantics);
+            let finder = Finder::of(class, &semantics);
             let is_short =
                 matches!(finder.type_of(Fact::Task), Some(Type::Integer(id)) if id.signed && id.bits <= 32);
             let host = self.before.host_of(class.trace);
@@ -171,14 +140,13 @@ impl Understand {
     fn plan(&mut self, id: ClassId) {
         if self.plans[id.index()].is_none() {
             let class = &self.before[id];
-            let (host, hides_all_texts) = (self.before.host_of(class.trace), self.edits.hides_all_texts);
+            let host = self.before.host_of(class.trace);
             let setting = Setting {
                 host,
                 id_type: self.schedulers.get(&host),
                 joins: self.joins,
                 for_timeline: self.for_timeline,
-                hides: &mut |path| self.edits.hide(path),
-                hides_all_texts,
+                sources: &self.sources,
             };
             self.plans[id.index()] = Some(Box::new(Plan::new(class, &mut self.library, setting)));
         }
@@ -267,9 +235,9 @@ impl Stage for Understand {
         for stream in self.state.timebases.len()..schema.streams().len() {
             let timebase = schema.timebase(StreamId(stream as u32));
             self.state.timebases.push(timebase);
-            if let Some((carried, window)) = self.state.carried.as_mut().zip(self.window.as_ref()) {
-                carried.starts.push(*window.raw_range(timebase).start());
-            }
+            self.state
+                .windows
+                .push(self.window.as_ref().map_or(0..=u64::MAX, |window| window.raw_range(timebase)));
         }
         Ok(Arc::clone(&self.state.classes.schema))
     }
@@ -307,11 +275,12 @@ impl Stage for Understand {
 
     fn finish(&mut self) -> Result<()> {
         let State { unfinished, lone, .. } = self.state;
-        if unfinished + lone > 0 {
-            let cause = format!(
-                "entries and exits without a partner: {unfinished} became spans that are marked `unfinished`, and {lone} stay as they are"
-            );
-            self.report.warn(Error::invalid(codes::UNPAIRED, cause));
+        let counts = [
+            (unfinished, "entries had no exit, and became spans that are marked `unfinished`"),
+            (lone, "entries or exits could not be joined, and stay as they are"),
+        ];
+        for (count, what) in counts.into_iter().filter(|(count, _)| *count > 0) {
+            self.report.warn(Error::invalid(codes::UNPAIRED, format!("before any filter, {count} {what}")));
         }
         self.library.unmatched(&self.before).into_iter().for_each(|warning| self.report.warn(warning));
         Ok(())

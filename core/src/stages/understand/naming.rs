@@ -1,6 +1,6 @@
 //! Names a span after its entry's fields, by a template such as `irq {irq}: {name}`.
 
-use std::fmt::Write;
+use std::{collections::BTreeSet, fmt::Write};
 
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
@@ -106,16 +106,28 @@ pub(super) struct Namer {
     finder: Finder,
     parts: Vec<Part>,
     profile: usize,
+    /// The paths of the fields that its names are made of.
+    pub(super) sources: BTreeSet<String>,
 }
 
 impl Namer {
     /// None if `class` lacks one of the fields.
-    pub(super) fn new(template: &Template, class: &Class, stem: &str, profile: usize) -> Option<Self> {
+    pub(super) fn new(
+        template: &Template,
+        class: &Class,
+        stem: &str,
+        (profile, table): (usize, &Table),
+    ) -> Option<Self> {
+        let told = template.tables().filter_map(|wanted| match table.names.get(wanted)? {
+            Names::Told { name, .. } => Some(name.as_str()),
+            Names::Listed(_) => None,
+        });
+        let sources = template.paths().chain(told).map(str::to_owned).collect();
         let finder = Finder::at(class, template.paths());
         let bind =
             |part: &Part| if let Part::Stem = part { Part::Text(stem.to_owned()) } else { part.clone() };
         let has_all = (0..template.paths().count()).all(|index| finder.has(Slot(index)));
-        has_all.then(|| Self { finder, parts: template.0.iter().map(bind).collect(), profile })
+        has_all.then(|| Self { finder, parts: template.0.iter().map(bind).collect(), profile, sources })
     }
 
     pub(super) fn profile(&self) -> usize {

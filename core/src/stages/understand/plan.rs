@@ -1,5 +1,7 @@
 //! Works out once for each class what is read from its events, and what is added to them.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::{
     library::{Library, Pairing},
     naming::TableId,
@@ -23,6 +25,9 @@ const HIDDEN: [(Fact, &str); 4] = [
     (Fact::TaskProcessName, "@task_process_name"),
 ];
 
+/// The paths of the fields that tell each of [`CONTEXTS`].
+pub(super) type Sources = BTreeMap<Fact, BTreeSet<String>>;
+
 /// What a class is planned by, beside the profiles.
 pub(super) struct Setting<'a> {
     pub(super) host: Host,
@@ -30,9 +35,7 @@ pub(super) struct Setting<'a> {
     pub(super) id_type: Option<&'a Type>,
     pub(super) joins: bool,
     pub(super) for_timeline: bool,
-    /// Whether an edit will drop or replace the field at a path.
-    pub(super) hides: &'a mut dyn FnMut(&str) -> bool,
-    pub(super) hides_all_texts: bool,
+    pub(super) sources: &'a Sources,
 }
 
 pub(super) struct Plan {
@@ -64,7 +67,13 @@ pub(super) enum Added<'a> {
 pub(super) fn is_about_task(phase: Phase) -> bool {
     matches!(
         phase,
-        Phase::Switch | Phase::Running | Phase::Wake | Phase::Birth | Phase::Identity | Phase::Gone
+        Phase::Switch
+            | Phase::Running
+            | Phase::Wake
+            | Phase::Birth
+            | Phase::Identity
+            | Phase::Death
+            | Phase::Gone
     )
 }
 
@@ -81,13 +90,11 @@ impl Plan {
     #[cold]
     pub(super) fn new(original: &Class, library: &mut Library, setting: Setting<'_>) -> Self {
         let mut semantics = library.semantics(original);
-        let is_bare_metal = library.is_bare_metal(original.trace);
-        let Setting { host, id_type, joins, for_timeline, hides, hides_all_texts } = setting;
-        // A name that is made of a field would give away what an edit is to hide.
-        let mut hides = |path: &str| hides_all_texts || hides(path);
-        let pairing = (joins && semantics.joins.is_empty())
-            .then(|| library.pairing(original, &semantics, &mut hides))
-            .flatten();
+        semantics.bare_metal |= library.is_bare_metal(original.trace);
+        let Setting { host, id_type, joins, for_timeline, sources } = setting;
+        let is_bare_metal = semantics.bare_metal;
+        let pairing =
+            (joins && semantics.joins.is_empty()).then(|| library.pairing(original, &semantics)).flatten();
         let mut read = semantics.clone();
         if let Some(pairing) = &pairing {
             read.facts.remove(&Fact::Key);
@@ -108,6 +115,12 @@ impl Plan {
                 let at = if role == Role::Hidden { added.len() } else { fields.len() };
                 fields.insert(at, Field::new(name, if is_id { id_type.clone() } else { Type::Text }));
                 semantics.facts.insert(fact, format!("context.{name}"));
+                let told = match fact {
+                    Fact::Thread => Fact::Thread,
+                    Fact::Process | Fact::TaskProcess => Fact::Process,
+                    _ => Fact::ThreadName,
+                };
+                semantics.sources.extend(sources.get(&told).map(|paths| (fact, paths.clone())));
                 added.push(fact);
             };
             let has =
@@ -195,6 +208,16 @@ impl Plan {
         out.extend_from_slice(exit.rest());
     }
 
+    /// The class of the spans from such a switch to the next.
+    pub(super) fn run_class(&self) -> Class {
+        let mut class = self.class.clone();
+        scope_of(&mut class, Role::Payload).push(Field::new("@end_state", Type::signed(64)));
+        let semantics = class.semantics.get_or_insert_default();
+        semantics.phase = Phase::Running;
+        semantics.facts.insert(Fact::EndState, "@end_state".to_owned());
+        class
+    }
+
     /// The class of the spans called `name` that such an entry begins, and an event planned by `ending` ends.
     pub(super) fn span_class(&self, name: &str, ending: Option<&Self>) -> Class {
         let mut class = Class { name: name.to_owned(), ..self.class.clone() };
@@ -202,6 +225,10 @@ impl Plan {
         semantics.phase = Phase::Plain;
         semantics.joins =
             [Some(self), ending].into_iter().flatten().map(|plan| plan.class.name.clone()).collect();
+        if let Some(Pairing { namer: Some(namer), name: plain, .. }) = &self.pairing {
+            semantics.sources.insert(Fact::Name, namer.sources.clone());
+            semantics.plain_name.clone_from(plain);
+        }
         let mut add = |role, name: &str, ty| {
             let fields = scope_of(&mut class, role);
             fields.iter_mut().filter(|field| field.name == name).for_each(|field| field.name += "_2");

@@ -37,7 +37,7 @@ pub(super) struct Table {
     _version: u32,
     #[serde(default)]
     pub(super) when: When,
-    /// One process, and CPU 0 unless events name another.
+    /// See [`crate::model::Semantics::bare_metal`].
     #[serde(default)]
     pub(super) bare_metal: bool,
     /// Those of every event.
@@ -186,6 +186,13 @@ impl Table {
             let (needed, key): (&[_], _) = match rule.is {
                 Phase::Counter => (&[Fact::Value], "`value`"),
                 Phase::Switch => (&[Fact::Task, Fact::Previous], "`task` or `previous`"),
+                Phase::Plain if rule.facts.contains_key(&Fact::Task) => {
+                    let cause = format!(
+                        "the event `{}` has a `task`, but does not say what it `is`",
+                        rule.name.0.join("`, `")
+                    );
+                    return Err(bad(cause).remedy("add `is = \"switch\"`, or another kind"));
+                }
                 Phase::Plain | Phase::Begin | Phase::End | Phase::Death => continue,
                 _ => (&[Fact::Task], "`task`"),
             };

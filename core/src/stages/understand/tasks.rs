@@ -44,6 +44,10 @@ pub(super) struct Site {
 impl Tasks {
     /// Takes in what a scheduler's event tells.
     pub(super) fn learn(&mut self, site: Site, phase: Phase, facts: &Facts<'_>) {
+        // A run comes after the switches that began and ended it.
+        if phase == Phase::Running {
+            return;
+        }
         if let Some(previous) = facts.id(Fact::Previous) {
             self.rename(site.host, previous, facts.text(Fact::PreviousName));
         }
@@ -58,7 +62,7 @@ impl Tasks {
             let known = self.rename(site.host, tid, facts.text(Fact::TaskName));
             known.process = facts.id(Fact::TaskProcess).or(known.process);
         }
-        if let (Phase::Switch | Phase::Running, Some(cpu)) = (phase, site.cpu) {
+        if let (Phase::Switch, Some(cpu)) = (phase, site.cpu) {
             if self.running.len() == MOST_TASKS {
                 self.running.clear();
             }
@@ -69,7 +73,7 @@ impl Tasks {
     /// Takes in what an event tells of the time before all events: the first word on anything stands.
     pub(super) fn learn_start(&mut self, site: Site, phase: Phase, facts: &Facts<'_>) {
         let previous = facts.id(Fact::Previous);
-        if let (Phase::Switch | Phase::Running, Some(cpu)) = (phase, site.cpu) {
+        if let (Phase::Switch, Some(cpu)) = (phase, site.cpu) {
             self.running.entry((site.host, cpu)).or_insert((previous, site.stream));
         }
         let tasks = [
@@ -109,7 +113,7 @@ impl Tasks {
     }
 
     /// Notes that a thread was heard of, under `name` unless that is empty.
-    fn rename(&mut self, host: Host, tid: u64, name: &[u8]) -> &mut Task {
+    pub(super) fn rename(&mut self, host: Host, tid: u64, name: &[u8]) -> &mut Task {
         self.news += 1;
         if self.known.len() == MOST_TASKS {
             let oldest_kept = self.news.saturating_sub(MOST_TASKS as u64 / 2);

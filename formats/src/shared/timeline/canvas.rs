@@ -23,7 +23,7 @@ pub(crate) trait Canvas: Send + 'static {
     /// Describes a track, or renames a process or a thread.
     fn track(&mut self, track: Track, kind: TrackKind, name: &str);
 
-    /// Draws an instant, a slice or one end of a slice.
+    /// Draws an instant or a slice.
     fn draw(&mut self, track: Track, time: u64, shape: Shape, content: &Content<'_>);
 
     /// Gives a counter's track a finite value.
@@ -81,9 +81,6 @@ pub(crate) enum Shape {
     Instant,
     /// A slice that ends at this time.
     Until(u64),
-    Begin,
-    /// Ends the innermost slice.
-    End,
 }
 
 /// The name and arguments of one drawing.

@@ -25,8 +25,6 @@ pub(super) fn place_name(place: Place, given: &[u8], schema: &Schema, has_id: bo
 
 pub(super) fn group_name(group: Group, given: &[u8], schema: &Schema, has_id: bool) -> String {
     match group {
-        // All threads of a machine that has no processes.
-        Group::Process(host, 0) => format!("threads of {}", trace_name(schema, host, &["hostname", "host"])),
         Group::Process(_, pid) => numbered(given, "process", pid, has_id),
         Group::Cpus(host) => format!("CPUs of {}", trace_name(schema, host, &["hostname", "host"])),
         Group::Stream(stream) => stream_name(schema, stream),

@@ -104,7 +104,7 @@ impl<C: Canvas> Painter<C> {
 
     pub fn finish(&mut self, report: &Report) {
         self.times.warn(report);
-        self.scheduler.finish(self.times.latest, &mut self.sheet);
+        self.scheduler.finish(&mut self.sheet);
         self.sheet.canvas.finish();
     }
 
@@ -115,9 +115,10 @@ impl<C: Canvas> Painter<C> {
             Some(raw) => self.times.drawn(schema, head.stream, raw),
             None => (self.times.untimed(), None),
         };
+        let end = head.time.and(head.end).map(|raw| self.times.end(schema, head.stream, raw, time));
         if plan.finder.has(Fact::Task) || plan.finder.has(Fact::Previous) {
             self.scheduler.draw(
-                Decision { schema, plan, facts: &facts, time },
+                Decision { schema, plan, facts: &facts, time, end: end.map(|(end, _)| end) },
                 &mut self.tracks,
                 &mut self.sheet,
             );
@@ -125,7 +126,6 @@ impl<C: Canvas> Painter<C> {
         if phase == Phase::Running {
             return;
         }
-        let end = head.time.and(head.end).map(|raw| self.times.end(schema, head.stream, raw, time));
         let truths =
             [true_time, end.and_then(|(_, truth)| truth)].map(|truth| truth.map(|nanos| nanos.to_string()));
         let mut notes = Notes::default();
@@ -217,7 +217,7 @@ fn locate<'a>(
     if plan.semantics.on_cpu || plan.semantics.phase == Phase::Switch {
         return (Place::Cpu(plan.host, facts.id(Fact::Cpu).unwrap_or(0)), Naming::none(schema));
     }
-    let place = Place::of(plan.host, event.head.stream, facts);
+    let place = Place::of(plan.host, event.head.stream, facts, plan.semantics.bare_metal);
     let own =
         if let Place::Track { .. } | Place::Substream(..) = place { Fact::Track } else { Fact::ThreadName };
     (

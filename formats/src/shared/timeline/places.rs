@@ -33,11 +33,11 @@ pub(super) enum Place {
 impl Place {
     /// The place of an event that does not belong to its CPU.
     #[inline]
-    pub fn of(host: Host, stream: StreamId, facts: &Facts<'_>) -> Self {
+    pub fn of(host: Host, stream: StreamId, facts: &Facts<'_>, is_bare_metal: bool) -> Self {
         let (pid, tid) = (facts.id(Fact::Process), facts.id(Fact::Thread));
         match (pid.or(tid), facts.key(Fact::Track)) {
             (Some(pid), Some(key)) => Self::Track { host, pid, key },
-            (Some(0), None) if tid.is_none_or(|tid| tid == 0) => {
+            (Some(0), None) if tid.is_none_or(|tid| tid == 0) && !is_bare_metal => {
                 Self::Cpu(host, facts.id(Fact::Cpu).unwrap_or(0))
             }
             (Some(pid), None) => Self::Thread { host, pid, tid: tid.unwrap_or(pid) },

@@ -79,7 +79,7 @@ impl Survey {
             self.scheduled_hosts.push(plan.host);
         }
         // A span comes when it ends, so one that is still open may have begun before all others.
-        if let Some(extent) = self.extent.as_mut().filter(|_| !plan.semantics.joins.is_empty()) {
+        if let Some(extent) = self.extent.as_mut().filter(|_| switches || !plan.semantics.joins.is_empty()) {
             extent.expect_earlier();
         }
         plan.picker.each(event.values, |counter, value| {

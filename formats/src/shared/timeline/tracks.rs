@@ -164,8 +164,9 @@ fn new_thread<C: Canvas>(
         }
     });
     let name = place_name(place, naming.thread, naming.schema, tid.is_some());
+    let is_main = matches!(place, Place::Thread { pid, tid, .. } if pid == tid);
     let like = Track {
-        tid: tid.unwrap_or_else(|| sheet.unreal_id()),
+        tid: tid.or(is_main.then_some(process.track.pid)).unwrap_or_else(|| sheet.unreal_id()),
         born: born.or(process.track.born),
         ..process.track
     };
@@ -202,7 +203,7 @@ fn rename<C: Canvas>(
     naming.process.clone_into(&mut thread.raw_names[1]);
     let is_news =
         |process: &&mut Process| naming.time >= process.named_at && naming.process != process.raw_name;
-    if let (Group::Process(_, 1..), [_, ..]) = (thread.group, naming.process)
+    if let (Group::Process(..), [_, ..]) = (thread.group, naming.process)
         && let Some(process) = processes.get_mut(&thread.group).filter(is_news)
     {
         naming.process.clone_into(&mut process.raw_name);

@@ -160,7 +160,7 @@ impl<const RELATIVE: bool> Canvas for Listing<RELATIVE> {
         let out = &mut self.out;
         _ = write!(out, "{}/{} {time} {shape:?}", self.processes[&track.pid], self.names[&track.id]);
         let class = content.event.map(|(look, _)| &*look.name);
-        if let Some(name) = content.name.or(class).filter(|_| shape != Shape::End) {
+        if let Some(name) = content.name.or(class) {
             _ = write!(out, " {name}");
         }
         if let Some((look, values)) = content.event {

@@ -33,11 +33,12 @@ fn without_switch_events(mut lines: Vec<String>) -> Vec<String> {
 #[test]
 fn a_system_call_follows_its_thread_across_cpus() {
     let wanted = [
-        "switch 0 2 11>0 at 120",
         "wake 0 4 0>11",
         "CPUs of trace/CPU 0 events 3 Until(5) irq_handler cpu_id=0",
-        "switch 1 6 0>11 at 120",
         r#"main/t11 1 Until(7) read cpu_id=0 fd=3 exit={"ret":9}"#,
+        "switch 0 2 11>0 at 120",
+        "switch 1 6 0>11 at 120",
+        "switch 1 8 11>0 at 120",
     ];
     assert_eq!(without_switch_events(kernel().lines(&[])), wanted);
 }
@@ -49,7 +50,7 @@ fn without_scheduling_tracks_a_cpu_shows_its_threads_as_slices() {
     let mut lines = trace.lines_on::<true>(&[], 1);
     assert_ne!(lines.last().unwrap(), "unpaired");
     lines.retain(|line| line.starts_with("CPUs of trace/CPU 1 ") && !line.contains("events"));
-    let wanted = ["5 Begin t11 tid=11", "8 End", "8 Begin t12 tid=12", "8 End"];
+    let wanted = ["5 Until(8) t11 tid=11", "8 Until(8) t12 tid=12"];
     assert_eq!(lines, wanted.map(|line| format!("CPUs of trace/CPU 1 {line}")));
 }
 
@@ -58,7 +59,8 @@ fn perf_has_its_contexts_in_the_payload() {
     let fields = r#""perf_tid":0,"perf_pid":0,"perf_cpu":3,"prev_pid":0,"next_comm":"ls","next_pid":7,"next_prio":120"#;
     let mut trace = Sketch::new();
     trace.at(1, "sched:sched_switch", fields).at(2, "cycles", r#""perf_tid":7,"perf_pid":7"#);
-    let wanted = ["switch 3 1 0>7 at 120", "ls/ls 2 Instant cycles perf_tid=7 perf_pid=7"];
+    let wanted =
+        ["ls/ls 2 Instant cycles perf_tid=7 perf_pid=7", "switch 3 1 0>7 at 120", "switch 3 2 7>0 at 120"];
     assert_eq!(without_switch_events(trace.lines(&[])), wanted);
 }
 
@@ -73,6 +75,7 @@ fn ends_without_a_partner_are_shown_and_reported() {
         "trace/a 2 Until(3) rt_sigreturn @unfinished",
         "trace/a 4 Instant syscall_exit_write",
         "trace/a 3 Until(4) read @unfinished",
+        "unpaired",
         "unpaired",
     ];
     assert_eq!(trace.lines(&[]), wanted);
@@ -126,13 +129,15 @@ fn a_process_is_born_renamed_and_gone() {
     switch(&mut trace, 3, 0, 5, 6);
     trace.at(4, "sched_process_exec", r#""cpu_id":0 | "filename":"/bin/ls","tid":6"#);
     trace.at(5, "syscall_entry_exit", r#""cpu_id":0 |"#).at(6, "sched_process_exit", r#""cpu_id":0 |"#);
-    trace.at(7, "sched_process_free", r#""cpu_id":1 | "tid":6"#);
+    switch(&mut trace, 7, 0, 6, 0);
+    trace.at(8, "sched_process_free", r#""cpu_id":1 | "tid":6"#);
     let wanted = [
-        "switch 0 1 0>5 at 120",
         "birth 2 5>6 false",
-        "switch 0 3 5>6 at 120",
+        "switch 0 1 0>5 at 120",
         "ls/ls 5 Until(6) exit cpu_id=0 @unfinished",
-        "gone 7 6",
+        "switch 0 3 5>6 at 120",
+        "gone 8 6",
+        "switch 0 7 6>0 at 120",
     ];
     assert_eq!(without_switch_events(trace.lines(&[])), wanted);
 }
@@ -166,7 +171,15 @@ fn a_second_machine_has_its_own_scheduling() {
     trace.stream = trace.schema.add_stream(stream);
     let fields = r#"{"prev_comm":"","prev_tid":0,"next_comm":"b","next_tid":5,"next_prio":0}"#;
     trace.typed(Some(2), None, class, &[r#"{"cpu_id":0}"#, fields]);
-    assert_eq!(without_switch_events(trace.lines(&[])), ["switch 0 1 0>5 at 120", "switch 1.0 2 0>5 at 100"]);
+    assert_eq!(
+        without_switch_events(trace.lines(&[])),
+        [
+            "switch 0 1 0>5 at 120",
+            "switch 1.0 2 0>5 at 100",
+            "switch 0 1 5>0 at 120",
+            "switch 1.0 2 5>0 at 120"
+        ]
+    );
 }
 
 #[test]

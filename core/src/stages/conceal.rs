@@ -1,0 +1,124 @@
+//! Takes out what was copied from fields that an edit is about to hide: added contexts, and names of spans.
+
+use std::sync::Arc;
+
+use super::{Filter, patterns::Patterns};
+use crate::{
+    data::{Batch, Entry},
+    diagnostics::Result,
+    format::{Effects, Flow, Stage},
+    model::{Class, Fact, Role, Schema, Type},
+};
+
+/// The type of each field from before, and whether it stays. Empty if all do.
+type Fates = Vec<(Type, bool)>;
+
+pub(crate) struct Conceal {
+    hidden: Patterns,
+    /// None if all are.
+    kept: Option<Patterns>,
+    hides_all_texts: bool,
+    /// The classes afterwards.
+    classes: Vec<(Arc<Class>, Fates)>,
+    has_changed: bool,
+    spare: Batch,
+}
+
+impl Conceal {
+    /// None if `filter` has no edits.
+    pub(crate) fn new(filter: &Filter) -> Option<Self> {
+        let hidden = Patterns::new(&[&filter.dropped_fields[..], &filter.redacted_fields].concat());
+        // Whoever asks for threads wants them beside the fields that are kept. A timeline adds them unasked.
+        let kept = (filter.for_timeline && !filter.kept_fields.is_empty())
+            .then(|| Patterns::new(&filter.kept_fields));
+        (!hidden.is_empty() || kept.is_some() || filter.anonymize).then(|| Self {
+            hidden,
+            kept,
+            hides_all_texts: filter.anonymize,
+            classes: Vec::new(),
+            has_changed: false,
+            spare: Batch::default(),
+        })
+    }
+
+    fn hides(&mut self, path: &str) -> bool {
+        let is_context = path.starts_with("context.");
+        let path = if is_context { path.to_owned() } else { format!("fields.{path}") };
+        self.hidden.covers(&path) || !is_context && self.kept.as_mut().is_some_and(|kept| !kept.covers(&path))
+    }
+
+    fn change(&mut self, before: &Arc<Class>) -> (Arc<Class>, Fates) {
+        let Some(semantics) = before.semantics.as_ref().filter(|it| !it.sources.is_empty()) else {
+            return (Arc::clone(before), Vec::new());
+        };
+        let (mut class, mut copies) = (Class::clone(before), Vec::new());
+        for (&fact, sources) in &semantics.sources {
+            let is_hidden = sources.iter().any(|path| self.hides(path));
+            if fact == Fact::Name && (is_hidden || self.hides_all_texts) {
+                class.name.clone_from(&semantics.plain_name);
+            } else if fact != Fact::Name && is_hidden {
+                copies.extend(semantics.facts.get(&fact));
+            }
+        }
+        let mut fields = Vec::new();
+        for scope in &mut class.scopes {
+            scope.fields.retain(|field| {
+                let path = format!("context.{}", field.name);
+                // The edit sees to a copy that it names too.
+                let is_edited = scope.role != Role::Hidden && self.hidden.covers(&path);
+                let stays = scope.role == Role::Payload || !copies.contains(&&path) || is_edited;
+                fields.push((field.ty.clone(), stays));
+                stays
+            });
+        }
+        if fields.iter().all(|(_, stays)| *stays) {
+            fields.clear();
+        }
+        self.has_changed |= class != **before;
+        (Arc::new(class), fields)
+    }
+}
+
+impl Stage for Conceal {
+    /// It is a part of the edits, and no step of its own.
+    fn describe(&self) -> String {
+        String::new()
+    }
+
+    fn effects(&self) -> Effects {
+        Effects::default()
+    }
+
+    fn adapt(&mut self, before: &Arc<Schema>) -> Result<Arc<Schema>> {
+        for class in &before.classes()[self.classes.len()..] {
+            let changed = self.change(class);
+            self.classes.push(changed);
+        }
+        if !self.has_changed {
+            return Ok(Arc::clone(before));
+        }
+        Ok(Arc::new(before.with_classes(self.classes.iter().map(|(class, _)| Arc::clone(class)).collect())))
+    }
+
+    fn process(&mut self, batch: &mut Batch) -> Result<Flow> {
+        if !self.has_changed {
+            return Ok(Flow::Continue);
+        }
+        self.spare.clear();
+        for entry in batch.entries() {
+            match entry {
+                Entry::Event(event) if !self.classes[event.head.class.index()].1.is_empty() => {
+                    let mut cursor = event.cursor();
+                    for (ty, stays) in &self.classes[event.head.class.index()].1 {
+                        let value = cursor.skip(ty);
+                        self.spare.values_mut().extend_from_slice(if *stays { value } else { &[] });
+                    }
+                    self.spare.commit(event.head);
+                }
+                entry => self.spare.push_entry(entry),
+            }
+        }
+        std::mem::swap(batch, &mut self.spare);
+        Ok(Flow::Continue)
+    }
+}
