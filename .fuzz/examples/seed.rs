@@ -7,6 +7,14 @@ use std::{
 
 use tracebridge_fuzz::{SEPARATOR, framing};
 
+/// Events for the frozen profile, and for the built-in ones.
+const PROFILED: &str = r#"{"time":1,"name":"task_in","tcb":1,"label":"a"}
+{"time":2,"name":"queue_named","queue":5,"label":"q"}
+{"time":3,"name":"wait_start","context":{"n":1},"queue":5}
+{"time":4,"name":"sched_switch","context":{"cpu_id":0},"prev_tid":1,"next_tid":2,"next_comm":"b"}
+{"time":5,"name":"syscall_entry_read","context":{"cpu_id":0}}
+{"time":6,"name":"wait_stop","context":{"n":2},"ok":true}"#;
+
 fn files(folder: &Path) -> Vec<PathBuf> {
     let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
     paths.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
@@ -87,6 +95,7 @@ fn main() {
                 }
                 seed("parquet", &[bytes]);
             }
+            Some("toml") if path.ends_with("profile-1.toml") => seed("profile", &[bytes, PROFILED.into()]),
             Some("toml") => seed("recipe", &[bytes]),
             _ if path.ends_with("metadata") => seed_ctf(path.parent().unwrap(), bytes),
             _ => {}

@@ -1,5 +1,6 @@
 //! Follows a session on an LTTng relay. Specified in `spec/ctf-live.md`.
 
+mod listing;
 mod socket;
 mod wire;
 
@@ -13,7 +14,9 @@ use std::{
 use rustc_hash::FxHashSet;
 use tracebridge_core::{Error, Limit, ReadContext, Result, Url, codes, did_you_mean};
 
+pub(in crate::ctf) use self::listing::list;
 use self::{
+    listing::address,
     socket::Socket,
     wire::{Attached, Fetched, Flags, Index, Session, Stream, Wire},
 };
@@ -26,33 +29,6 @@ const SESSIONS_AFTER: Duration = Duration::from_millis(500);
 const PAUSES: (Duration, Duration) = (Duration::from_millis(5), Duration::from_millis(50));
 /// A packet that the relay has announced and then refuses for so long will not come.
 const LONGEST_REFUSAL: Duration = Duration::from_secs(15);
-
-/// A line for each session, as Babeltrace prints it. None if `url` names a session.
-pub(in crate::ctf) fn list(url: &Url, context: &ReadContext) -> Option<Result<Vec<String>>> {
-    url.path.is_empty().then(|| {
-        let mut named = BTreeMap::<_, Session>::new();
-        for session in Wire::connect(Socket::connect(url, context)?, context.limits)?.sessions()? {
-            let add = |sum: &mut Session| {
-                sum.streams = sum.streams.saturating_add(session.streams);
-                sum.clients = sum.clients.max(session.clients);
-            };
-            named.entry((session.host.clone(), session.name.clone())).and_modify(add).or_insert(session);
-        }
-        let line = |Session { timer, clients, streams, host, name, is_ctf2, .. }| {
-            let version = if is_ctf2 { "2" } else { "1.8" };
-            format!(
-                "{}/host/{host}/{name} (timer = {timer}, {streams} stream(s), {clients} client(s) connected, CTF {version})",
-                address(url)
-            )
-        };
-        Ok(named.into_values().map(line).collect())
-    })
-}
-
-fn address(url: &Url) -> String {
-    let host = if url.host.contains(':') { format!("[{}]", url.host) } else { url.host.clone() };
-    format!("{}://{host}{}", url.scheme, url.port.map(|port| format!(":{port}")).unwrap_or_default())
-}
 
 /// Connects to the relay of `url`, for the session that it names.
 pub(super) fn open(url: &Url, seeks_start: bool, context: &ReadContext) -> Result<Box<dyn Feed>> {
