@@ -25,6 +25,8 @@ pub struct Finder {
     steps: Vec<(Type, u32)>,
     /// By slot: the type without any `Optional`, and the index of the class's field that it is or lies in.
     found: [Option<(Type, usize)>; SLOTS],
+    /// A bit for each slot that holds a text.
+    texts: u32,
 }
 
 /// A field that is no struct.
@@ -117,6 +119,7 @@ impl Finder {
                 |leaf: &Leaf<'_>| leaf.path == path && fact.unwrap_or(Fact::Key).takes(required(leaf.ty));
             if let Some(at) = leaves.iter().position(suits) {
                 finder.steps[at].1 |= 1 << slot;
+                finder.texts |= u32::from(*required(leaves[at].ty) == Type::Text) << slot;
                 finder.found[slot] = Some((required(leaves[at].ty).clone(), leaves[at].index));
             }
         }
@@ -198,9 +201,8 @@ impl<'a> Facts<'a> {
 
     #[inline]
     fn cursor(&self, slot: Slot, is_text: bool) -> Option<Cursor<'a>> {
-        let is_there = slot.0 < SLOTS
-            && self.present >> slot.0 & 1 != 0
-            && matches!(self.finder.type_of(slot), Some(Type::Text)) == is_text;
+        let of_kind = if is_text { self.finder.texts } else { !self.finder.texts };
+        let is_there = slot.0 < SLOTS && (self.present & of_kind) >> slot.0 & 1 != 0;
         is_there.then(|| Cursor::new(&self.values[self.offsets[slot.0] as usize..]))
     }
 }

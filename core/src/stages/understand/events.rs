@@ -192,21 +192,22 @@ impl State {
         let is_idle = |tid| tid == Some(0) && !plan.is_bare_metal;
         let process_of = |tid| if is_idle(tid) { tid } else { tasks.get(host, tid)?.process };
         let process_name = |pid: Option<u64>| tasks.name(host, pid.filter(|&pid| pid != 0));
-        let pid = || facts.id(Fact::Process).or_else(|| process_of(tid));
+        let own = tasks.get(host, tid);
+        let pid = facts.id(Fact::Process).or(if is_idle(tid) { tid } else { own.and_then(|it| it.process) });
         let task = || facts.id(Fact::Task);
         let task_pid = || facts.id(Fact::TaskProcess).or_else(|| process_of(task()));
         plan.put(event.values, out, |fact| match fact {
-            Fact::Process => Added::Id(pid()),
+            Fact::Process => Added::Id(pid),
             Fact::Thread => Added::Id(tid),
             Fact::TaskProcess => Added::Id(task_pid()),
-            Fact::ProcessName => Added::Name(process_name(pid())),
+            Fact::ProcessName => Added::Name(process_name(pid)),
             Fact::TaskProcessName => Added::Name(process_name(task_pid())),
             Fact::TaskName => Added::Name(tasks.name(host, task())),
             _ => Added::Name(match facts.text(Fact::ThreadName) {
                 // Every CPU has an idle task of its own, under the one number.
                 [] if is_idle(tid) => b"swapper",
-                [] => tasks.name(host, tid),
-                own => own,
+                [] => own.map_or(&[], |it| &it.name),
+                stated => stated,
             }),
         });
     }

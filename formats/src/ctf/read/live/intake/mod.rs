@@ -79,7 +79,7 @@ impl Intake {
         self.has_failed || self.context.stopper.is_stopped()
     }
 
-    /// Takes `arrivals`, after which there are more unless the feed `has_ended`. Returns whether lanes have gained something.
+    /// Takes `arrivals`, which are the last if the feed `has_ended`. Returns whether lanes have gained something.
     pub(super) fn take(&mut self, arrivals: Vec<Arrival>, has_ended: bool) -> Result<bool> {
         let (mut beacons, mut has_news) = (Vec::new(), has_ended);
         for arrival in arrivals {
