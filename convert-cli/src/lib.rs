@@ -12,6 +12,9 @@
 mod finding;
 pub mod info;
 pub mod migrate;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod request;
 
 use std::path::Path;
 

@@ -34,6 +34,8 @@ pub use diagnostics::{Error, ErrorKind, Finding, Position, Report, Result, Sever
 #[doc(hidden)]
 pub use diagnostics::{codes, printable};
 pub use exec::{Lane, Merger, Workers};
+#[doc(hidden)]
+pub use format::Canceller;
 pub use format::{
     Access, Capacity, Confidence, Effects, Fit, Flow, Format, FormatInfo, Limit, Limits, OptionInfo, Options,
     Order, Output, Part, Patience, Polled, Probe, Purpose, ReadContext, Registry, Seal, Section, Sink,

@@ -1,22 +1,17 @@
 //! The `tracebridge` command.
 
 mod cli;
-mod clock_flags;
 mod commands;
-mod edit_flags;
-mod filter_flags;
+mod edit_summary;
 mod input;
-mod meaning_flags;
-mod passes;
 mod signals;
 mod status;
 mod terminal;
 mod text_flags;
-mod values;
 
 use std::{io, panic, process::ExitCode, thread};
 
-use tracebridge::{ErrorKind, Limits};
+use tracebridge::{ErrorKind, Limits, request::values};
 
 use crate::{
     cli::{Cli, Command},

@@ -1,7 +1,6 @@
 //! What the user sees on stderr: warnings, the progress bar and summaries.
 
 use std::{
-    collections::HashMap,
     fmt::Arguments,
     io::{self, IsTerminal, Write},
     sync::{Mutex, PoisonError, mpsc},
@@ -10,10 +9,9 @@ use std::{
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
-use tracebridge::{Report, Severity};
+pub use tracebridge::request::wording::counted;
+use tracebridge::{Report, Severity, request::wording::show_first_findings};
 
-/// Findings of one code beyond this many are left to `check`.
-const SHOWN_PER_CODE: u32 = 10;
 /// Work that ends sooner than this shows no bar.
 const PATIENCE: Duration = Duration::from_millis(500);
 
@@ -32,21 +30,9 @@ pub fn say(line: Arguments<'_>) {
 
 /// Prints the findings of `report` as they come.
 pub fn show_findings(report: &Report) {
-    let shown = Mutex::new(HashMap::new());
-    report.listen(move |finding| {
-        let mut shown = shown.lock().unwrap_or_else(PoisonError::into_inner);
-        let count: &mut u32 = shown.entry(finding.code).or_default();
-        *count += 1;
-        if *count == SHOWN_PER_CODE + 1 {
-            say(format_args!("warning: more of `{}` follow; `tracebridge check` lists them", finding.code));
-        } else if *count <= SHOWN_PER_CODE && finding.severity == Severity::Warning {
-            say(format_args!("warning: {finding}"));
-        } else if *count <= SHOWN_PER_CODE {
-            // The remedy of damage is to salvage, which is under way.
-            let mut finding = finding.clone();
-            finding.remedy = None;
-            say(format_args!("damaged: {finding}"));
-        }
+    show_first_findings(report, |finding| match finding.severity {
+        Severity::Warning => say(format_args!("warning: {finding}")),
+        _ => say(format_args!("damaged: {finding}")),
     });
 }
 
@@ -85,11 +71,6 @@ pub fn with_progress<T>(
 fn new_bar(total: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}, {eta} left");
     ProgressBar::new(total).with_style(style.expect("the template is valid"))
-}
-
-/// Such as `1 event` or `1,980,158 events`.
-pub fn counted(count: u64, thing: &str) -> String {
-    format!("{} {thing}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
 }
 
 /// Text from a trace, with its control characters escaped.

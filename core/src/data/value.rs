@@ -46,7 +46,8 @@ pub enum Content<'a> {
 
 impl<'a> Value<'a> {
     /// Takes a value of `ty` from `values`.
-    pub(crate) fn next(ty: &'a Type, values: &mut Cursor<'a>) -> Self {
+    #[doc(hidden)]
+    pub fn next(ty: &'a Type, values: &mut Cursor<'a>) -> Self {
         let bytes = if matches!(ty, Type::Dynamic) { values.bytes() } else { values.skip(ty) };
         Self { ty, bytes }
     }

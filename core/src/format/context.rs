@@ -13,7 +13,7 @@ use std::{
 
 use crate::{
     diagnostics::{Error, Report, Result, codes},
-    format::{FieldLayout, Limits, Options, Stopper},
+    format::{Canceller, FieldLayout, Limits, Options, Stopper},
     io::OpenPipes,
     model::{ClassId, ClockId},
 };
@@ -127,6 +127,9 @@ pub struct ReadContext {
     pub follow: bool,
     /// What ends an input that is followed, or that is at a URL.
     pub stopper: Stopper,
+    /// What makes reading fail, if the user gives up.
+    #[doc(hidden)]
+    pub canceller: Canceller,
     /// How long a peer, a followed pipe or a device may send nothing. With none, only one that owes an answer has a limit.
     pub timeout: Option<Duration>,
     /// Where large temporary files go.
@@ -155,6 +158,7 @@ impl Default for ReadContext {
             prompt: false,
             follow: false,
             stopper: Stopper::default(),
+            canceller: Canceller::default(),
             timeout: None,
             temp_dir: std::env::temp_dir(),
             progress: Arc::default(),
@@ -221,6 +225,9 @@ pub struct WriteContext {
     pub has_spans: bool,
     /// Whether the output is shown on a terminal, which text from the trace must not drive.
     pub on_terminal: bool,
+    /// What makes writing fail, if the user gives up.
+    #[doc(hidden)]
+    pub canceller: Canceller,
     /// Where large temporary files go.
     pub temp_dir: PathBuf,
 }
@@ -238,6 +245,7 @@ impl Default for WriteContext {
             layouts: Arc::default(),
             has_spans: false,
             on_terminal: false,
+            canceller: Canceller::default(),
             temp_dir: std::env::temp_dir(),
         }
     }

@@ -1,5 +1,6 @@
 //! What a format or a stage implements, and the settings that it is given.
 
+mod canceller;
 mod capacity;
 mod context;
 mod field_layout;
@@ -16,6 +17,7 @@ mod stopper;
 mod traits;
 mod upstream;
 
+pub use canceller::Canceller;
 pub use capacity::{Capacity, Fit};
 pub use context::{Order, Output, ReadContext, Window, WriteContext};
 pub use field_layout::{FieldLayout, TextEncoding, TypeName};

@@ -245,7 +245,7 @@ impl Opened {
             && !input.is_live()
             && let Some(source) = origin::open_parts(format, input, context, &mut files).map_err(in_input)?
         {
-            return Ok(Self { source, files, has_origin: true });
+            return Ok(Self { source: context.canceller.watch(source), files, has_origin: true });
         }
         let stored = format.open(input, context).map_err(in_input)?;
         let (files, has_origin) = (stored.files(), stored.has_origin());
@@ -253,7 +253,7 @@ impl Opened {
             true => origin::raise(stored, &input.name, context).map_err(in_input)?,
             false => upstream(stored),
         };
-        Ok(Self { source, files, has_origin })
+        Ok(Self { source: context.canceller.watch(source), files, has_origin })
     }
 }
 

@@ -145,6 +145,7 @@ impl Target {
         context.format = Some(self.format.info().name.to_owned());
         context.threads = self.context.threads;
         context.temp_dir.clone_from(&self.context.temp_dir);
+        context.canceller = self.context.canceller.clone();
         context.limits = limits;
         context
     }

@@ -165,6 +165,7 @@ impl Writer {
 
     /// The same without a copy: it does leave another batch.
     pub(super) fn take(&mut self, batch: &mut Batch) -> Result<()> {
+        self.target.context.canceller.check()?;
         self.events += batch.len() as u64;
         self.has_large_batch |= oversize::is_large(batch);
         if let Some(checker) = &mut self.checker {
@@ -232,6 +233,7 @@ impl Writer {
 impl Finished {
     /// Moves `outputs` into place, or none of them if one may not be.
     pub(super) fn commit_all(mut outputs: Vec<Self>) -> Result<Vec<Written>> {
+        outputs.iter().try_for_each(|output| output.target.context.canceller.check())?;
         outputs.iter_mut().filter(|output| output.target.is_capture).for_each(Self::step_aside);
         // Something may have come to be in the way meanwhile, and only now are all parts known.
         Target::check_places(outputs.iter().map(|output| &output.target))?;

@@ -43,6 +43,7 @@ impl<'a> Store<'a> {
         self.bytes += 4096;
         let failure = loop {
             self.check_room(0)?;
+            self.context.canceller.check()?;
             let bytes = match read_uninterrupted(stream, &mut buffer) {
                 Ok(0) => break None,
                 Ok(count) => &buffer[..count],

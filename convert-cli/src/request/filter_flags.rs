@@ -3,9 +3,9 @@
 use std::{ops::RangeInclusive, time::Duration};
 
 use clap::Args;
-use tracebridge::{Condition, Error, Filter, Moment, Result, did_you_mean, model::Level};
 
-use crate::values::span;
+use super::values::span;
+use crate::{Condition, Error, Filter, Moment, Result, did_you_mean, model::Level};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Filters")]

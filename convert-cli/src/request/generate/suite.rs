@@ -11,23 +11,23 @@ use std::{
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tracebridge::{
+
+use super::{answers_path, answers_target, presets};
+use crate::{
     Error, Registry, Result, Staged, Target, WriteContext, codes, files_below,
     generate::{AnswerForm, Fixture, Recipe},
 };
 
-use super::{answers_path, answers_target, presets};
-
-const CTF: &str = include_str!("../../../../suites/ctf.toml");
+const CTF: &str = include_str!("../../../suites/ctf.toml");
 const SUITES: [(&str, &str); 8] = [
     ("ctf", CTF),
     ("ctf2", CTF),
-    ("ctf-draft", include_str!("../../../../suites/ctf-draft.toml")),
-    ("ctrace", include_str!("../../../../suites/ctrace.toml")),
-    ("cdt", include_str!("../../../../suites/cdt.toml")),
-    ("heph", include_str!("../../../../suites/heph.toml")),
-    ("jsonl", include_str!("../../../../suites/jsonl.toml")),
-    ("parquet", include_str!("../../../../suites/parquet.toml")),
+    ("ctf-draft", include_str!("../../../suites/ctf-draft.toml")),
+    ("ctrace", include_str!("../../../suites/ctrace.toml")),
+    ("cdt", include_str!("../../../suites/cdt.toml")),
+    ("heph", include_str!("../../../suites/heph.toml")),
+    ("jsonl", include_str!("../../../suites/jsonl.toml")),
+    ("parquet", include_str!("../../../suites/parquet.toml")),
 ];
 const INDEX: &str = "index.json";
 const INDEX_VERSION: u32 = 1;
@@ -201,7 +201,7 @@ impl Writer<'_> {
     /// Writes a fixture and its answers, and returns its entry in the index.
     fn write(&self, case: &Case, recipe: &Recipe, variant: &Variant<'_>) -> Result<Value> {
         let info = self.registry.by_name(self.format)?.info();
-        let extension = info.extensions.first().filter(|_| info.storage == tracebridge::Storage::File);
+        let extension = info.extensions.first().filter(|_| info.storage == crate::Storage::File);
         let extension = extension.map(|extension| format!(".{extension}")).unwrap_or_default();
         let group = if variant.damage.is_some() { "damaged" } else { "valid" };
         let path = format!("{group}/{}{extension}", variant.name);

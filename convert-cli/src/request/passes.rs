@@ -5,9 +5,9 @@
 
 use std::path::PathBuf;
 
-use tracebridge::{EditSummary, Error, Graph, Reader, Result, Target, codes, is_url};
+use crate::{EditSummary, Error, Graph, Reader, Result, Target, codes};
 
-use crate::input::Session;
+use super::input::Session;
 
 pub struct Passes {
     pub graphs: Vec<Graph>,
@@ -25,13 +25,10 @@ fn graph(reader: Reader, targets: Vec<Target>) -> Graph {
 impl Passes {
     pub fn plan(session: &Session, inputs: &[PathBuf], targets: Vec<Target>) -> Result<Self> {
         let is_cut = session.filter.drops_events() || targets.iter().any(|target| target.split.is_some());
-        let comes_once = session.context.follow
-            || inputs
-                .iter()
-                .any(|path| is_url(path) || path.as_os_str() == "-" || !(path.is_file() || path.is_dir()));
         let (timelines, others): (Vec<_>, Vec<_>) = targets.iter().cloned().partition(is_timeline);
         // Without a cut, a timeline can as well find threads and spans by itself.
-        let is_one_pass = timelines.is_empty() || !others.is_empty() && (!is_cut || comes_once);
+        let is_one_pass =
+            timelines.is_empty() || !others.is_empty() && (!is_cut || session.comes_once(inputs));
         if is_one_pass {
             let reader = session.open(inputs)?;
             if !timelines.is_empty() && is_cut && !session.filter.spans {

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use tracebridge::{Filter, Profile, Result};
+
+use crate::{Filter, Profile, Result};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Threads and spans, before the filters")]

@@ -6,7 +6,8 @@ use std::{
 };
 
 use clap::{Args, ValueEnum};
-use tracebridge::{Align, Error, Result, Retiming, parse_duration};
+
+use crate::{Align, Error, Result, Retiming, parse_duration};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Clocks and merging")]

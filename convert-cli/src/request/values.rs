@@ -8,6 +8,6 @@ pub fn key_value(text: &str) -> Result<(String, String), String> {
 
 /// Reads a positive span as nanoseconds.
 pub fn span(text: &str) -> Result<u64, &'static str> {
-    let nanos = tracebridge::parse_duration(text).and_then(|nanos| nanos.try_into().ok());
+    let nanos = crate::parse_duration(text).and_then(|nanos| nanos.try_into().ok());
     nanos.filter(|&nanos| nanos > 0).ok_or("write it like 10s or 250ms")
 }

@@ -1,17 +1,18 @@
 //! The built-in recipes. Tests pin their events, so a released one is never edited.
 
 use clap::builder::{PossibleValue, PossibleValuesParser};
-use tracebridge::{Error, Result, did_you_mean};
+
+use crate::{Error, Result, did_you_mean};
 
 const PRESETS: [(&str, &str); 8] = [
-    ("all-types", include_str!("../../../../presets/all-types.toml")),
-    ("edge-values", include_str!("../../../../presets/edge-values.toml")),
-    ("kernel", include_str!("../../../../presets/kernel.toml")),
-    ("user-space", include_str!("../../../../presets/user-space.toml")),
-    ("ctf2-classes", include_str!("../../../../presets/ctf2-classes.toml")),
-    ("actors", include_str!("../../../../presets/actors.toml")),
-    ("cpu-sim", include_str!("../../../../presets/cpu-sim.toml")),
-    ("game", include_str!("../../../../presets/game.toml")),
+    ("all-types", include_str!("../../../presets/all-types.toml")),
+    ("edge-values", include_str!("../../../presets/edge-values.toml")),
+    ("kernel", include_str!("../../../presets/kernel.toml")),
+    ("user-space", include_str!("../../../presets/user-space.toml")),
+    ("ctf2-classes", include_str!("../../../presets/ctf2-classes.toml")),
+    ("actors", include_str!("../../../presets/actors.toml")),
+    ("cpu-sim", include_str!("../../../presets/cpu-sim.toml")),
+    ("game", include_str!("../../../presets/game.toml")),
 ];
 
 pub fn text(name: &str) -> Result<&'static str> {
