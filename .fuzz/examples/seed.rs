@@ -89,6 +89,8 @@ fn main() {
                 seed("cdt", &[bytes]);
             }
             Some(format @ ("ctrace" | "heph" | "jsonl")) => seed(format, &[bytes]),
+            Some("json") if path.starts_with("../testdata/chrome") => seed("chrome", &[bytes]),
+            Some("pftrace") => seed("perfetto", &[bytes]),
             Some("parquet") => {
                 if let Ok(record) = fs::read(path.with_file_name("_tracebridge/origin")) {
                     seed("parquet", &[vec![bytes.clone()], framing::parquet_payloads(&record)].concat());

@@ -47,12 +47,13 @@ pub fn registry() -> Registry {
     registry.add(cdt::Cdt);
     #[cfg(feature = "heph")]
     registry.add(heph::Heph);
+    // Before JSON Lines, whose first line a whole Chrome trace may be.
+    #[cfg(feature = "chrome")]
+    registry.add(chrome::Chrome);
     #[cfg(feature = "jsonl")]
     registry.add(jsonl::Jsonl);
     #[cfg(feature = "perfetto")]
     registry.add(perfetto::Perfetto);
-    #[cfg(feature = "chrome")]
-    registry.add(chrome::Chrome);
     #[cfg(feature = "parquet")]
     registry.add(parquet::Parquet);
     #[cfg(feature = "csv")]

@@ -28,7 +28,7 @@ fn the_deepest_type_that_is_allowed_goes_through_every_format() {
         let arguments = ["convert", "t", "-o", format.name, "--to", format.name, "--max", "nesting=1G"];
         let outcome = sandbox.run(&[&arguments[..], &["--threads", "3"]].concat());
         assert!(outcome.status == 0 || outcome.status == 1, "{}: {outcome:?}", format.name);
-        if format.reads && outcome.status == 0 {
+        if format.reads && !format.is_timeline && outcome.status == 0 {
             outcome.says("reading it needs a higher limit").says("--max nesting");
             sandbox.ok(&["diff", "t", format.name, "--max", "nesting=1G"]);
         }

@@ -4,6 +4,7 @@ mod archives;
 #[cfg(unix)]
 mod captures;
 mod cdt;
+mod chrome;
 mod comparing;
 mod ctf_draft;
 mod ctf_read;
@@ -26,6 +27,7 @@ mod origin;
 mod output_rules;
 mod packed;
 mod parquet;
+mod perfetto;
 mod random;
 mod replacing;
 mod restoring;

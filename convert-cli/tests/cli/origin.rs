@@ -13,7 +13,7 @@ fn read_write_formats() -> Vec<&'static str> {
         .formats()
         .iter()
         .map(|format| format.info())
-        .filter(|it| it.reads && it.writes)
+        .filter(|it| it.reads && it.writes && !it.is_timeline)
         .map(|it| it.name)
         .collect()
 }

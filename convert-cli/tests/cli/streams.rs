@@ -73,6 +73,7 @@ fn a_timeline_is_not_taken_for_damaged_lines() {
     let sandbox = Sandbox::new();
     sandbox.preset("actors", 5, "a.heph");
     sandbox.ok(&["convert", "a.heph", "-o", "a.json", "--to", "chrome"]);
-    let outcome = sandbox.run(&["info", "a.json"]).expect(1);
+    assert_eq!(sandbox.json(&["info", "a.json", "--json"])["format"], "chrome");
+    let outcome = sandbox.run(&["info", "a.json", "--from", "jsonl"]).expect(1);
     assert!(!outcome.stderr.contains("--salvage"), "{}", outcome.stderr);
 }

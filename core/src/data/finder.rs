@@ -83,6 +83,15 @@ impl Fact {
         };
         kinds.contains(&self.kind())
     }
+
+    /// The same for a class that states the fact itself, and so has more choices than a profile.
+    fn takes_stated(self, ty: &Type) -> bool {
+        match (self, ty) {
+            (Self::Process | Self::Thread, Type::Text) => true,
+            (Self::Flow | Self::FlowEnd, Type::List(element)) => element.is_word(),
+            _ => self.takes(ty),
+        }
+    }
 }
 
 impl Finder {
@@ -115,8 +124,8 @@ impl Finder {
         let mut finder =
             Self { steps: leaves.iter().map(|leaf| (leaf.ty.clone(), 0)).collect(), ..Self::default() };
         for (Slot(slot), path, fact) in wanted {
-            let suits =
-                |leaf: &Leaf<'_>| leaf.path == path && fact.unwrap_or(Fact::Key).takes(required(leaf.ty));
+            let fact = fact.unwrap_or(Fact::Key);
+            let suits = |leaf: &Leaf<'_>| leaf.path == path && fact.takes_stated(required(leaf.ty));
             if let Some(at) = leaves.iter().position(suits) {
                 finder.steps[at].1 |= 1 << slot;
                 finder.texts |= u32::from(*required(leaves[at].ty) == Type::Text) << slot;
@@ -165,6 +174,15 @@ impl Finder {
     }
 }
 
+/// The top bits of an id that stands for a text. No address or thread's number has them.
+const MADE_UP: u64 = 0x7e57 << 48;
+
+#[cold]
+fn id_of_text(text: &[u8]) -> Option<u64> {
+    let number = str::from_utf8(text).ok().and_then(|text| text.parse().ok());
+    number.or_else(|| (!text.is_empty()).then(|| MADE_UP | xxhash_rust::xxh3::xxh3_64(text) >> 16))
+}
+
 /// The picked fields of one event.
 pub struct Facts<'a> {
     finder: &'a Finder,
@@ -174,6 +192,12 @@ pub struct Facts<'a> {
 }
 
 impl<'a> Facts<'a> {
+    /// Whether the event's class has the field.
+    #[inline]
+    pub fn has(&self, fact: Fact) -> bool {
+        self.finder.has(fact)
+    }
+
     /// A number as it is stored. None for a text.
     #[inline]
     pub fn word(&self, slot: impl Into<Slot>) -> Option<u64> {
@@ -183,7 +207,22 @@ impl<'a> Facts<'a> {
     /// A CPU's, a thread's or a process's number, if it is known.
     #[inline]
     pub fn id(&self, fact: Fact) -> Option<u64> {
-        self.word(fact).filter(|&id| id != u64::MAX && id != u64::from(u32::MAX))
+        let id = self.word(fact).or_else(|| id_of_text(self.cursor(fact.into(), true)?.bytes()));
+        id.filter(|&id| id != u64::MAX && id != u64::from(u32::MAX))
+    }
+
+    /// Whether `id` was made up for a thread or a process that the trace knows only by a text.
+    pub fn is_made_up(id: u64) -> bool {
+        id >> 48 == MADE_UP >> 48
+    }
+
+    /// Shows `visit` each number of a list, or else the one [`Facts::key`].
+    #[inline]
+    pub fn each_key(&self, fact: Fact, mut visit: impl FnMut(u64)) {
+        match (self.cursor(fact.into(), false), self.finder.type_of(fact)) {
+            (Some(mut list), Some(Type::List(_))) => (0..list.word()).for_each(|_| visit(list.word())),
+            _ => self.key(fact).into_iter().for_each(visit),
+        }
     }
 
     /// A text, which is empty if there is none.

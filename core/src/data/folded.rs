@@ -29,9 +29,16 @@ pub enum Folding {
     NamedMaps,
     /// The payload is the event's name, and a list of names with a variant each.
     Pairs,
+    /// The event's name is the context `@name`, and its payload starts with one dynamic map. All else is typed.
+    NamedPayload,
 }
 
 impl Folding {
+    /// The contexts of [`Folding::NamedPayload`] that stand for those of a class.
+    pub const NAME: &str = "@name";
+    /// See [`Folding::NAME`].
+    pub const CATEGORY: &str = "@category";
+
     /// The class for events called `name`, in the form [`Folding::Maps`].
     pub fn maps(name: &str) -> Class {
         with_context(name, vec![Field::new("", Type::Dynamic)])
@@ -49,12 +56,29 @@ impl Folding {
         Class::new(SHARED_NAME, vec![Field::new("description", Type::Text), pairs])
     }
 
+    /// The class in the form [`Folding::NamedPayload`]. `contexts` are its scopes before the class's own.
+    pub fn named_payload(contexts: Vec<Scope>) -> Class {
+        let own = [Self::NAME, Self::CATEGORY].map(|name| Field::new(name, Type::Text));
+        let mut class = with_context(SHARED_NAME, own.into());
+        class.scopes.splice(..0, contexts);
+        class
+    }
+
     /// The form of `class`, if it is folded.
     #[inline]
     pub fn of(class: &Class) -> Option<Self> {
         let is = |field: &Field, name: &str, ty: &Type| field.name == name && field.ty == *ty;
         let is_shared = class.name == SHARED_NAME;
+        let has_own_name = |scope: &Scope| {
+            scope.role == Role::Class
+                && scope.fields.first().is_some_and(|it| is(it, Self::NAME, &Type::Text))
+        };
         match &class.scopes.last()?.fields[..] {
+            [map, ..]
+                if is_shared && is(map, "", &Type::Dynamic) && class.scopes.iter().any(has_own_name) =>
+            {
+                Some(Self::NamedPayload)
+            }
             [payload] if is(payload, "", &Type::Dynamic) => match &class.scopes[..] {
                 [Scope { role: Role::Class, fields }, _] => match &fields[..] {
                     [context] if is(context, "", &Type::Dynamic) => Some(Self::Maps),
@@ -93,6 +117,9 @@ impl Folding {
             let fields = unfold_pairs(options_of(&payload.fields[1].ty)?, values, out)?;
             class.scopes = [contexts, &[Scope::new(Role::Payload, fields)]].concat();
             return Some(class);
+        }
+        if self == Self::NamedPayload {
+            return unfold_payload(folded, values, out);
         }
         if self == Self::NamedMaps {
             class.name = text(&mut values);
@@ -154,6 +181,33 @@ pub(crate) fn options_of(pairs: &Type) -> Option<&[Field]> {
 
 fn text(values: &mut Cursor<'_>) -> String {
     String::from_utf8_lossy(values.bytes()).into_owned()
+}
+
+fn unfold_payload(folded: &Class, mut values: Cursor<'_>, out: &mut Vec<u8>) -> Option<Class> {
+    let mut class = Class { scopes: Vec::new(), ..folded.clone() };
+    for scope in &folded.scopes {
+        let mut fields = Vec::new();
+        for (index, field) in scope.fields.iter().enumerate() {
+            match (scope.role, field.name.as_str(), &field.ty) {
+                (Role::Class, Folding::NAME, Type::Text) => class.name = text(&mut values),
+                (Role::Class, Folding::CATEGORY, Type::Text) => {
+                    class.category = Some(text(&mut values)).filter(|category| !category.is_empty());
+                }
+                (Role::Payload, ..) if index == 0 => match infer(values.bytes(), DEEPEST + 1, out)? {
+                    Type::Struct(members) => fields = members,
+                    other => fields.push(Field::new("", other)),
+                },
+                _ => {
+                    out.extend_from_slice(values.skip(&field.ty));
+                    fields.push(field.clone());
+                }
+            }
+        }
+        if scope.role == Role::Payload || !fields.is_empty() {
+            class.scopes.push(Scope::new(scope.role, fields));
+        }
+    }
+    Some(class)
 }
 
 fn unfold_pairs(options: &[Field], mut values: Cursor<'_>, out: &mut Vec<u8>) -> Option<Vec<Field>> {

@@ -82,6 +82,9 @@ pub struct FormatInfo {
     /// Whether its source infers types from all values, so that a part of a trace may get others.
     #[doc(hidden)]
     pub infers_types: bool,
+    /// Whether its source builds an event out of several records, so that an edited trace comes back otherwise.
+    #[doc(hidden)]
+    pub derives_fields: bool,
     /// In what a file that is written back may differ from the one that was read, in a few words.
     pub may_differ_in: &'static str,
     /// Whether [`Format::open`] works.
@@ -163,6 +166,12 @@ pub trait Format: Send + Sync {
     /// Says how well it holds the trace that starts with `schema`, and checks its options.
     fn fit(&self, _schema: &Schema, _context: &WriteContext) -> Result<Fit> {
         Ok(Fit::View)
+    }
+
+    /// Whether its sink would draw this trace, and so needs its threads and spans found before any filter.
+    #[doc(hidden)]
+    fn draws(&self, _schema: &Schema, _context: &WriteContext) -> bool {
+        self.info().is_timeline
     }
 
     /// The order in which its sink needs events, given what [`Format::fit`] said.

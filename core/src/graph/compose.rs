@@ -12,7 +12,7 @@ use crate::{
     data::Batch,
     diagnostics::{Error, Result, codes},
     format::{Source, Upstream},
-    model::Clock,
+    model::{Clock, Stream},
 };
 
 /// How to line up traces that are merged.
@@ -75,18 +75,30 @@ impl Reader {
         Self::assemble(Box::new(combined), about)
     }
 
-    /// When the first event that has a time happens, on clocks changed by `retiming`.
+    /// When the first event that has a time happens, on clocks changed by `retiming`. A timeline is in no
+    /// order, so all of it is searched, unless it comes only once.
     pub(super) fn first_nanos(&mut self, retiming: &Retiming) -> Result<Option<i128>> {
         let first_in = |batch: &Batch| {
-            let (head, raw) = batch.events().find_map(|event| Some((event.head, event.head.time?)))?;
-            let clock = batch.schema()[head.stream].clock.map(|clock| retiming.apply(&batch.schema()[clock]));
-            Some(clock.unwrap_or_default().timebase().nanos(raw))
+            let schema = batch.schema();
+            let timebase = |stream: &Arc<Stream>| {
+                stream.clock.map(|clock| retiming.apply(&schema[clock])).unwrap_or_default().timebase()
+            };
+            let timebases: Vec<_> = schema.streams().iter().map(timebase).collect();
+            let mut times =
+                batch.events().filter_map(|it| Some(timebases[it.head.stream.index()].nanos(it.head.time?)));
+            if schema.has_timeline() { times.min() } else { times.next() }
         };
         let Some(reopen) = &self.about().reopen else { return self.peek(first_in) };
         let (mut source, mut batch) = (reopen()?, Batch::default());
-        // Damage is for the real reading to report.
-        while source.read(&mut batch).unwrap_or(false) && first_in(&batch).is_none() {}
-        Ok(first_in(&batch))
+        let mut first = None;
+        loop {
+            // Damage is for the real reading to report.
+            let has_more = source.read(&mut batch).unwrap_or(false);
+            first = first.into_iter().chain(first_in(&batch)).min();
+            if !has_more || first.is_some() && !source.schema().has_timeline() {
+                return Ok(first);
+            }
+        }
     }
 }
 

@@ -10,8 +10,8 @@ use crate::{
     format::{Order, ReadContext, Source, Stage, Upstream},
     model::Schema,
     stages::{
-        ChooseFields, Conceal, CountLimit, Edit, EditSummary, Filter, KeepTraces, Redact, Rewrite, Select,
-        TimeWindow, Understand,
+        ByTime, ChooseFields, Conceal, CountLimit, Edit, EditSummary, Filter, KeepTraces, Redact, Rewrite,
+        Select, Ties, TimeWindow, Understand,
     },
 };
 
@@ -28,7 +28,8 @@ impl Reader {
         }
         // Before the edits, so that they come to their end and report.
         if let Some(left) = filter.limit {
-            self = self.then(CountLimit { left })?;
+            self = self
+                .then(CountLimit { left, spares_declarations: filter.stands_alone || filter.for_timeline })?;
         }
         if let Some(stage) = Conceal::new(filter) {
             self = self.then(stage)?;
@@ -65,10 +66,12 @@ impl Reader {
             Some(nanos) => Ok(nanos),
             None => Ok(*start.insert(self.first_nanos(&Retiming::default())?.unwrap_or(0))),
         })?;
-        let understand = (filter.tasks || filter.joins())
-            .then(|| self.understanding(filter, &window, report))
-            .transpose()?;
-        let mut select = filter.selects().then(|| Select::new(filter, window, report));
+        let understand =
+            filter.understands().then(|| self.understanding(filter, &window, report)).transpose()?;
+        let mut select = filter.selects().then(|| Select::new(filter, window.clone(), report));
+        if self.schema().has_timeline() && !self.about().is_capture {
+            return self.sort_and_select(filter, window, understand, select);
+        }
         // A source that cannot be opened again has to be read whole, to tell of its range.
         if let (Some(select), Some(reopen)) = (&mut select, self.about().reopen.clone())
             && understand.as_ref().is_none_or(|stage| !stage.needs_history)
@@ -78,6 +81,45 @@ impl Reader {
             self.narrow(&window);
             select.survey = Some(Box::new(move || survey(&mut *reopen()?)));
         }
+        self.run_in_turn(filter, understand, select)
+    }
+
+    /// The same for a timeline, which has to be sorted before its begins and ends make sense.
+    fn sort_and_select(
+        mut self,
+        filter: &Filter,
+        window: TimeWindow,
+        mut understand: Option<Understand>,
+        mut select: Option<Select>,
+    ) -> Result<Self> {
+        let context = self.about().context.clone().unwrap_or_default();
+        let reopen = self.about().reopen.clone();
+        // The user's rules may give any event a meaning for others.
+        let can_skip = reopen.is_some() && filter.pairs.is_empty() && filter.profiles.is_empty();
+        let window = Some(window).filter(|_| can_skip && filter.has_window());
+        if let (Some(select), Some(reopen)) = (&mut select, reopen) {
+            select.survey = Some(Box::new(move || survey(&mut *reopen()?)));
+        }
+        if let Some(stage) = &mut understand {
+            stage.sort_timelines(&context.temp_dir, context.threads);
+            stage.skip_outside(window);
+        } else if filter.stands_alone {
+            let mut stage = ByTime::of(Ties::AsStored, &context);
+            stage.window = window;
+            self = self.then(stage)?;
+        }
+        if filter.stands_alone && !filter.joins() {
+            select.iter_mut().for_each(Select::keep_spans_whole);
+        }
+        self.run_in_turn(filter, understand, select)
+    }
+
+    fn run_in_turn(
+        mut self,
+        filter: &Filter,
+        understand: Option<Understand>,
+        select: Option<Select>,
+    ) -> Result<Self> {
         if let Some(stage) = understand {
             self = self.then(stage)?;
             self.about_mut().has_spans |= filter.joins();

@@ -32,6 +32,8 @@ pub(super) struct Contents<'a> {
     /// The names of the files that mark a converted folder.
     origin_files: Vec<&'static str>,
     members: Vec<PathBuf>,
+    /// The timelines. They are members only if there is no other trace, of which they may well be views.
+    timelines: Vec<PathBuf>,
     /// Whether there are trace folders other than the members.
     has_plain_folders: bool,
     /// The real paths of all that was met, so that a link leads to nothing twice.
@@ -57,6 +59,7 @@ impl<'a> Contents<'a> {
         if !contents.is_converted(&top.path) {
             contents.walk(recognised.filter(|it| it.1 == Confidence::Certain).map(|it| it.0.info()), None);
         }
+        contents.settle_timelines();
         contents.members.sort();
         contents
     }
@@ -66,7 +69,27 @@ impl<'a> Contents<'a> {
             registry.formats().iter().filter_map(|it| it.info().origin_file).collect();
         origin_files.dedup();
         let seen = top.path.canonicalize().into_iter().collect();
-        Self { registry, top, context, origin_files, members: Vec::new(), has_plain_folders: false, seen }
+        Self {
+            registry,
+            top,
+            context,
+            origin_files,
+            members: Vec::new(),
+            timelines: Vec::new(),
+            has_plain_folders: false,
+            seen,
+        }
+    }
+
+    fn settle_timelines(&mut self) {
+        if self.members.is_empty() && !self.has_plain_folders {
+            return self.members.append(&mut self.timelines);
+        }
+        for path in &self.timelines {
+            let warning =
+                Error::invalid(codes::STRAY_FILE, "this timeline lies beside other traces, and is not read");
+            self.leave_out(path, warning.remedy("name it as an input to read it"));
+        }
     }
 
     pub(super) fn has_members(&self) -> bool {
@@ -143,8 +166,9 @@ impl<'a> Contents<'a> {
         const NAME_IT: &str = "name it as an input to read it";
         let warning = match (self.classify(&path), barrier) {
             (Ok(FileKind::Trace), None) => return self.members.push(path),
+            (Ok(FileKind::Timeline), None) => return self.timelines.push(path),
             (Ok(FileKind::FolderPart), _) => return self.has_plain_folders = true,
-            (Ok(FileKind::Other), _) | (Err(_), Some(_)) => return,
+            (Ok(FileKind::Other), _) | (Ok(FileKind::Timeline) | Err(_), Some(_)) => return,
             (Ok(FileKind::Trace), Some(Barrier::Hidden)) => {
                 stray("this trace is hidden, and is not read", NAME_IT)
             }
@@ -172,10 +196,15 @@ impl<'a> Contents<'a> {
         };
         let by_name = self.registry.by_extension(&Packing::strip(path)).map(|format| format.info());
         let is_dot_file = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        let is_timeline = recognised.as_ref().is_some_and(|(format, _)| format.info().is_timeline);
         Ok(match recognised.map(|(format, confidence)| (format.info().storage, confidence)) {
+            Some((_, Confidence::Certain)) if is_timeline => FileKind::Timeline,
+            _ if is_timeline => FileKind::Other,
             Some((Storage::File, confidence)) if confidence >= Confidence::Possible => FileKind::Trace,
             Some((Storage::Folder, confidence)) if confidence >= Confidence::Possible => FileKind::FolderPart,
-            None if by_name.is_some_and(|info| info.reads) && !is_dot_file => FileKind::OnlyByName,
+            None if by_name.is_some_and(|info| info.reads && !info.is_timeline) && !is_dot_file => {
+                FileKind::OnlyByName
+            }
             _ => FileKind::Other,
         })
     }
@@ -264,6 +293,7 @@ impl<'a> Contents<'a> {
 }
 
 enum FileKind {
+    Timeline,
     Trace,
     /// Part of a trace that is a folder, away from such a folder.
     FolderPart,

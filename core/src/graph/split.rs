@@ -12,7 +12,7 @@ use crate::{
     data::{Batch, Entry, Event},
     diagnostics::{Error, Result, codes},
     io::{Packing, real_place, spool},
-    model::{Mark, MarkKind, Schema},
+    model::{Mark, MarkKind, Phase, Schema},
     stages::Boundaries,
 };
 
@@ -90,13 +90,32 @@ pub(super) fn warn_of_stale_parts(target: &Target, count: usize) {
         .warn(Error::invalid(codes::STALE_PARTS, cause).remedy("remove them, or move them away"));
 }
 
-/// The marks that a part needs from before its start.
+/// What a part needs from before its start.
 #[derive(Clone, Default)]
 struct Heritage {
     /// The notes before the first event, such as options for the whole trace.
     opening_notes: Vec<Mark>,
+    /// Shared, since each try at a part of some size takes a copy of all this.
+    declarations: Arc<Batch>,
+    /// Whether there were more than are kept.
+    lacks_declarations: bool,
     has_events: bool,
     boundaries: Boundaries,
+}
+
+impl Heritage {
+    const MOST_DECLARED_BYTES: usize = 32 << 20;
+
+    fn declare(&mut self, event: Event<'_>) {
+        self.lacks_declarations |= self.declarations.values_size() >= Self::MOST_DECLARED_BYTES;
+        if !self.lacks_declarations {
+            Arc::make_mut(&mut self.declarations).push(event.head, event.values);
+        }
+    }
+}
+
+fn is_declaration(event: Event<'_>, schema: &Schema) -> bool {
+    event.head.time.is_none() && schema[event.head.class].phase() == Phase::Declaration
 }
 
 /// The part that is being written.
@@ -112,6 +131,7 @@ impl Part {
     fn new(target: Target, schema: &Arc<Schema>, heritage: &Heritage) -> Result<Self> {
         let mut batch = Batch::default();
         heritage.opening_notes.iter().for_each(|note| batch.push_mark(note.clone()));
+        heritage.declarations.entries().for_each(|entry| batch.push_entry(entry));
         if !target.is_capture {
             target.check_place()?;
         }
@@ -126,6 +146,7 @@ impl Part {
 
     fn add(&mut self, entry: Entry<'_>, schema: &Arc<Schema>, heritage: &mut Heritage) -> Result<()> {
         match entry {
+            Entry::Event(event) if is_declaration(event, schema) => heritage.declare(event),
             Entry::Event(event) => {
                 self.inherited.release(event.head.stream, &mut self.batch);
                 (self.events, heritage.has_events) = (self.events + 1, true);
@@ -221,7 +242,7 @@ impl Splitter {
         if let Some(backlog) = &mut self.backlog {
             let mut record = Vec::new();
             batch.entries().try_for_each(|entry| spool::write(entry, &mut record, &mut backlog.file))?;
-            backlog.events += batch.len() as u64;
+            backlog.events += batch.events().filter(|&event| !is_declaration(event, schema)).count() as u64;
             let may_fill_part = self.target.is_capture && backlog.events > backlog.guess;
             return if may_fill_part { self.split_by_size(schema, Rest::Waits) } else { Ok(()) };
         }
@@ -260,6 +281,13 @@ impl Splitter {
         if self.parts() == 0 || self.part.as_ref().is_some_and(has_content) {
             self.end_part(schema)?;
         }
+        if self.heritage.lacks_declarations {
+            let cause =
+                "the trace has over 32 MiB of names and shared data, so later parts lack some of them";
+            let warning =
+                Error::invalid(codes::NOT_KEPT, cause).remedy("cut it with --begin and --duration instead");
+            self.target.context.report.warn(warning);
+        }
         Ok((self.in_place, self.finished))
     }
 
@@ -282,6 +310,7 @@ impl Splitter {
 
     fn starts_part(&mut self, event: Event<'_>, schema: &Schema) -> bool {
         match (self.split, event.head.time) {
+            _ if is_declaration(event, schema) => false,
             (Split::Events(count), _) => self.part.as_ref().is_some_and(|part| part.events >= count.max(1)),
             (Split::Nanos(span), Some(raw)) => {
                 let nanos = schema.timebase(event.head.stream).nanos(raw);
@@ -291,7 +320,9 @@ impl Splitter {
                     && self.part.as_ref().is_some_and(|part| part.events > 0)
             }
             (Split::Nanos(_), None)
-                if self.period.is_none() && self.part.as_ref().is_none_or(|part| part.events == 0) =>
+                if self.period.is_none()
+                    && !schema.has_timeline()
+                    && self.part.as_ref().is_none_or(|part| part.events == 0) =>
             {
                 let warning = Error::invalid(codes::NO_TIME, "events without a time never start a part");
                 self.target.context.report.warn(warning.remedy("split by --split-events or --split-size"));

@@ -7,10 +7,10 @@ use blake2::{Blake2b512, Digest as _};
 use super::{Reader, Target};
 use crate::{
     compare::{Census, Digest, Digester},
-    data::{Batch, Event, Value},
+    data::{Batch, Event, Folding, Value, values::Cursor},
     diagnostics::{Error, Result, codes},
     format::{Fit, Limits, Source},
-    model::Schema,
+    model::{Role, Schema},
 };
 
 /// Sums up a trace, before it is written or when it is read back.
@@ -66,11 +66,18 @@ impl Checker {
 }
 
 fn add_untyped(hasher: &mut Blake2b512, event: Event<'_>, schema: &Schema) {
-    let class = &schema[event.head.class];
+    // With fewer events, fewer are folded.
+    let unfolded = Folding::unfold_one(&schema[event.head.class], event);
+    let (class, values) =
+        unfolded.as_ref().map_or((&schema[event.head.class], event.values), |it| (&it.0, &it.1));
     hasher.update(format!("{:?}", (&class.name, event.head.time, event.head.end)));
-    let mut values = event.cursor();
-    for (_, field) in class.fields() {
-        hasher.update(format!("{:?}:{}", field.name, Value::next(&field.ty, &mut values)));
+    let mut values = Cursor::new(values);
+    for (role, field) in class.fields() {
+        let value = Value::next(&field.ty, &mut values);
+        // A source that infers types works out hidden fields from the others.
+        if role != Role::Hidden {
+            hasher.update(format!("{:?}:{value}", field.name));
+        }
     }
 }
 

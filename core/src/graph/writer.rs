@@ -77,6 +77,21 @@ impl Target {
         if matches!(fit, Fit::Lowered(_)) {
             fit = origin::fit_apart(&*self.format, schema, &self.context)?.unwrap_or(fit);
         }
+        if self.verify && fit == Fit::View && info.is_timeline {
+            let cause = format!(
+                "{} as `{}` cannot be read back: it is a one-way view",
+                self.name().display(),
+                info.name
+            );
+            let remedy =
+                "leave out --verify; only one trace of that very format can be proven, with no spans joined";
+            return Err(Error::usage(cause).remedy(remedy));
+        }
+        if self.verify && self.is_edited && info.derives_fields {
+            let cause =
+                format!("an edited trace as `{}` cannot be proven: its names are looked up anew", info.name);
+            return Err(Error::usage(cause).remedy("leave out --verify"));
+        }
         if self.verify && (fit == Fit::View || self.is_piped()) {
             let cause = format!("{} as `{}` cannot be read back", self.name().display(), info.name);
             return Err(Error::usage(cause).remedy("leave out --verify"));

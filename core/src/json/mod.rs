@@ -26,7 +26,9 @@ pub use put::{put_fields, put_value};
 #[doc(hidden)]
 pub use reader::Reader;
 pub use string::put_string;
-pub(crate) use unpack::{key_name, put_dynamic};
+pub(crate) use unpack::key_name;
+#[doc(hidden)]
+pub use unpack::put_dynamic;
 
 /// How closely JSON follows a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -18,7 +18,8 @@ use crate::data::{
 /// Deeper values are written as bytes. This is below the default limit on nesting.
 const DEEPEST: usize = 96;
 
-pub(crate) fn put_dynamic(out: &mut Vec<u8>, packed: &[u8], style: Style) {
+/// Appends one MessagePack value as JSON.
+pub fn put_dynamic(out: &mut Vec<u8>, packed: &[u8], style: Style) {
     let start = out.len();
     let mut writer = Unpacker { out, input: DynamicCursor::new(packed), style, keys: Vec::new() };
     if writer.value(0).is_none() || writer.input.end().is_err() {

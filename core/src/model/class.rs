@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, Field, Hints, Semantics, TraceId, is_default};
+use super::{Bytes, Field, Hints, Phase, Semantics, TraceId, is_default};
 
 /// The name, fields and fixed facts of one kind of event.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -77,6 +77,13 @@ impl Class {
     pub fn new(name: impl Into<String>, payload: Vec<Field>) -> Self {
         let scopes = vec![Scope::new(Role::Payload, payload)];
         Self { name: name.into(), scopes, ..Self::default() }
+    }
+
+    /// What it states that its events do.
+    #[doc(hidden)]
+    #[inline]
+    pub fn phase(&self) -> Phase {
+        self.semantics.as_ref().map_or(Phase::Plain, |semantics| semantics.phase)
     }
 
     /// The fields of the payload.

@@ -19,7 +19,7 @@ pub use clock::{Clock, Timebase};
 pub use hints::Hints;
 pub use mark::{Mark, MarkKind};
 pub use schema::{ClassId, ClockId, EnvValue, Schema, Stream, StreamId, Trace, TraceId};
-pub use semantics::{Fact, Phase, Semantics};
+pub use semantics::{Fact, Link, Phase, Semantics};
 pub use types::{Base, Field, Integer, Label, Meaning, Type};
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

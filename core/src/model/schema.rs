@@ -108,6 +108,17 @@ impl Schema {
         self.traces.iter_mut().for_each(|trace| Arc::make_mut(trace).format.clear());
     }
 
+    /// Whether `trace` is a [`Trace::timeline`].
+    #[doc(hidden)]
+    pub fn is_timeline(&self, trace: TraceId) -> bool {
+        self.traces.get(trace.index()).is_some_and(|trace| trace.timeline)
+    }
+
+    /// Whether any of its traces is a [`Trace::timeline`].
+    pub(crate) fn has_timeline(&self) -> bool {
+        self.traces.iter().any(|trace| trace.timeline)
+    }
+
     /// Whether this is a single trace, as the source of `format` described it.
     pub fn is_native_to(&self, format: &str) -> bool {
         matches!(&self.traces[..], [trace] if trace.format == format)
@@ -142,6 +153,10 @@ pub struct Trace {
     /// What only one format knows about it.
     #[serde(skip_serializing_if = "is_default")]
     pub hints: Hints,
+    /// Whether it was made for a timeline's viewer. Its events are then in no order of time, its ids hold only
+    /// within it, and an end closes the innermost begin of its name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub timeline: bool,
 }
 
 impl Trace {

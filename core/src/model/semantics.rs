@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
+use super::{Role, is_default};
 
 /// What a class states about its events. A source that knows says so; a [`crate::Profile`] does for the others.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -37,11 +37,51 @@ pub struct Semantics {
     /// What the class is called if its name has to be hidden.
     #[serde(skip_serializing_if = "is_default")]
     pub plain_name: String,
+    /// If its events are only points of an arrow: which. All points of one arrow share a [`Fact::Key`].
+    #[serde(skip_serializing_if = "is_default")]
+    pub link: Option<Link>,
+    /// The paths of the fields that are each the value of a counter. A text may spell the number, and a field
+    /// without a name stands for each member of its map.
+    #[serde(skip_serializing_if = "is_default")]
+    pub series: Vec<String>,
+    /// The paths of the texts that are words of the format, and tell nothing of the traced program.
+    #[serde(skip_serializing_if = "is_default")]
+    pub keywords: Vec<String>,
+    /// The paths of the blobs that the source carries without reading them. No edit can look inside.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unread: Vec<String>,
+}
+
+/// A point of an arrow. It belongs to the span that is open in its thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Link {
+    /// The first.
+    Start,
+    /// One on the way.
+    Step,
+    /// The last.
+    End,
+    /// The last, which belongs to the next span that begins in its thread.
+    EndAtNext,
 }
 
 impl Semantics {
     /// The key under which a joined event has the fields of its exit.
     pub const EXIT: &str = "exit";
+
+    /// The path of the field `name` in the scope of `role`.
+    #[doc(hidden)]
+    pub fn path(role: Role, name: &str) -> String {
+        if role == Role::Payload { name.to_owned() } else { format!("context.{name}") }
+    }
+
+    /// Whether the field at `path` matters only to the format that it came from.
+    #[doc(hidden)]
+    pub fn is_of_format(&self, path: &str) -> bool {
+        self.keywords.iter().chain(&self.unread).any(|own| own == path)
+    }
 }
 
 /// What happens in an event.
@@ -72,6 +112,11 @@ pub enum Phase {
     Death,
     /// The task is gone, and its number is free for another.
     Gone,
+    /// It holds for the whole trace, so every part of that needs it. It may name its thread and process, and
+    /// label the process with its [`Fact::Track`].
+    Declaration,
+    /// It is carried unread, and nothing but its own format can show it.
+    Opaque,
 }
 
 /// What a field can tell. An id of -1 and an empty name stand for "unknown".

@@ -1,13 +1,16 @@
 //! Stops after a number of events.
 
 use crate::{
-    data::{Batch, Entry},
+    data::{Batch, Entry, Event},
     diagnostics::Result,
     format::{Effects, Flow, Stage},
+    model::Phase,
 };
 
 pub(crate) struct CountLimit {
     pub(crate) left: u64,
+    /// Whether declarations pass without being counted.
+    pub(crate) spares_declarations: bool,
 }
 
 impl Stage for CountLimit {
@@ -20,8 +23,13 @@ impl Stage for CountLimit {
     }
 
     fn process(&mut self, batch: &mut Batch) -> Result<Flow> {
-        if (batch.len() as u64) < self.left {
-            self.left -= batch.len() as u64;
+        let schema = batch.schema();
+        let counts = |event: &Event<'_>| {
+            !self.spares_declarations || schema[event.head.class].phase() != Phase::Declaration
+        };
+        let count = batch.events().filter(counts).count() as u64;
+        if count < self.left {
+            self.left -= count;
             return Ok(Flow::Continue);
         }
         // The marks after the last event belong to those that are cut off.
@@ -30,7 +38,7 @@ impl Stage for CountLimit {
             if self.left == 0 {
                 break;
             }
-            self.left -= u64::from(matches!(entry, Entry::Event(_)));
+            self.left -= u64::from(matches!(entry, Entry::Event(event) if counts(&event)));
             kept.push_entry(entry);
         }
         *batch = kept;

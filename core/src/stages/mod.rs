@@ -1,6 +1,7 @@
 //! The stages that find threads and spans, cut a trace down, and edit its fields. They run in that order.
 
 mod boundaries;
+mod by_time;
 mod choose_fields;
 mod conceal;
 mod condition;
@@ -8,6 +9,7 @@ mod keep_traces;
 mod key;
 mod limit;
 mod names;
+mod nesting;
 mod patterns;
 mod pseudonyms;
 mod redact;
@@ -16,13 +18,22 @@ mod select;
 mod summary;
 mod time;
 mod understand;
+mod whole_spans;
 mod window;
 
 use std::{ops::RangeInclusive, time::Duration};
 
 pub(crate) use self::{
-    boundaries::Boundaries, choose_fields::ChooseFields, conceal::Conceal, keep_traces::KeepTraces,
-    limit::CountLimit, redact::Redact, rewrite::Rewrite, select::Select, window::TimeWindow,
+    boundaries::Boundaries,
+    by_time::{ByTime, Ties},
+    choose_fields::ChooseFields,
+    conceal::Conceal,
+    keep_traces::KeepTraces,
+    limit::CountLimit,
+    redact::Redact,
+    rewrite::Rewrite,
+    select::Select,
+    window::TimeWindow,
 };
 pub use self::{
     condition::Condition,
@@ -88,15 +99,24 @@ pub struct Filter {
     /// Whether the result is for a timeline. That implies spans, and adds one for each time that a thread runs.
     /// Without it, a timeline can show only what the events that pass the tests still tell.
     pub for_timeline: bool,
+    /// Whether a cut of a [timeline](crate::model::Trace::timeline) has to open alone. It is then sorted by time, and
+    /// keeps its declarations, the spans that reach into the window, and the end of each begin that it keeps.
+    pub stands_alone: bool,
 }
 
 impl Filter {
-    fn has_window(&self) -> bool {
+    pub(crate) fn has_window(&self) -> bool {
         self.begin.is_some() || self.end.is_some() || self.cycles.is_some() || self.duration.is_some()
     }
 
     pub(crate) fn joins(&self) -> bool {
         self.spans || self.for_timeline || !self.pairs.is_empty() || !self.profiles.is_empty()
+    }
+
+    /// Whether it finds threads or spans, after which no trace is of its own format any more.
+    #[doc(hidden)]
+    pub fn understands(&self) -> bool {
+        self.tasks || self.joins()
     }
 
     /// Whether it leaves out events, or may.

@@ -28,6 +28,8 @@ pub(crate) struct Redact {
     needed: BTreeSet<(String, String)>,
     /// The entries of the environment that stay, although they are named as a redacted field is.
     namesakes: BTreeSet<String>,
+    /// The unread blobs that stay, and may hold copies of what is redacted.
+    unsearched: BTreeSet<String>,
     report: Report,
 }
 
@@ -40,6 +42,7 @@ impl Redact {
             summary: EditSummary::default(),
             needed: BTreeSet::new(),
             namesakes: BTreeSet::new(),
+            unsearched: BTreeSet::new(),
             report: report.clone(),
         })
     }
@@ -61,6 +64,26 @@ impl Redact {
 
     pub(crate) fn has_all_matched(&self) -> bool {
         self.redacted.have_all_matched()
+    }
+
+    /// Decides on a keyword or an unread blob.
+    fn decide_on_stated(&mut self, place: Place<'_>, is_named: bool) -> Option<Decision> {
+        let semantics = place.class.semantics.as_ref()?;
+        let path = place.path.strip_prefix("fields.").unwrap_or(place.path);
+        let is_among = |paths: &[String]| paths.iter().any(|own| own == path);
+        let hides_all = self.kept_texts.is_some();
+        if is_among(&semantics.unread) {
+            // A pseudonym would be no use to the format that wrote it.
+            if hides_all || is_named {
+                self.summary.note(List::Replaced, place.path);
+                return Some(Decision::Drop);
+            }
+            self.unsearched.insert(place.path.to_owned());
+        } else if is_among(&semantics.keywords) && hides_all && !is_named {
+            self.summary.note(List::KeptTexts, place.path);
+            return Some(Decision::Keep);
+        }
+        None
     }
 
     fn note_need(&mut self, need: &Need) {
@@ -98,6 +121,9 @@ impl Edit for Redact {
         let mut is_replaced = self.redacted.covers(place.path);
         let is_kept = self.kept_texts.as_mut().map(|kept| kept.covers(place.path));
         let is_text = matches!(place.ty, Type::Text | Type::Blob);
+        if let Some(decision) = self.decide_on_stated(place, is_replaced) {
+            return decision;
+        }
         if !is_text && !place.ty.is_word() {
             // No other list would show a name under which there may be nothing.
             let may_be_empty = matches!(place.ty, Type::Dynamic) || *place.ty == Type::Struct(Vec::new());
@@ -167,6 +193,11 @@ impl Edit for Redact {
         for path in &self.namesakes {
             let warning = Error::invalid(codes::NOT_REDACTED, format!("`{path}` keeps its value"));
             self.report.warn(warning.remedy(format!("add --redact {path}")));
+        }
+        for path in &self.unsearched {
+            let cause = format!("`{path}` is carried unread, and may hold copies of the redacted values");
+            self.report
+                .warn(Error::invalid(codes::NOT_REDACTED, cause).remedy(format!("add --drop-field {path}")));
         }
         let unmatched = self.kept_texts.iter().flat_map(|kept| kept.unmatched(schema));
         unmatched.for_each(|warning| self.report.warn(warning));

@@ -6,6 +6,7 @@ use super::{
     Boundaries, Filter,
     condition::Tester,
     names::{Globs, no_match, plain_classes},
+    whole_spans::{Verdict, WholeSpans},
     window::TimeWindow,
 };
 use crate::{
@@ -13,7 +14,7 @@ use crate::{
     data::{Batch, Entry, Event, Folding},
     diagnostics::{Error, Report, Result, codes},
     format::{Effects, Flow, Stage, Window},
-    model::{Class, Mark, MarkKind, Schema, StreamId},
+    model::{Class, Mark, MarkKind, Phase, Schema, StreamId},
 };
 
 /// Counts the whole trace once more, for when a window kept the source from reading it.
@@ -36,6 +37,10 @@ pub(crate) struct Select {
     /// By stream: the raw times to keep, or none if its name does not pass.
     streams: Vec<Option<RangeInclusive<u64>>>,
     boundaries: Boundaries,
+    /// Present if the input is a sorted timeline, whose cut has to open alone.
+    whole_spans: Option<WholeSpans>,
+    /// Whether an event has passed the tests.
+    has_match: bool,
     spare: Batch,
     /// Of what came in, for as long as nothing is kept.
     census: Option<Census>,
@@ -59,11 +64,18 @@ impl Select {
             has_folded_class: false,
             streams: Vec::new(),
             boundaries: Boundaries::default(),
+            whole_spans: None,
+            has_match: false,
             spare: Batch::default(),
             census: Some(Census::default()),
             survey: None,
             report: report.clone(),
         }
+    }
+
+    /// Does what [`Filter::stands_alone`] says. The events have to come in the order of time.
+    pub(crate) fn keep_spans_whole(&mut self) {
+        self.whole_spans = Some(WholeSpans::default());
     }
 
     /// The times outside which the source need not read, and the classes if it `skips_classes`.
@@ -105,7 +117,8 @@ impl Select {
         let Some(window) = &self.streams[event.head.stream.index()] else { return false };
         // A span that is open when the window begins is carried into it.
         let is_open = |time: u64| {
-            let end = event.head.end.filter(|_| self.filter.joins());
+            let is_whole = || self.filter.stands_alone && schema.is_timeline(schema[event.head.class].trace);
+            let end = event.head.end.filter(|_| self.filter.joins() || is_whole());
             time <= *window.end() && end.is_some_and(|end| end >= *window.start()) && !window.is_empty()
         };
         self.classes[event.head.class.index()]
@@ -116,6 +129,42 @@ impl Select {
             && self.tester.passes(event, schema)
     }
 
+    /// The same for an event of a timeline that has to open alone. `tested` is `event` in the form to be tested.
+    fn keeps_for_timeline(&mut self, event: Event<'_>, tested: Event<'_>, schema: &Schema) -> bool {
+        let class = &schema[event.head.class];
+        let passes = self.keeps(tested, schema);
+        let window = self.streams[event.head.stream.index()].as_ref();
+        let is_early = window.zip(event.head.time).map(|(window, time)| time < *window.start());
+        let Some(spans) = self.whole_spans.as_mut().filter(|_| schema.is_timeline(class.trace)) else {
+            self.has_match |= passes;
+            return passes;
+        };
+        if is_early == Some(false) && event.head.end.is_none_or(|_| passes) {
+            self.has_match |= spans.carry_in(&mut self.spare);
+        }
+        let is_kept = match class.phase() {
+            Phase::Declaration if !passes => {
+                let is_of_kept_trace = self.traces.get(class.trace.index()) != Some(&false);
+                return is_of_kept_trace && !self.excluded_names.matches(&class.name);
+            }
+            Phase::Declaration if self.filter.names.is_empty() => return true,
+            Phase::Begin if event.head.time.is_some() => {
+                let fits = || self.classes[tested.head.class.index()] && self.tester.passes(tested, schema);
+                let verdict = match passes {
+                    true => Verdict::Keep,
+                    false if is_early == Some(true) && fits() => Verdict::Early,
+                    false => Verdict::Drop,
+                };
+                spans.begin(event, class, verdict);
+                passes
+            }
+            Phase::End if event.head.time.is_some() => spans.end(event, class).unwrap_or(passes),
+            _ => passes,
+        };
+        self.has_match |= is_kept;
+        is_kept
+    }
+
     /// Copies what passes to `self.spare`. `tested` has the events of `batch` in the form to be tested.
     fn choose(&mut self, batch: &Batch, tested: &Batch) {
         self.spare.clear();
@@ -123,7 +172,12 @@ impl Select {
         for entry in batch.entries() {
             match entry {
                 Entry::Event(event) => {
-                    if tested_events.next().is_some_and(|event| self.keeps(event, tested.schema())) {
+                    let Some(own) = tested_events.next() else { break };
+                    let is_kept = match self.whole_spans {
+                        Some(_) => self.keeps_for_timeline(event, own, tested.schema()),
+                        None => self.keeps(own, tested.schema()),
+                    };
+                    if is_kept {
                         self.boundaries.release(event.head.stream, &mut self.spare);
                         self.spare.push(event.head, event.values);
                     }
@@ -223,8 +277,9 @@ impl Stage for Select {
                 self.classes.truncate(lasting);
             }
         }
+        self.has_match |= self.whole_spans.is_none() && self.spare.events().len() > 0;
         match &mut self.census {
-            Some(census) if self.spare.events().len() == 0 => census.add(batch),
+            Some(census) if !self.has_match => census.add(batch),
             _ => self.census = None,
         }
         std::mem::swap(batch, &mut self.spare);

@@ -21,9 +21,11 @@ pub(super) enum Use {
 }
 
 impl Use {
+    pub const ALL: [Self; 4] = [Self::Category, Self::EventName, Self::Key, Self::Value];
+
     /// The fields for its table, for a number from that table, and for a text written out.
     #[inline(always)]
-    fn fields(self) -> (u32, u32, u32) {
+    pub fn fields(self) -> (u32, u32, u32) {
         match self {
             Self::Category => (interned::CATEGORIES, event::CATEGORY_IIDS, event::CATEGORIES),
             Self::EventName => (interned::EVENT_NAMES, event::NAME_IID, event::NAME),
@@ -41,9 +43,21 @@ pub(super) struct Interner {
     pub fresh: Vec<u8>,
     /// Room to build a text in.
     pub scratch: Vec<u8>,
+    keeps_stray_bytes: bool,
+    is_off: bool,
 }
 
 impl Interner {
+    /// One that leaves texts as they are, also those that are not UTF-8.
+    pub fn exact() -> Self {
+        Self { keeps_stray_bytes: true, ..Self::default() }
+    }
+
+    /// The same, for a sequence on which every text is written out.
+    pub fn off() -> Self {
+        Self { is_off: true, ..Self::exact() }
+    }
+
     /// Appends the field that gives `text` its `purpose`.
     #[inline(always)]
     pub fn put(&mut self, out: &mut Vec<u8>, purpose: Use, text: &[u8]) {
@@ -63,15 +77,16 @@ impl Interner {
     fn put_new(&mut self, out: &mut Vec<u8>, purpose: Use, text: &[u8]) {
         let (table, (table_field, iid_field, text_field)) =
             (&mut self.tables[purpose as usize], purpose.fields());
-        let valid = String::from_utf8_lossy(text);
-        if table.len() == MOST_TEXTS || text.len() > LONGEST_TEXT {
-            return out.text(text_field, valid.as_bytes());
+        let lossy = (!self.keeps_stray_bytes).then(|| String::from_utf8_lossy(text));
+        let valid = lossy.as_ref().map_or(text, |lossy| lossy.as_bytes());
+        if table.len() == MOST_TEXTS || text.len() > LONGEST_TEXT || self.is_off {
+            return out.text(text_field, valid);
         }
         let iid = table.len() as u32 + 1;
         table.insert(text.into(), iid);
         self.fresh.message(table_field, |entry| {
             entry.number(interned::IID, iid.into());
-            entry.text(interned::TEXT, valid.as_bytes());
+            entry.text(interned::TEXT, valid);
         });
         out.number(iid_field, iid.into());
     }

@@ -77,7 +77,7 @@ fn tag(out: &mut Vec<u8>, field: u32, wire_type: u32) {
 }
 
 #[inline(always)]
-fn varint(out: &mut Vec<u8>, value: u64) {
+pub(super) fn varint(out: &mut Vec<u8>, value: u64) {
     if value < 0x80 {
         return out.push(value as u8);
     }

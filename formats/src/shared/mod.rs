@@ -4,8 +4,16 @@
 pub(crate) mod encoding;
 #[cfg(any(feature = "jsonl", feature = "log", feature = "text"))]
 pub(crate) mod listing;
+#[cfg(any(feature = "chrome", feature = "perfetto"))]
+pub(crate) mod phases;
 pub(crate) mod profiles;
 pub(crate) mod sequence;
+#[cfg(any(feature = "chrome", feature = "perfetto"))]
+#[cfg_attr(
+    not(all(feature = "chrome", feature = "perfetto")),
+    allow(dead_code, reason = "each format has only some kinds of field")
+)]
+pub(crate) mod sketch;
 #[cfg(any(feature = "chrome", feature = "csv", feature = "jsonl", feature = "log", feature = "text"))]
 pub(crate) mod terminal;
 #[cfg(any(feature = "chrome", feature = "perfetto"))]

@@ -45,6 +45,9 @@ fn storage(format: &FormatInfo) -> &'static str {
 
 fn describe(format: &FormatInfo) -> String {
     let ways = match (format.reads, format.writes) {
+        (true, true) if format.is_timeline => {
+            "read, and written back without loss; other traces are written one-way"
+        }
         (true, true) => "read and written, without loss",
         (true, false) => "read only",
         (false, _) => "written only (one-way)",
@@ -78,6 +81,7 @@ fn as_json(format: &FormatInfo) -> serde_json::Value {
         "extensions": format.extensions,
         "reads": format.reads,
         "writes": format.writes,
+        "holds_any_trace": format.reads && format.writes && !format.is_timeline,
         "read_options": options(format.read_options),
         "write_options": options(format.write_options),
     })

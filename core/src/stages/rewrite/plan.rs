@@ -87,6 +87,13 @@ impl Planner<'_> {
                 (Some(Folding::NamedMaps), Role::Class) => vec![Step::Keep, search],
                 (Some(Folding::Maps | Folding::NamedMaps), _) => vec![search],
                 (Some(Folding::Pairs), Role::Payload) => vec![Step::Keep, Step::SearchPairs],
+                (Some(Folding::NamedPayload), Role::Class | Role::Payload) => {
+                    let mut others = scope.fields.split_off(1);
+                    let first = if scope.role == Role::Class { Step::Keep } else { search };
+                    let steps = [vec![first], self.fields(path, &mut others)].concat();
+                    scope.fields.append(&mut others);
+                    steps
+                }
                 _ => self.fields(path, &mut scope.fields),
             };
             if let (Some(text), Role::Payload) = (&mut changed.template, scope.role) {

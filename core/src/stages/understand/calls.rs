@@ -6,6 +6,7 @@ use super::{pairing::Order, tasks::Host};
 use crate::{
     data::Head,
     model::{StreamId, TraceId},
+    stages::nesting::Pile,
 };
 
 /// Entries that can be open in one thread. A further one stays an event of its own.
@@ -20,6 +21,7 @@ pub(super) enum Owner {
     Thread(Host, u64),
     Cpu(Host, u64),
     Stream(StreamId),
+    Pile(Pile),
 }
 
 /// An owner, and the track within it if there is one.
@@ -106,6 +108,8 @@ impl Calls {
             let key = (bond.realm, bond.pair, bond.key);
             let is_in_order = self.keyed.get(&key).is_some_and(|(_, call)| call.nanos <= nanos);
             is_in_order.then(|| self.keyed.remove(&key)).flatten()
+        } else if let Owner::Pile(pile) = bond.owner.0 {
+            self.take_from(pile, bond.key, nanos)
         } else {
             let Some(stack) = self.stacks.get_mut(&bond.owner) else { return Closed::Early };
             let matches = |(_, call): &(u64, Call)| {
@@ -124,6 +128,18 @@ impl Calls {
         self.open -= 1;
         self.bytes -= call.values.len();
         Closed::Call(call)
+    }
+
+    /// Takes the entry that an exit called `name` closes out of its pile. The others there stay open.
+    fn take_from(&mut self, pile: Pile, name: Option<u64>, nanos: i128) -> Option<(u64, Call)> {
+        let owner = (Owner::Pile(pile), None);
+        let stack = self.stacks.get_mut(&owner)?;
+        let depth = pile.find(name, stack.iter().map(|(_, call)| call.bond.key))?;
+        let call = (stack[depth].1.nanos <= nanos).then(|| stack.remove(depth));
+        if stack.is_empty() && matches!(pile, Pile::Key(..)) {
+            self.stacks.remove(&owner);
+        }
+        call
     }
 
     /// Gives up the calls of a thread that ends.

@@ -5,15 +5,17 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 use super::{
     calls::{Bond, Call, Calls, Closed, Owner, Realm},
     classes::Classes,
+    declared::Declared,
     library::{Library, Pairing},
     naming::Told,
-    pairing::Side,
+    pairing::{Order, Side},
     plan::{Added, Plan, is_about_task},
     tasks::{Host, Site, Tasks},
 };
 use crate::{
     data::{Batch, Event, Facts, Head, Slot, values::PutValues},
     model::{Fact, Phase, StreamId, Timebase},
+    stages::nesting::{Pile, name_of},
 };
 
 /// What is remembered between events.
@@ -32,6 +34,7 @@ pub(super) struct State {
     pub(super) lone: u64,
     calls: Calls,
     told: Told,
+    declared: Declared,
     /// By machine: the latest time so far, in nanoseconds.
     latest: Vec<Option<i128>>,
     /// Buffers of calls that have ended.
@@ -51,6 +54,12 @@ pub(super) type Plans = [Option<Box<Plan>>];
 
 fn plan_of<'a>(plans: &'a Plans, head: &Head) -> &'a Plan {
     plans[head.class.index()].as_ref().expect("its class was planned when it came")
+}
+
+/// `name`, or else the text that stands in the place of the number `id`.
+#[inline]
+fn or_label<'a>(name: &'a [u8], facts: &Facts<'a>, id: Fact) -> &'a [u8] {
+    if name.is_empty() && facts.id(id).is_some_and(Facts::is_made_up) { facts.text(id) } else { name }
 }
 
 pub(super) fn site_of(plan: &Plan, facts: &Facts<'_>, stream: StreamId) -> Site {
@@ -84,6 +93,9 @@ impl State {
                 self.tasks.rename(plan.host, tid, facts.text(Fact::TaskName));
             }
         }
+        if plan.phase == Phase::Declaration {
+            self.declare(plan, &facts);
+        }
         let realm = facts
             .id(Fact::Process)
             .map_or(Realm::Trace(plan.class.trace), |pid| Realm::Process(plan.host, pid));
@@ -108,13 +120,13 @@ impl State {
         }
         if let Some(pairing) = plan.pairing.as_ref().filter(|_| head.end.is_none()) {
             let Pairing { pair, order, .. } = *pairing;
-            let bond = Bond {
-                owner: (owner, facts.key(Fact::Track)),
-                realm,
-                pair,
-                order,
-                key: facts.key(Fact::Key),
+            let (owner, key) = match order {
+                Order::Named => {
+                    ((Owner::Pile(Pile::of(&plan.class, &facts)), None), name_of(&plan.class, &facts))
+                }
+                _ => ((owner, facts.key(Fact::Track)), facts.key(Fact::Key)),
             };
+            let bond = Bond { owner, realm, pair, order, key };
             let is_joined = match (nanos, pairing.side) {
                 (Some(nanos), Side::Entry) => {
                     let mut values = self.spare.pop().unwrap_or_default();
@@ -154,6 +166,17 @@ impl State {
         out.commit(Head { class: self.classes.plain(head.class, plan), ..head });
     }
 
+    #[cold]
+    fn declare(&mut self, plan: &Plan, facts: &Facts<'_>) {
+        self.declared.learn(plan.host, facts);
+        // On Linux, the scheduler's events are about the same threads.
+        if let Some(tid) = facts.id(Fact::Thread).or(facts.id(Fact::Process)).filter(|_| !plan.is_bare_metal)
+        {
+            let task = self.tasks.rename(plan.host, tid, facts.text(Fact::ThreadName));
+            task.process = facts.id(Fact::Process).or(task.process);
+        }
+    }
+
     /// Ends the calls and the runs that are still open, each with the last event of its machine.
     pub(super) fn finish(&mut self, plans: &Plans, out: &mut Batch) {
         self.calls.give_up_all();
@@ -191,7 +214,11 @@ impl State {
         let (tasks, host) = (&self.tasks, plan.host);
         let is_idle = |tid| tid == Some(0) && !plan.is_bare_metal;
         let process_of = |tid| if is_idle(tid) { tid } else { tasks.get(host, tid)?.process };
-        let process_name = |pid: Option<u64>| tasks.name(host, pid.filter(|&pid| pid != 0));
+        let declared = plan.is_timeline.then_some(&self.declared);
+        let process_name = |pid: Option<u64>| match declared.and_then(|it| it.process(host, pid)) {
+            Some(name) => name,
+            None => tasks.name(host, pid.filter(|&pid| pid != 0)),
+        };
         let own = tasks.get(host, tid);
         let pid = facts.id(Fact::Process).or(if is_idle(tid) { tid } else { own.and_then(|it| it.process) });
         let task = || facts.id(Fact::Task);
@@ -200,13 +227,16 @@ impl State {
             Fact::Process => Added::Id(pid),
             Fact::Thread => Added::Id(tid),
             Fact::TaskProcess => Added::Id(task_pid()),
-            Fact::ProcessName => Added::Name(process_name(pid)),
+            Fact::ProcessName => Added::Name(or_label(process_name(pid), facts, Fact::Process)),
             Fact::TaskProcessName => Added::Name(process_name(task_pid())),
             Fact::TaskName => Added::Name(tasks.name(host, task())),
             _ => Added::Name(match facts.text(Fact::ThreadName) {
                 // Every CPU has an idle task of its own, under the one number.
                 [] if is_idle(tid) => b"swapper",
-                [] => own.map_or(&[], |it| &it.name),
+                [] => match declared.and_then(|it| it.thread(host, pid, tid)) {
+                    Some(name) => name,
+                    None => or_label(own.map_or(&[], |it| &it.name), facts, Fact::Thread),
+                },
                 stated => stated,
             }),
         });

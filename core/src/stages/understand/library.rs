@@ -33,6 +33,13 @@ pub(super) struct Pairing {
     pub(super) namer: Option<Namer>,
 }
 
+impl Pairing {
+    /// Whether its class says so itself, and no rule does.
+    pub(super) fn is_stated(&self) -> bool {
+        self.pair == STATED
+    }
+}
+
 pub(super) struct Library {
     /// The user's, then the built-in ones.
     profiles: Vec<Profile>,
@@ -114,8 +121,9 @@ impl Library {
             }
         };
         // Only the user knows better than a class that states what it means.
-        let tables =
-            self.active(class.trace).filter(|&(index, _)| index < self.users || class.semantics.is_none());
+        let says_only_unread = |own: &Semantics| own.facts.is_empty() && !own.unread.is_empty();
+        let is_silent = class.semantics.as_deref().is_none_or(says_only_unread);
+        let tables = self.active(class.trace).filter(|&(index, _)| index < self.users || is_silent);
         let rules = tables.clone().flat_map(|(_, table)| &table.events);
         if let Some(rule) = rules.into_iter().find(|rule| self.fits(rule, class)) {
             add(&mut semantics, &rule.facts);

@@ -5,6 +5,7 @@
 
 mod calls;
 mod classes;
+mod declared;
 mod events;
 mod library;
 mod mismatches;
@@ -16,6 +17,7 @@ mod tasks;
 
 use std::{
     collections::{BTreeMap, VecDeque},
+    path::Path,
     sync::Arc,
 };
 
@@ -28,7 +30,7 @@ use self::{
     plan::{Plan, Setting, Sources, is_about_task},
     tasks::Host,
 };
-use super::{Filter, window::TimeWindow};
+use super::{ByTime, Filter, Ties, window::TimeWindow};
 use crate::{
     data::{Batch, Entry, Finder},
     diagnostics::{Error, Report, Result, codes},
@@ -59,7 +61,20 @@ pub struct Understand {
     sources: Sources,
     joins: bool,
     for_timeline: bool,
+    /// Present if the input is a timeline.
+    sorting: Option<Sorting>,
+    /// The bytes that notes have carried outside the events.
+    noted_bytes: u64,
     report: Report,
+}
+
+/// A timeline is sorted before it is understood. Spans are made at their ends, so they are sorted once more.
+struct Sorting {
+    input: ByTime,
+    output: ByTime,
+    /// Whether the trace has anything to join.
+    has_pairs: bool,
+    is_input_done: bool,
 }
 
 #[derive(Default)]
@@ -89,6 +104,8 @@ impl Understand {
             sources: BTreeMap::new(),
             joins: filter.joins(),
             for_timeline: filter.for_timeline,
+            sorting: None,
+            noted_bytes: 0,
             report: report.clone(),
         })
     }
@@ -96,6 +113,22 @@ impl Understand {
     /// The schema of what it has passed on so far.
     pub fn schema(&self) -> &Arc<Schema> {
         &self.state.classes.schema
+    }
+
+    /// Makes it sort its input, if that has a timeline. It has to have been adapted, and given no event yet.
+    pub fn sort_timelines(&mut self, temp_dir: &Path, threads: usize) {
+        // The classes so far have been noticed already.
+        let has_pairs = self.joins && !self.plans.is_empty();
+        let [input, output] = [(); 2].map(|()| ByTime::new(Ties::ParentsFirst, temp_dir, threads));
+        self.sorting =
+            self.before.has_timeline().then_some(Sorting { input, output, has_pairs, is_input_done: false });
+    }
+
+    /// Lets it leave out the events of a timeline that lie outside `window`.
+    pub(crate) fn skip_outside(&mut self, window: Option<TimeWindow>) {
+        if let Some(sorting) = &mut self.sorting {
+            sorting.input.window = window;
+        }
     }
 
     /// Passes events on at once. Those before a CPU's first switch are then of no known thread.
@@ -118,6 +151,7 @@ impl Understand {
                 Fact::TaskName | Fact::TaskProgram | Fact::PreviousName | Fact::ThreadName => {
                     Fact::ThreadName
                 }
+                Fact::ProcessName | Fact::Track if semantics.phase == Phase::Declaration => Fact::ThreadName,
                 _ => continue,
             };
             self.sources.entry(told).or_default().insert(path.clone());
@@ -127,6 +161,9 @@ impl Understand {
             || !semantics.joins.is_empty()
             || self.joins && semantics.facts.contains_key(&Fact::Track)
             || self.joins && self.library.pairing(class, &semantics).is_some();
+        if let Some(sorting) = self.sorting.as_mut().filter(|it| self.joins && !it.has_pairs) {
+            sorting.has_pairs = self.library.pairing(class, &semantics).is_some();
+        }
         if semantics.phase == Phase::Switch {
             let finder = Finder::of(class, &semantics);
             let is_short =
@@ -146,6 +183,7 @@ impl Understand {
                 id_type: self.schedulers.get(&host),
                 joins: self.joins,
                 for_timeline: self.for_timeline,
+                is_timeline: self.before.is_timeline(class.trace),
                 sources: &self.sources,
             };
             self.plans[id.index()] = Some(Box::new(Plan::new(class, &mut self.library, setting)));
@@ -173,6 +211,54 @@ impl Understand {
         self.held = held;
     }
 
+    /// Replaces `batch` with what it and those before it give.
+    fn take(&mut self, batch: &mut Batch) {
+        if let Some(survey) = &mut self.survey {
+            batch.entries().for_each(|entry| survey.add(entry));
+            // A copy takes only the memory that it needs, however small the batch.
+            self.held.push_back(batch.clone());
+            if !survey.is_full() {
+                return batch.clear();
+            }
+            self.end_survey();
+        } else {
+            self.held.push_back(std::mem::replace(batch, std::mem::take(&mut self.spare)));
+        }
+        batch.clear();
+        // Two for one, until the survey's batches are gone.
+        self.pass_oldest(batch);
+        self.pass_oldest(batch);
+    }
+
+    /// Fills the empty `batch` with some of what is left after the last event.
+    fn take_rest(&mut self, batch: &mut Batch) {
+        self.end_survey();
+        while batch.is_empty() && !self.held.is_empty() {
+            self.pass_oldest(batch);
+        }
+        if batch.is_empty() {
+            self.state.finish(&self.plans, batch);
+        }
+    }
+
+    fn drain_sorted(&mut self, sorting: &mut Sorting, batch: &mut Batch) -> Result<()> {
+        while !sorting.is_input_done {
+            sorting.input.fill(batch)?;
+            if batch.is_empty() {
+                self.take_rest(batch);
+                sorting.is_input_done = batch.is_empty();
+            } else {
+                self.take(batch);
+            }
+            if sorting.has_pairs {
+                sorting.output.push(batch, &self.state.classes.schema)?;
+            } else if !batch.is_empty() {
+                return Ok(());
+            }
+        }
+        sorting.output.fill(batch)
+    }
+
     /// Appends to `out` what the oldest held batch gives.
     fn pass_oldest(&mut self, out: &mut Batch) {
         let Some(batch) = self.held.pop_front() else { return };
@@ -183,7 +269,10 @@ impl Understand {
                     self.state.take(event, &self.plans, &self.library, out);
                 }
                 // Packets and what only hints describe have no place in a trace with other events.
-                Entry::Mark(mark) if matches!(mark.kind, MarkKind::Boundary | MarkKind::Note) => {}
+                Entry::Mark(mark) if mark.kind == MarkKind::Boundary => {}
+                Entry::Mark(mark) if mark.kind == MarkKind::Note => {
+                    self.noted_bytes += mark.count.unwrap_or(0)
+                }
                 Entry::Mark(mark) => {
                     self.state.tasks.doubt(mark.stream);
                     let mut mark = mark.clone();
@@ -212,12 +301,13 @@ impl Survey {
 impl Stage for Understand {
     fn describe(&self) -> String {
         let joining = if self.joins { ", and join entries and exits into spans" } else { "" };
-        format!("find each event's thread{joining}")
+        let sorting = if self.sorting.is_some() { "sort by time, " } else { "" };
+        format!("{sorting}find each event's thread{joining}")
     }
 
     fn effects(&self) -> Effects {
         Effects {
-            holds_events: self.joins,
+            holds_events: self.joins || self.sorting.is_some(),
             needs_trace_order: true,
             needs_history: true,
             ..Effects::default()
@@ -243,34 +333,21 @@ impl Stage for Understand {
     }
 
     fn process(&mut self, batch: &mut Batch) -> Result<Flow> {
-        if let Some(survey) = &mut self.survey {
-            batch.entries().for_each(|entry| survey.add(entry));
-            // A copy takes only the memory that it needs, however small the batch.
-            self.held.push_back(batch.clone());
-            if !survey.is_full() {
-                batch.clear();
-                return Ok(Flow::Continue);
-            }
-            self.end_survey();
-        } else {
-            self.held.push_back(std::mem::replace(batch, std::mem::take(&mut self.spare)));
+        match &mut self.sorting {
+            Some(sorting) => sorting.input.push(batch, &self.before)?,
+            None => self.take(batch),
         }
-        batch.clear();
-        // Two for one, until the survey's batches are gone.
-        self.pass_oldest(batch);
-        self.pass_oldest(batch);
         Ok(Flow::Continue)
     }
 
     fn drain(&mut self, batch: &mut Batch) -> Result<()> {
-        self.end_survey();
-        while batch.is_empty() && !self.held.is_empty() {
-            self.pass_oldest(batch);
-        }
-        if batch.is_empty() {
-            self.state.finish(&self.plans, batch);
-        }
-        Ok(())
+        let Some(mut sorting) = self.sorting.take() else {
+            self.take_rest(batch);
+            return Ok(());
+        };
+        let outcome = self.drain_sorted(&mut sorting, batch);
+        self.sorting = Some(sorting);
+        outcome
     }
 
     fn finish(&mut self) -> Result<()> {
@@ -281,6 +358,12 @@ impl Stage for Understand {
         ];
         for (count, what) in counts.into_iter().filter(|(count, _)| *count > 0) {
             self.report.warn(Error::invalid(codes::UNPAIRED, format!("before any filter, {count} {what}")));
+        }
+        if self.noted_bytes > 0 {
+            let cause =
+                format!("{} bytes that the input has outside its events are left out", self.noted_bytes);
+            let remedy = "`tracebridge info` names them; the input's own format keeps them";
+            self.report.warn(Error::invalid(codes::NOT_KEPT, cause).remedy(remedy));
         }
         self.library.unmatched(&self.before).into_iter().for_each(|warning| self.report.warn(warning));
         Ok(())

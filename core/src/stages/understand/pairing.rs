@@ -19,6 +19,9 @@ pub(super) enum Order {
     Single,
     /// They are joined by their key, in any order and across threads.
     Any,
+    /// As in a timeline, by their piles and names.
+    #[serde(skip)]
+    Named,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

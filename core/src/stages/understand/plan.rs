@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     library::{Library, Pairing},
     naming::TableId,
+    pairing::Order,
     tasks::Host,
 };
 use crate::{
@@ -35,6 +36,8 @@ pub(super) struct Setting<'a> {
     pub(super) id_type: Option<&'a Type>,
     pub(super) joins: bool,
     pub(super) for_timeline: bool,
+    /// Whether its trace is a timeline itself.
+    pub(super) is_timeline: bool,
     pub(super) sources: &'a Sources,
 }
 
@@ -46,6 +49,7 @@ pub(super) struct Plan {
     pub(super) phase: Phase,
     pub(super) host: Host,
     pub(super) is_bare_metal: bool,
+    pub(super) is_timeline: bool,
     pub(super) pairing: Option<Pairing>,
     pub(super) tellings: Vec<(TableId, Finder)>,
     /// Whether thread ids have only 32 bits.
@@ -91,10 +95,13 @@ impl Plan {
     pub(super) fn new(original: &Class, library: &mut Library, setting: Setting<'_>) -> Self {
         let mut semantics = library.semantics(original);
         semantics.bare_metal |= library.is_bare_metal(original.trace);
-        let Setting { host, id_type, joins, for_timeline, sources } = setting;
+        let Setting { host, id_type, joins, for_timeline, is_timeline, sources } = setting;
         let is_bare_metal = semantics.bare_metal;
-        let pairing =
+        let mut pairing =
             (joins && semantics.joins.is_empty()).then(|| library.pairing(original, &semantics)).flatten();
+        if let Some(pairing) = pairing.as_mut().filter(|pairing| is_timeline && pairing.is_stated()) {
+            pairing.order = Order::Named;
+        }
         let mut read = semantics.clone();
         if let Some(pairing) = &pairing {
             read.facts.remove(&Fact::Key);
@@ -108,12 +115,18 @@ impl Plan {
         }
         let mut class = Class { hints: Hints::default(), ..original.clone() };
         let (mut hidden, mut contexts) = (Vec::new(), Vec::new());
-        if let Some(id_type) = id_type.filter(|_| has_cpu || finder.has(Fact::Thread)) {
+        let id_type = id_type.filter(|_| has_cpu || finder.has(Fact::Thread));
+        // A timeline's events have their ids, and lack only the names that it declares.
+        let is_named = is_timeline && (finder.has(Fact::Thread) || finder.has(Fact::Process));
+        let is_of_process =
+            !finder.has(Fact::Thread) && (finder.has(Fact::Key) || semantics.phase == Phase::Counter);
+        let is_wanted = |fact| id_type.is_some() || fact == Fact::ThreadName && !is_of_process;
+        if (id_type.is_some() || is_named) && semantics.phase != Phase::Declaration {
             let mut add = |fact, name: &str, role, added: &mut Vec<Fact>| {
                 let is_id = matches!(fact, Fact::Process | Fact::Thread | Fact::TaskProcess);
                 let fields = scope_of(&mut class, role);
                 let at = if role == Role::Hidden { added.len() } else { fields.len() };
-                fields.insert(at, Field::new(name, if is_id { id_type.clone() } else { Type::Text }));
+                fields.insert(at, Field::new(name, id_type.filter(|_| is_id).cloned().unwrap_or(Type::Text)));
                 semantics.facts.insert(fact, format!("context.{name}"));
                 let told = match fact {
                     Fact::Thread => Fact::Thread,
@@ -125,7 +138,7 @@ impl Plan {
             };
             let has =
                 |name| original.fields().any(|(role, field)| role != Role::Payload && field.name == name);
-            for (fact, name) in CONTEXTS.into_iter().filter(|(_, name)| !has(*name)) {
+            for (fact, name) in CONTEXTS.into_iter().filter(|&(fact, name)| !has(name) && is_wanted(fact)) {
                 add(fact, name, Role::Stream, &mut contexts);
             }
             for (fact, name) in HIDDEN.into_iter().filter(|&(fact, _)| for_timeline && !finder.has(fact)) {
@@ -138,7 +151,8 @@ impl Plan {
             .map(|fact| finder.field_of(fact));
         let outside = original.fields().enumerate().filter(|(_, (role, _))| *role != Role::Payload);
         let own_contexts = outside.map(|(index, (role, field))| {
-            (field.clone(), role != Role::Hidden && !told.contains(&Some(index)))
+            let is_of_format = read.is_of_format(&Semantics::path(role, &field.name));
+            (field.clone(), role != Role::Hidden && !told.contains(&Some(index)) && !is_of_format)
         });
         let phase = semantics.phase;
         class.semantics = Some(Box::new(semantics));
@@ -147,6 +161,7 @@ impl Plan {
             phase,
             host,
             is_bare_metal,
+            is_timeline,
             pairing,
             tellings: library.tellings(original),
             has_short_ids: id_type == Some(&Type::signed(32)),

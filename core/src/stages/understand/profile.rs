@@ -194,6 +194,11 @@ impl Table {
                     return Err(bad(cause).remedy("add `is = \"switch\"`, or another kind"));
                 }
                 Phase::Plain | Phase::Begin | Phase::End | Phase::Death => continue,
+                Phase::Declaration | Phase::Opaque => {
+                    let cause =
+                        format!("only a source can say that `{}` is of that kind", rule.name.0.join("`, `"));
+                    return Err(bad(cause));
+                }
                 _ => (&[Fact::Task], "`task`"),
             };
             if !needed.iter().any(|fact| rule.facts.contains_key(fact)) {

@@ -1,7 +1,7 @@
 //! Chooses the key under which each field of a class is shown.
 
 use tracebridge_core::{
-    Finder,
+    Finder, Folding,
     json::unique_keys,
     model::{Base, Class, Fact, Field, Role, Semantics, Type},
 };
@@ -19,7 +19,7 @@ pub(super) struct Argument {
 }
 
 /// An argument for each field of `class`. The payload has the first claim to a key.
-pub(super) fn arguments(class: &Class, finder: &Finder) -> Vec<Argument> {
+pub(super) fn arguments(class: &Class, semantics: &Semantics, finder: &Finder) -> Vec<Argument> {
     let template = String::from_utf8_lossy(class.template.as_deref().unwrap_or_default());
     let mut placeholders = placeholders(&template);
     let (mut arguments, mut shown) = (Vec::new(), Vec::new());
@@ -27,7 +27,9 @@ pub(super) fn arguments(class: &Class, finder: &Finder) -> Vec<Argument> {
         let mut argument = Argument { key: None, ty: field.ty.clone(), is_candidate: role == Role::Payload };
         let placeholder = if role == Role::Payload { placeholders.next() } else { None };
         let name = placeholder.and_then(|placeholder| placeholder.describe(field, &mut argument));
-        if role != Role::Hidden && !is_shown_otherwise(finder, index, role) {
+        let is_of_format = semantics.is_of_format(&Semantics::path(role, &field.name));
+        let is_own_name = role == Role::Class && field.name == Folding::NAME;
+        if role != Role::Hidden && !is_of_format && !is_own_name && !is_shown_otherwise(finder, index, role) {
             shown.push((role != Role::Payload, index, name.unwrap_or(&field.name)));
         }
         arguments.push(argument);

@@ -3,7 +3,8 @@
 use tracebridge_core::{
     LabelIndex,
     digits::put_wide,
-    model::{ClassId, Type},
+    dynamic::{self, DynamicCursor},
+    model::{ClassId, Link, Type},
 };
 
 /// Spells a timeline in the bytes of one format. Tracks are described before they are drawn on.
@@ -28,6 +29,9 @@ pub(crate) trait Canvas: Send + 'static {
 
     /// Gives a counter's track a finite value.
     fn count(&mut self, track: Track, name: &str, time: u64, value: Number);
+
+    /// Adds a point to the arrow `id`. The viewer ties it to what is open on the track, or to what comes next.
+    fn link(&mut self, track: Track, time: u64, link: Link, id: u64, content: &Content<'_>);
 
     /// Says what the scheduler did on a machine's CPU.
     fn schedule(&mut self, _machine: u32, _cpu: u32, _time: u64, _change: &Scheduling<'_>) {}
@@ -92,7 +96,7 @@ pub(crate) struct Content<'a> {
     pub event: Option<(&'a Look, &'a [u8])>,
     /// Further arguments.
     pub notes: &'a [(&'static str, &'a str)],
-    pub flow: Option<Flow>,
+    pub flows: &'a [Flow],
 }
 
 /// An arrow through all drawings that have its id.
@@ -165,6 +169,22 @@ pub(crate) struct Task<'a> {
     pub name: &'a [u8],
     /// On the kernel's own scale, where 120 is normal.
     pub priority: i64,
+}
+
+/// The letter by which viewers know a point of an arrow.
+pub(crate) fn link_letter(link: Link) -> u8 {
+    match link {
+        Link::Start => b's',
+        Link::Step => b't',
+        _ => b'f',
+    }
+}
+
+/// The members of the field `key`, if that is a map without a name, which stands for its whole scope.
+pub(crate) fn spliced<'a>(key: &str, packed: &'a [u8]) -> Option<impl Iterator<Item = (&'a [u8], &'a [u8])>> {
+    let mut cursor = DynamicCursor::new(packed);
+    let count = cursor.map("fields").ok().filter(|_| key.is_empty())?;
+    Some((0..count).map_while(move |_| Some((dynamic::text(cursor.skip()?).unwrap_or(b"_"), cursor.skip()?))))
 }
 
 /// Writes the labels of an integer and then its number, as in `PUT (2)`. Returns false if it has

@@ -2,7 +2,7 @@
 
 use tracebridge_core::{
     ByClass, Finder, Options, Report, Result,
-    model::{Class, ClassId, Schema, Semantics},
+    model::{Class, ClassId, Field, Role, Schema, Semantics},
 };
 
 use super::{
@@ -10,6 +10,7 @@ use super::{
     arguments::{arguments, split_off_exit},
     counters::{Counters, Picker},
     places::Host,
+    series::Series,
     survey::Survey,
 };
 
@@ -19,6 +20,11 @@ pub(super) struct Plan {
     pub semantics: Semantics,
     pub finder: Finder,
     pub host: Host,
+    /// Whether its trace is a timeline itself.
+    pub is_timeline: bool,
+    pub series: Series,
+    /// Whether its events carry something that no other format can show.
+    pub has_unread: bool,
     pub picker: Picker,
     /// For the numbers of a span's exit, which hold from its end on.
     pub exit_picker: Picker,
@@ -58,7 +64,7 @@ fn compile(schema: &Schema, id: ClassId, counters: &mut Counters) -> Plan {
     let class = &schema[id];
     let semantics = class.semantics.as_deref().cloned().unwrap_or_default();
     let finder = Finder::of(class, &semantics);
-    let arguments = arguments(class, &finder);
+    let arguments = arguments(class, &semantics, &finder);
     // Counters go by the names that the events had before they were joined.
     let (own, exit) =
         if semantics.joins.len() == 2 { split_off_exit(&arguments) } else { (&arguments[..], Vec::new()) };
@@ -71,7 +77,19 @@ fn compile(schema: &Schema, id: ClassId, counters: &mut Counters) -> Plan {
         fields: arguments.into_iter().map(|argument| (argument.key, argument.ty)).collect(),
         notes: notes(class),
     };
-    Plan { look, semantics, finder, host: schema.host_of(class.trace), picker, exit_picker }
+    let is_unread =
+        |(role, field): (Role, &Field)| semantics.unread.contains(&Semantics::path(role, &field.name));
+    Plan {
+        look,
+        finder,
+        host: schema.host_of(class.trace),
+        is_timeline: schema.is_timeline(class.trace),
+        series: Series::of(class, &semantics),
+        has_unread: class.fields().any(is_unread),
+        semantics,
+        picker,
+        exit_picker,
+    }
 }
 
 fn notes(class: &Class) -> Vec<(&'static str, String)> {

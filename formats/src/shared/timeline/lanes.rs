@@ -2,7 +2,7 @@
 //! bounded memory.
 //!
 //! A viewer sorts begins and ends by time, and leaves ties in file order. So a span may share its
-//! start only with a parent that was written before it, and its end only with a child that was.
+//! start only with a parent that was written before it. Ends are all alike, so it may share that with either.
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
@@ -59,6 +59,13 @@ impl Lanes {
         track
     }
 
+    /// The track and the start of the innermost span that is open at `time`, if one is remembered.
+    pub fn open_at(&self, time: u64) -> Option<(Track, u64)> {
+        let spans = self.nesting.iter().flat_map(|lane| lane.spans.iter().map(|span| (span, lane.track)));
+        let open = spans.filter(|(span, _)| (span.start..span.end).contains(&time));
+        open.max_by_key(|(span, _)| (!span.is_solid, span.start)).map(|(span, track)| (track, span.start))
+    }
+
     /// Takes a lane that is free from `start` on.
     fn borrow(&mut self, start: u64) -> Option<Track> {
         self.plain.peek().filter(|Reverse((free_from, _))| *free_from <= start)?;
@@ -76,7 +83,8 @@ impl Lanes {
 impl Lane {
     fn has_room_for(&self, new: Span) -> bool {
         let is_apart = |old: &Span| old.end <= new.start || new.end < old.start;
-        let is_parent = |old: &Span| !old.is_solid && old.start <= new.start && new.end < old.end;
+        let is_parent =
+            |old: &Span| !old.is_solid && old.start <= new.start && new.start < old.end && new.end <= old.end;
         let is_child = |old: &Span| new.covers(old) && old.height < HIGHEST;
         new.start >= self.latest_end
             || self.spans.iter().rev().all(|old| is_apart(old) || is_child(old) || is_parent(old))
@@ -137,6 +145,7 @@ mod tests {
     fn only_spans_that_would_not_nest_leave_the_first_lane() {
         assert_eq!(place_all(&[(2, 3), (4, 9), (1, 9), (9, 12)]), [0; 4], "children first");
         assert_eq!(place_all(&[(1, 9), (1, 3), (3, 8), (4, 5)]), [0; 4], "parents first");
+        assert_eq!(place_all(&[(1, 9), (1, 9), (4, 9), (9, 12)]), [0; 4], "one end for all");
         assert_eq!(place_all(&[(5, 15), (10, 20), (15, 16)]), [0, 1, 0], "crossing");
         assert_eq!(place_all(&[(1, 3), (1, 9)]), [0, 1], "a late parent with the same start");
     }

@@ -15,8 +15,11 @@ mod lanes;
 mod names;
 mod painter;
 mod places;
+mod rows;
 mod scheduler;
+mod series;
 mod sheet;
+mod stated;
 mod survey;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -51,6 +54,11 @@ pub(crate) fn check_options(context: &WriteContext) -> Result<()> {
     understanding(context).map(drop)
 }
 
+/// Whether an option asks for what only the view does.
+pub(crate) fn is_asked_for(context: &WriteContext) -> bool {
+    OPTIONS.iter().any(|option| context.options.text(option.name).is_some())
+}
+
 /// The stage that finds threads and spans, unless that has run before the filters.
 fn understanding(context: &WriteContext) -> Result<Option<Understand>> {
     let mut filter = Filter::default();
@@ -64,12 +72,18 @@ fn understanding(context: &WriteContext) -> Result<Option<Understand>> {
 pub(crate) fn sink<C: Canvas>(
     canvas: C,
     output: Box<dyn Write + Send>,
+    schema: &Arc<Schema>,
     context: &WriteContext,
 ) -> Result<Box<dyn Sink>> {
+    let mut stage = understanding(context)?;
+    if let Some(stage) = &mut stage {
+        stage.adapt(schema)?;
+        stage.sort_timelines(&context.temp_dir, context.threads);
+    }
     let classes = Classes::new(&context.options)?;
     let (survey, report) = (Some(Survey::default()), context.report.clone());
     Ok(Box::new(Timeline {
-        stage: understanding(context)?,
+        stage,
         survey,
         held: Vec::new(),
         classes,

@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use tracebridge_core::model::{Schema, StreamId, TraceId};
+use tracebridge_core::{
+    Facts,
+    model::{Schema, StreamId, TraceId},
+};
 
 use super::places::{Group, Place};
 
@@ -25,7 +28,11 @@ pub(super) fn place_name(place: Place, given: &[u8], schema: &Schema, has_id: bo
 
 pub(super) fn group_name(group: Group, given: &[u8], schema: &Schema, has_id: bool) -> String {
     match group {
-        Group::Process(_, pid) => numbered(given, "process", pid, has_id),
+        // The ranks of one run have the same names, and often the same numbers.
+        Group::Process(host, pid) => match schema.label_of(host).filter(|_| schema.is_timeline(host)) {
+            Some(trace) => format!("{trace}: {}", numbered(given, "process", pid, has_id)),
+            None => numbered(given, "process", pid, has_id),
+        },
         Group::Cpus(host) => format!("CPUs of {}", trace_name(schema, host, &["hostname", "host"])),
         Group::Stream(stream) => stream_name(schema, stream),
         Group::Trace(trace) => trace_name(schema, trace, &["procname"]),
@@ -34,6 +41,9 @@ pub(super) fn group_name(group: Group, given: &[u8], schema: &Schema, has_id: bo
 
 /// A name that tells the real number, unless the viewer is given that.
 fn numbered(name: &[u8], noun: &str, id: u64, viewer_has_id: bool) -> String {
+    if Facts::is_made_up(id) && !name.is_empty() {
+        return text(name).into_owned();
+    }
     // So large a number is an address.
     let id = if id >= 1 << 24 { format!("{id:#x}") } else { id.to_string() };
     match (text(name), viewer_has_id) {

@@ -1,21 +1,20 @@
 //! Draws each event and mark: finds its place and its time, and gives it a shape.
 
-use std::hash::BuildHasher;
-
-use rustc_hash::FxBuildHasher;
 use tracebridge_core::{
     Batch, Entry, Event, Facts, Report,
-    model::{Fact, Mark, MarkKind, Phase, Schema, TraceId},
+    model::{Fact, Mark, MarkKind, Phase, Schema, StreamId, TraceId},
 };
 
 use super::{
-    Canvas, Content, Flow, Number, Opening, Shape, TrackKind,
+    Canvas, Content, Flow, Opening, Shape,
     classes::{Classes, Plan},
     counters::Counters,
     names,
     places::Place,
+    rows::Rows,
     scheduler::{Decision, Scheduler},
     sheet::Sheet,
+    stated::{Drawing, Unread, count, find_flows},
     survey::{Survey, is_loss},
     times::Times,
     tracks::{CounterKey, Naming, Thread, Tracks},
@@ -23,8 +22,6 @@ use super::{
 
 /// Each has its own table of names in the output.
 const MOST_MACHINES: usize = 64;
-/// Counters that one thread can state. Further ones are drawn as instants.
-const MOST_COUNTERS: usize = 1 << 14;
 
 /// Everything that is remembered between events.
 pub(super) struct Painter<C> {
@@ -32,6 +29,10 @@ pub(super) struct Painter<C> {
     tracks: Tracks,
     scheduler: Scheduler,
     times: Times,
+    rows: Rows,
+    unread: Unread,
+    /// Those of the event at hand.
+    flows: Vec<Flow>,
     has_several_streams: bool,
 }
 
@@ -63,6 +64,9 @@ impl<C: Canvas> Painter<C> {
             tracks: Tracks::default(),
             scheduler: Scheduler::default(),
             times: Times::default(),
+            rows: Rows::default(),
+            unread: Unread::default(),
+            flows: Vec::new(),
             has_several_streams: false,
         }
     }
@@ -104,6 +108,7 @@ impl<C: Canvas> Painter<C> {
 
     pub fn finish(&mut self, report: &Report) {
         self.times.warn(report);
+        self.unread.warn(report);
         self.scheduler.finish(&mut self.sheet);
         self.sheet.canvas.finish();
     }
@@ -111,6 +116,12 @@ impl<C: Canvas> Painter<C> {
     #[inline]
     fn draw_event(&mut self, schema: &Schema, event: Event<'_>, plan: &Plan, counters: &Counters) {
         let (head, facts, phase) = (event.head, plan.finder.read(event.values), plan.semantics.phase);
+        if plan.has_unread {
+            self.unread.add(plan);
+        }
+        if matches!(phase, Phase::Declaration | Phase::Opaque) {
+            return;
+        }
         let (time, true_time) = match head.time {
             Some(raw) => self.times.drawn(schema, head.stream, raw),
             None => (self.times.untimed(), None),
@@ -136,14 +147,20 @@ impl<C: Canvas> Painter<C> {
             facts.word(Fact::Unfinished).filter(|&is| is != 0).map(|_| "its exit is not in the trace"),
         );
         let name = Some(facts.text(Fact::Name)).filter(|name| !name.is_empty()).map(String::from_utf8_lossy);
+        find_flows(plan, &facts, &mut self.flows);
         let content = Content {
             name: name.as_deref(),
             event: Some((&plan.look, event.values)),
             notes: notes.all(),
-            flow: flow(&facts),
+            flows: &self.flows,
         };
 
-        let (place, naming) = locate(schema, event, plan, &facts, time);
+        let drawing = Drawing { plan, facts: &facts, values: event.values, content: &content, time };
+        let (mut place, mut naming) = locate(schema, event, plan, &facts, time);
+        if plan.is_timeline {
+            let end = end.map_or(time, |(end, _)| end);
+            relocate(drawing, end, event.head.stream, &mut self.rows, (&mut place, &mut naming));
+        }
         let (thread, sheet) = (self.tracks.thread(place, naming, &mut self.sheet), &mut self.sheet);
         let is_alone = !self.has_several_streams && matches!(place, Place::Stream(_));
         let mut plot = |time, counter, value| {
@@ -159,21 +176,15 @@ impl<C: Canvas> Painter<C> {
         plan.picker.each(event.values, |counter, value| plot(time, counter, value));
         plan.exit_picker
             .each(event.values, |counter, value| plot(end.map_or(time, |(end, _)| end), counter, value));
-        let value = stated_value(plan, &facts)
-            .filter(|_| phase == Phase::Counter && thread.counters.len() < MOST_COUNTERS);
-        match (end, value) {
+        let is_plotted = drawing.plot(thread, sheet);
+        match (end, plan.semantics.link) {
             (Some((end, _)), _) => draw_span(thread, sheet, time, end, &content),
-            (None, Some(value)) => {
-                let name = content.name.unwrap_or(&plan.look.name);
-                count(
-                    thread,
-                    sheet,
-                    CounterKey::Stated(FxBuildHasher.hash_one(name)),
-                    |_| name.to_owned(),
-                    (time, value),
-                );
+            (None, Some(link)) => drawing.link(link, thread, sheet),
+            (None, None) if is_plotted => {}
+            (None, None) => {
+                thread.last_instant = Some(time);
+                sheet.canvas.draw(thread.track, time, Shape::Instant, &content);
             }
-            (None, None) => sheet.canvas.draw(thread.track, time, Shape::Instant, &content),
         }
     }
 
@@ -228,33 +239,36 @@ fn locate<'a>(
             process: facts.text(Fact::ProcessName),
             time,
             is_birth: false,
+            is_declared: plan.is_timeline,
         },
     )
 }
 
-#[inline]
-fn flow(facts: &Facts<'_>) -> Option<Flow> {
-    let ending = facts.key(Fact::FlowEnd).map(|id| Flow { id, ends: true });
-    ending.or_else(|| facts.key(Fact::Flow).map(|id| Flow { id, ends: false }))
-}
-
-fn stated_value(plan: &Plan, facts: &Facts<'_>) -> Option<Number> {
-    Number::of(plan.finder.type_of(Fact::Value)?, facts.word(Fact::Value)?)
-}
-
-/// Gives a value to a counter of `thread`. `name` makes the name of its track from the thread's.
-fn count<C: Canvas>(
-    thread: &mut Thread,
-    sheet: &mut Sheet<C>,
-    key: CounterKey,
-    name: impl FnOnce(&str) -> String,
-    (time, value): (u64, Number),
+/// Moves a timeline's counter to its thread or process, and a span with a key to a row.
+fn relocate<'a>(
+    Drawing { plan, facts, time, .. }: Drawing<'a>,
+    end: u64,
+    stream: StreamId,
+    rows: &mut Rows,
+    (place, naming): (&mut Place, &mut Naming<'a>),
 ) {
-    let (track, name) = thread.counters.entry(key).or_insert_with(|| {
-        let name = name(&thread.name);
-        (sheet.add(thread.track, TrackKind::Counter(thread.track), &name), name)
-    });
-    sheet.canvas.count(*track, name, time, value);
+    let (host, pid, tid) = (plan.host, facts.id(Fact::Process), facts.id(Fact::Thread));
+    if plan.semantics.phase == Phase::Counter {
+        *place = pid.or(tid).map_or(Place::Stream(stream), |pid| Place::Thread {
+            host,
+            pid,
+            tid: tid.unwrap_or(pid),
+        });
+        naming.thread = facts.text(Fact::ThreadName);
+    } else if let Some(key) = facts.key(Fact::Key).filter(|_| plan.semantics.link.is_none()) {
+        let names = [facts.text(Fact::Track), facts.text(Fact::Name), plan.look.name.as_bytes()];
+        let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or_default();
+        let (row, is_turn) = rows.place((host, key), pid, name, time, end);
+        *place =
+            row.pid.map_or(Place::Substream(stream, row.id), |pid| Place::Track { host, pid, key: row.id });
+        // What lies inside a span names neither its row nor that row's process.
+        *naming = if is_turn { Naming { thread: name, ..*naming } } else { Naming::none(naming.schema) };
+    }
 }
 
 fn draw_span<C: Canvas>(

@@ -64,8 +64,14 @@ impl<'a> Decision<'a> {
         let Self { schema, plan, facts, time, .. } = self;
         let is_birth = plan.semantics.phase == Phase::Birth && tid == Fact::Task;
         let Some(tid) = self.busy(tid) else { return 0 };
-        let naming =
-            Naming { schema, thread: facts.text(name), process: facts.text(process), time, is_birth };
+        let naming = Naming {
+            schema,
+            thread: facts.text(name),
+            process: facts.text(process),
+            time,
+            is_birth,
+            is_declared: plan.is_timeline,
+        };
         let place = Place::Thread { host: plan.host, pid: facts.id(pid).unwrap_or(tid), tid };
         tracks.thread(place, naming, sheet).track.tid
     }

@@ -71,7 +71,8 @@ impl Survey {
             self.class_names.insert(plan.look.name.clone());
         }
         let switches = matches!(plan.semantics.phase, Phase::Switch | Phase::Running);
-        self.has_slices |= head.end.is_some() || switches || plan.semantics.phase == Phase::Counter;
+        self.has_slices |=
+            head.end.is_some() || switches || plan.is_timeline || plan.semantics.phase == Phase::Counter;
         if switches || plan.finder.has(Fact::Thread) || plan.finder.has(Fact::Process) {
             self.main_host.get_or_insert(plan.host);
         }
@@ -79,7 +80,8 @@ impl Survey {
             self.scheduled_hosts.push(plan.host);
         }
         // A span comes when it ends, so one that is still open may have begun before all others.
-        if let Some(extent) = self.extent.as_mut().filter(|_| switches || !plan.semantics.joins.is_empty()) {
+        let comes_late = switches || !plan.semantics.joins.is_empty() && !plan.is_timeline;
+        if let Some(extent) = self.extent.as_mut().filter(|_| comes_late) {
             extent.expect_earlier();
         }
         plan.picker.each(event.values, |counter, value| {

@@ -22,7 +22,9 @@ pub(super) struct Thread {
     pub name: String,
     /// The tracks and their names, by counter.
     pub counters: FxHashMap<CounterKey, (Track, String)>,
-    lanes: Lanes,
+    pub lanes: Lanes,
+    /// The time of its last instant.
+    pub last_instant: Option<u64>,
     has_slices: bool,
     group: Group,
     /// Its name and its process's as the trace spells them, and the time of the event that did.
@@ -61,11 +63,13 @@ pub(super) struct Naming<'a> {
     pub time: u64,
     /// Whether the thread is born in this event.
     pub is_birth: bool,
+    /// Whether the process has a name of its own, and not that of its main thread.
+    pub is_declared: bool,
 }
 
 impl<'a> Naming<'a> {
     pub fn none(schema: &'a Schema) -> Self {
-        Self { schema, thread: &[], process: &[], time: 0, is_birth: false }
+        Self { schema, thread: &[], process: &[], time: 0, is_birth: false, is_declared: false }
     }
 }
 
@@ -94,7 +98,8 @@ impl Tracks {
         sheet: &mut Sheet<C>,
     ) -> &mut Thread {
         let is_main = matches!(place, Place::Thread { pid, tid, .. } if pid == tid);
-        let process = if is_main && !naming.thread.is_empty() { naming.thread } else { naming.process };
+        let names_process = is_main && (naming.process.is_empty() || !naming.is_declared);
+        let process = if names_process && !naming.thread.is_empty() { naming.thread } else { naming.process };
         let naming = Naming { thread: clipped(naming.thread), process: clipped(process), ..naming };
         if self.threads.len() >= MOST_THREADS {
             self.thin_out();
@@ -175,6 +180,7 @@ fn new_thread<C: Canvas>(
         name,
         counters: FxHashMap::default(),
         lanes: Lanes::default(),
+        last_instant: None,
         has_slices: false,
         group,
         raw_names: [naming.thread.to_vec(), Vec::new()],

@@ -98,8 +98,8 @@ impl Sketch {
 
     fn lines_on<const RELATIVE: bool>(&self, options: &[(&str, &str)], size: usize) -> Vec<String> {
         let listing = Listing::<RELATIVE>::default();
-        let (bytes, codes) =
-            self.run(options, size, |out, _, context| sink(listing, out.into_stream()?, context));
+        let (bytes, codes) = self
+            .run(options, size, |out, schema, context| sink(listing, out.into_stream()?, schema, context));
         String::from_utf8(bytes).unwrap().lines().chain(codes).map(str::to_owned).collect()
     }
 }
@@ -174,8 +174,19 @@ impl<const RELATIVE: bool> Canvas for Listing<RELATIVE> {
         for (key, text) in content.all_notes() {
             _ = if key == "@unfinished" { write!(out, " {key}") } else { write!(out, " {key}={text}") };
         }
-        content.flow.iter().for_each(|flow| _ = write!(out, " flow {} {}", flow.id, flow.ends));
+        content.flows.iter().for_each(|flow| _ = write!(out, " flow {} {}", flow.id, flow.ends));
         out.push(b'\n');
+    }
+
+    fn link(
+        &mut self,
+        track: Track,
+        time: u64,
+        link: tracebridge_core::model::Link,
+        id: u64,
+        _: &Content<'_>,
+    ) {
+        _ = writeln!(self.out, "{} {time} {link:?} of {id}", self.names[&track.id]);
     }
 
     fn count(&mut self, _: Track, name: &str, time: u64, value: Number) {

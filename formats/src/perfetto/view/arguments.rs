@@ -10,12 +10,12 @@ use tracebridge_core::{
     values::Cursor,
 };
 
-use super::{
+use crate::perfetto::{
     interning::{Interner, Snippet, Use},
     layout::annotation,
     proto::PutProto,
 };
-use crate::shared::timeline::put_labelled;
+use crate::shared::timeline::{put_labelled, spliced};
 
 const KNOWN_VALUES: usize = 16;
 
@@ -24,6 +24,8 @@ pub(super) struct Members(Vec<Member>);
 
 enum Member {
     Shown(Snippet, Value),
+    /// A dynamic value without a name.
+    Unnamed(Snippet),
     Hidden(Type),
 }
 
@@ -50,6 +52,7 @@ impl Members {
         interner: &mut Interner,
     ) -> Self {
         let member = |(key, ty): (Option<&str>, &Type)| match key {
+            Some("") if *ty == Type::Dynamic => Member::Unnamed(interner.field(Use::Key, "_")),
             // Perfetto drops an annotation whose name is empty.
             Some(key) => Member::Shown(
                 interner.field(Use::Key, if key.is_empty() { "_" } else { key }),
@@ -86,9 +89,33 @@ impl Member {
                     value.put(out, cursor, interner);
                 },
             ),
+            Self::Unnamed(key) => put_unnamed(out, field, key, cursor.bytes(), interner),
             Self::Hidden(ty) => _ = cursor.skip(ty),
         }
     }
+}
+
+/// Appends an annotation for each member of a map, or else one with `key` for the whole value.
+fn put_unnamed(out: &mut Vec<u8>, field: u32, key: &Snippet, packed: &[u8], interner: &mut Interner) {
+    let Some(members) = spliced("", packed) else {
+        return out.message(field, |out| {
+            key.put(out);
+            put_dynamic(out, packed, interner);
+        });
+    };
+    for (name, value) in members {
+        out.message(field, |out| {
+            interner.put(out, Use::Key, if name.is_empty() { b"_" } else { name });
+            put_dynamic(out, value, interner);
+        });
+    }
+}
+
+fn put_dynamic(out: &mut Vec<u8>, packed: &[u8], interner: &mut Interner) {
+    let text = &mut interner.scratch;
+    text.clear();
+    json::put_dynamic(text, packed, Style::Readable);
+    out.message(annotation::JSON, |out| put_quoting_empty_values(out, text));
 }
 
 impl Value {
@@ -146,12 +173,7 @@ impl Value {
                 }
             }
             Self::Blob => out.message(annotation::STRING, |out| put_hex_bytes(out, cursor.bytes())),
-            Self::Dynamic => {
-                let text = &mut interner.scratch;
-                text.clear();
-                json::put_value(text, &Type::Dynamic, cursor, Style::Readable);
-                out.message(annotation::JSON, |out| put_quoting_empty_values(out, text));
-            }
+            Self::Dynamic => put_dynamic(out, cursor.bytes(), interner),
             Self::Struct(members) if members.0.is_empty() => interner.put(out, Use::Value, b"{}"),
             Self::Struct(members) => members.put(out, annotation::MEMBERS, cursor, interner),
             Self::Elements(element, count) => match count.unwrap_or_else(|| cursor.word()) {

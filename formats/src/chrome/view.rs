@@ -4,13 +4,13 @@ use rustc_hash::FxHashSet;
 use tracebridge_core::{
     LabelIndex,
     digits::{put_hex, put_padded, put_signed, put_unsigned, put_wide},
-    json::{Style, put_string, put_value},
-    model::{Base, Meaning, Type},
+    json::{Style, put_dynamic, put_string, put_value},
+    model::{Base, Link, Meaning, Type},
     values::Cursor,
 };
 
 use crate::shared::timeline::{
-    Canvas, Content, Flow, Look, Number, Opening, Shape, Track, TrackKind, put_labelled,
+    Canvas, Content, Flow, Look, Number, Opening, Shape, Track, TrackKind, link_letter, put_labelled, spliced,
 };
 
 /// With more flows open, each starts anew.
@@ -95,8 +95,19 @@ impl Events {
         }
         let arguments = self.arguments[look.class.index()].get_or_insert_with(|| arguments_of(look));
         let mut cursor = Cursor::new(values);
-        for (argument, (_, ty)) in arguments.iter().zip(&look.fields) {
-            if argument.key.is_empty() {
+        for (argument, (key, ty)) in arguments.iter().zip(&look.fields) {
+            let Some(key) = key else {
+                cursor.skip(ty);
+                continue;
+            };
+            if let Some(members) = (*ty == Type::Dynamic).then(|| spliced(key, { cursor }.bytes())).flatten()
+            {
+                for (name, value) in members {
+                    put_string(&mut self.out, name);
+                    self.out.push(b':');
+                    put_dynamic(&mut self.out, value, Style::Readable);
+                    self.out.push(b',');
+                }
                 cursor.skip(ty);
                 continue;
             }
@@ -195,9 +206,18 @@ impl Canvas for Events {
         }
         self.close_members();
         self.put("}");
-        if let Some(flow) = content.flow {
-            self.put_flow(track, time, flow);
-        }
+        content.flows.iter().for_each(|&flow| self.put_flow(track, time, flow));
+    }
+
+    fn link(&mut self, track: Track, time: u64, link: Link, id: u64, content: &Content<'_>) {
+        self.open(link_letter(link), track);
+        self.put_time(",\"ts\":", time);
+        let look = content.event.map(|(look, _)| look);
+        self.put_text(",\"name\":", content.name.or(look.map(|look| &*look.name)).unwrap_or_default());
+        self.put_text(",\"cat\":", look.and_then(|look| look.category.as_deref()).unwrap_or("flow"));
+        self.put(if link == Link::End { ",\"bp\":\"e\",\"id\":\"0x" } else { ",\"id\":\"0x" });
+        put_hex(&mut self.out, id);
+        self.put("\"}");
     }
 
     fn count(&mut self, track: Track, name: &str, time: u64, value: Number) {

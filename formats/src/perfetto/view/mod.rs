@@ -1,15 +1,17 @@
 //! Spells a timeline as Perfetto's trace packets, on one sequence for each machine.
 
-use tracebridge_core::{ByClass, values::Cursor};
+mod arguments;
 
+use tracebridge_core::{ByClass, model::Link, values::Cursor};
+
+use self::arguments::Members;
 use super::{
-    arguments::Members,
     interning::{Interner, Snippet, Use},
-    layout::{event, ftrace, packet, system, trace, track},
+    layout::{event, ftrace, legacy, packet, system, trace, track},
     proto::PutProto,
 };
 use crate::shared::timeline::{
-    Canvas, Content, Flow, Look, Number, Opening, Scheduling, Shape, Task, Track, TrackKind,
+    Canvas, Content, Flow, Look, Number, Opening, Scheduling, Shape, Task, Track, TrackKind, link_letter,
 };
 
 /// The flag of Linux's `clone` that makes a thread.
@@ -117,7 +119,7 @@ fn put_content(
         plan.fields.put(out, event::ANNOTATIONS, &mut Cursor::new(values), interner);
         plan.notes.put(out);
     }
-    if let Some(Flow { id, ends }) = content.flow {
+    for &Flow { id, ends } in content.flows {
         out.double(if ends { event::TERMINATING_FLOW_IDS } else { event::FLOW_IDS }, id);
     }
     content.notes.iter().for_each(|(key, text)| put_note(out, interner, key, text));
@@ -189,6 +191,24 @@ impl Canvas for Packets {
         let Shape::Until(end) = shape else { return self.event(track, time, event::INSTANT, content) };
         self.event(track, time, event::BEGIN, content);
         self.event(track, end, event::END, &Content::default());
+    }
+
+    fn link(&mut self, track: Track, time: u64, link: Link, id: u64, content: &Content<'_>) {
+        let look = content.event.map(|(look, _)| look);
+        self.packet(track.machine, |out| {
+            out.number(packet::TIMESTAMP, time);
+            out.message(packet::TRACK_EVENT, |out| {
+                out.number(event::TRACK_UUID, track.id);
+                let name = content.name.or(look.map(|look| &*look.name));
+                out.text(event::NAME, name.unwrap_or_default().as_bytes());
+                // Only this older form lets a point stand apart from its slice.
+                out.message(event::LEGACY, |out| {
+                    out.number(legacy::PHASE, link_letter(link).into());
+                    out.number(legacy::UNSCOPED_ID, id);
+                    out.number(legacy::BINDS_TO_ENCLOSING, (link == Link::End).into());
+                });
+            });
+        });
     }
 
     fn count(&mut self, track: Track, _name: &str, time: u64, value: Number) {
