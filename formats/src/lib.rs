@@ -14,6 +14,8 @@ pub mod csv;
 pub mod ctf;
 #[cfg(feature = "ctrace")]
 pub mod ctrace;
+#[cfg(feature = "ftrace")]
+pub mod ftrace;
 #[cfg(feature = "heph")]
 pub mod heph;
 #[cfg(feature = "jsonl")]
@@ -22,11 +24,15 @@ pub mod jsonl;
 pub mod log;
 #[cfg(feature = "parquet")]
 pub mod parquet;
+#[cfg(feature = "perf")]
+pub mod perf;
 #[cfg(feature = "perfetto")]
 pub mod perfetto;
 mod shared;
 #[cfg(feature = "text")]
 pub mod text;
+#[cfg(feature = "tracedat")]
+pub mod tracedat;
 
 #[doc(hidden)]
 pub use shared::sequence::CounterGaps;
@@ -55,6 +61,12 @@ pub fn registry() -> Registry {
     registry.add(chrome::Chrome);
     #[cfg(feature = "parquet")]
     registry.add(parquet::Parquet);
+    #[cfg(feature = "tracedat")]
+    registry.add(tracedat::TraceDat);
+    #[cfg(feature = "perf")]
+    registry.add(perf::Perf);
+    #[cfg(feature = "ftrace")]
+    registry.add(ftrace::Ftrace);
     #[cfg(feature = "csv")]
     registry.add(csv::Csv);
     #[cfg(feature = "text")]

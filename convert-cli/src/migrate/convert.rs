@@ -125,6 +125,7 @@ impl Converter<'_> {
         entry: &mut Entry,
     ) -> Result<()> {
         let recognised = self.registry.recognise(&Input::new(place))?;
+        let recognised = recognised.filter(|(format, _)| self.settings.takes(&format.info()));
         let Some((format, _)) = recognised.filter(|(_, confidence)| *confidence > Confidence::Unlikely)
         else {
             return self.keep_other(item, entry);
@@ -144,15 +145,30 @@ impl Converter<'_> {
         format.warn_of_rewriting(&reader.facts(), &context.report);
         self.action.on_trace(reader, &context, entry)?;
 
+        let mut unread = Vec::new();
         if matches!(item.kind, Kind::Folder(_)) {
-            let unread = unread_files(item, &context.report, || format.own_files(place))?;
-            entry.members = self.strays(item, unread, depth);
+            unread = unread_files(item, &context.report, || format.own_files(place))?;
         }
+        if !self.registry.by_name(entry.format.as_deref().unwrap_or_default())?.info().writes {
+            let own = item.files().iter().filter(|file| !unread.contains(file));
+            entry.members = own.map(|file| self.copy_original(item, file, entry)).collect::<Result<_>>()?;
+        }
+        entry.members.extend(self.strays(item, unread, depth));
         Ok(())
     }
 
+    /// Copies a `file` of the trace `item` beside the output of `trace`.
+    fn copy_original(&self, item: &Item, file: &RelativePath, trace: &Entry) -> Result<Entry> {
+        let is_taken = trace.output.as_ref().is_some_and(|output| output.folded() == item.copy.folded());
+        let place = if is_taken { item.copy.with_suffix(".original") } else { item.copy.clone() };
+        let output = Some(place.join(file.after(&item.source)));
+        let mut copy = Entry { original: true, output, ..Entry::new(file, Fate::Copied) };
+        self.action.on_copy(&item.place_of(file), &mut copy)?;
+        Ok(copy)
+    }
+
     fn convert_archive(&self, item: &Item, folder: &Path, depth: usize, entry: &mut Entry) -> Result<()> {
-        let members = self.walker().walk(folder, &item.source, &item.stem, &item.stem).items;
+        let members = self.walk(folder, &item.source, &item.stem);
         if !self.holds_trace(&members, depth + 1) {
             return self.keep_other(item, entry);
         }
@@ -173,7 +189,7 @@ impl Converter<'_> {
             let names = [wanted.clone()].into_iter().chain((2..).map(|number| wanted.numbered(number)));
             let source = names.into_iter().find(|name| !taken.contains(name)).unwrap_or_default();
             let mirror = below(&item.stem.with_suffix(EXTRA));
-            members.extend(self.walker().walk(&hidden.path, &source, &mirror, &mirror).items);
+            members.extend(self.walk(&hidden.path, &source, &mirror));
             taken.insert(source);
         }
         members
@@ -229,11 +245,13 @@ impl Converter<'_> {
 
     fn recognise(&self, file: &Path) -> Option<(Storage, Confidence)> {
         let (format, confidence) = self.registry.recognise(&Input::new(file)).ok()??;
-        Some((format.info().storage, confidence))
+        self.settings.takes(&format.info()).then(|| (format.info().storage, confidence))
     }
 
-    fn walker(&self) -> Walker<'_> {
-        Walker::new(self.registry, self.namer.fresh(), None, 1)
+    /// The items at and below `place`, as [`Walker::walk`] finds them.
+    fn walk(&self, place: &Path, source: &RelativePath, mirror: &RelativePath) -> Vec<Item> {
+        let taken = self.registry.filtered(|format| self.settings.takes(format));
+        Walker::new(&taken, self.namer.fresh(), None, 1).walk(place, source, mirror, mirror).items
     }
 }
 

@@ -1,7 +1,7 @@
 //! A line of the manifest: what became of one source.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     path::Path,
 };
 
@@ -50,6 +50,8 @@ pub(super) struct Settings {
     #[serde(skip_serializing_if = "is_default")]
     pub from: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
+    pub also: BTreeSet<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub input_options: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "is_default")]
     pub output_options: BTreeMap<String, String>,
@@ -92,6 +94,9 @@ pub struct Entry {
     /// Whether this is an output of an earlier run, which stays because no newer one holds all of it.
     #[serde(skip_serializing_if = "is_default")]
     pub kept: bool,
+    /// Whether this is a copy of a file of the trace that it is a member of, whose format cannot be written.
+    #[serde(skip_serializing_if = "is_default")]
+    pub original: bool,
     /// The source's format.
     #[serde(skip_serializing_if = "is_default")]
     pub format: Option<String>,
@@ -259,7 +264,7 @@ impl Entry {
         for member in &mut self.members {
             let is_own_file = || self.source_files.iter().any(|file| file.path == member.source);
             let is_earlier = seen.contains(&member.source) || (self.status == Fate::Failed && !is_own_file());
-            member.kept |= is_earlier && member.output.is_some();
+            member.kept |= is_earlier && member.output.is_some() && !member.original;
             seen.extend(member.parts().into_iter().map(|part| part.source.clone()));
         }
     }

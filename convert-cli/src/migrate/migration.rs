@@ -6,6 +6,7 @@ use tracebridge_core::{Error, ReadContext, Registry, Result, WriteContext};
 
 use super::{
     entry::{Pack, Settings},
+    optional,
     outcome::{Outcome, Progress},
     own_files::manifest_name,
     run::{self, Job, Selection},
@@ -26,6 +27,9 @@ pub struct Migration {
     pub to: String,
     /// The format of every source. With none, each is recognised by its content.
     pub from: Option<String>,
+    /// The further formats to convert, whose files otherwise count as no traces: timelines, and those that
+    /// are only read. An original of the latter is also copied, since it could not be given back.
+    pub also: Vec<String>,
     /// The readers' options, as for `-I`.
     pub input_options: BTreeMap<String, String>,
     /// The writer's options, as for `-O`.
@@ -71,6 +75,7 @@ impl Migration {
             destination: destination.into(),
             to: to.to_owned(),
             from: None,
+            also: Vec::new(),
             input_options: BTreeMap::new(),
             output_options: BTreeMap::new(),
             limits: BTreeMap::new(),
@@ -121,7 +126,7 @@ impl Migration {
     fn settings(&self) -> Result<Settings> {
         let format = self.registry.by_name(&self.to)?;
         let info = format.info();
-        if !(info.reads && info.writes) {
+        if !info.reads || !info.writes || optional::is_optional(&info) {
             let cause = format!("`{}` is one-way, so nothing could prove that a trace was kept", info.name);
             return Err(Error::usage(cause).remedy("migrate to a format that is also read, such as parquet"));
         }
@@ -137,6 +142,7 @@ impl Migration {
         Ok(Settings {
             to: info.name.to_owned(),
             from: self.from.clone(),
+            also: optional::checked_names(&self.registry, &self.also)?,
             input_options: self.input_options.clone(),
             output_options: self.output_options.clone(),
             limits: self.limits.clone(),

@@ -39,6 +39,7 @@ mod links;
 mod manifest;
 mod migration;
 mod naming;
+mod optional;
 mod originals;
 mod outcome;
 mod own_files;

@@ -14,6 +14,7 @@ use super::{
     discover::{Item, Kind, discover, root_of},
     entry::{Entry, Fate},
     naming::Namer,
+    optional::is_optional,
     parallel,
     problem::Problem,
     proof::open_output,
@@ -29,8 +30,11 @@ pub struct Originals {
 impl Originals {
     pub fn problems(self, entries: &[Arc<Entry>], threads: usize) -> Result<Vec<Problem>> {
         self.source.metadata().map_err(|error| Error::from(error).in_file(&self.source))?;
-        let namer = Namer::new(&self.registry, &Default::default(), None, std::iter::empty());
-        let items = discover(&self.registry, &self.source, namer.fresh(), &self.destination, threads).items;
+        let taken = self.registry.filtered(|format| {
+            !is_optional(format) || entries.iter().any(|entry| entry.options.takes(format))
+        });
+        let namer = Namer::new(&taken, &Default::default(), None, std::iter::empty());
+        let items = discover(&taken, &self.source, namer.fresh(), &self.destination, threads).items;
 
         let mut unmatched: HashMap<_, _> = entries.iter().map(|entry| (&entry.source, entry)).collect();
         let pairs = items.into_iter().map(|item| (unmatched.remove(&item.source).cloned(), item));

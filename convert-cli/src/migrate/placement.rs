@@ -134,11 +134,15 @@ impl Placer<'_> {
 
     /// Decides on each output of `before`. One that is gone for good leaves a warning in `entry`.
     fn judge_all(&self, entry: &mut Entry, before: Option<&Entry>) -> EarlierOutputs {
-        let successors: HashMap<_, _> = entry.outputs().map(|(_, part)| (&part.source, part)).collect();
+        // A source may have both a trace and a copy. Each is best followed by its like.
+        let successors: HashMap<_, _> =
+            entry.outputs().map(|(_, part)| ((&part.source, part.digest.is_some()), part)).collect();
         let mut earlier = EarlierOutputs::new();
         let mut warnings = Vec::new();
         for (place, old) in before.into_iter().flat_map(Entry::outputs) {
-            let successor = successors.get(&old.source).copied();
+            let kinds = [old.digest.is_some(), old.digest.is_none()];
+            let successor =
+                kinds.iter().find_map(|&is_trace| successors.get(&(&old.source, is_trace))).copied();
             let is_intact = old.has_intact_output(self.root);
             if is_intact || !self.is_gone(place, &entry.source) {
                 let judged = successor.and_then(|new| self.judge(place, old, is_intact, new));

@@ -102,14 +102,11 @@ pub fn run(job: Job) -> Result<(Vec<Entry>, Option<Forecast>)> {
     let destination = (!job.dry_run).then(|| Destination::lock(&job.destination, job.shard)).transpose()?;
     let mut history = History::read(&job.destination, job.shard, job.jobs)?;
     let format = job.registry.by_name(&job.settings.to)?.info();
-    let namer = Namer::new(
-        &job.registry,
-        &format,
-        job.settings.pack,
-        history.entries.values().map(|known| &known.entry),
-    );
+    let taken = job.registry.filtered(|format| job.settings.takes(format));
+    let namer =
+        Namer::new(&taken, &format, job.settings.pack, history.entries.values().map(|known| &known.entry));
     let fresh_namer = namer.fresh();
-    let mut found = discover(&job.registry, &job.source, namer, &job.destination, job.jobs);
+    let mut found = discover(&taken, &job.source, namer, &job.destination, job.jobs);
     found.items.retain(|item| job.shard.owns(item.source.bytes()));
 
     // An option can name one more input, as `-I metadata=FILE` does.

@@ -53,13 +53,22 @@ impl Resumer<'_> {
     fn has_same_result(&self, entry: &Entry) -> bool {
         let now = self.looker.settings;
         let mut then = entry.options.clone();
-        let has = |fates: &[Fate]| entry.parts().iter().any(|it| fates.contains(&it.status) && !it.kept);
+        let has = |fates: &[Fate]| {
+            entry.parts().iter().any(|it| fates.contains(&it.status) && !it.kept && !it.original)
+        };
         if !has(&[Fate::Failed, Fate::Salvaged]) {
             then.salvage = now.salvage;
             then.limits.clone_from(&now.limits);
         }
         if !has(&[Fate::NotATrace, Fate::Copied]) {
             then.copy_other = now.copy_other;
+        }
+        let is_taken_now =
+            |name: &String| self.looker.registry.by_name(name).is_ok_and(|it| now.takes(&it.info()));
+        let parts = entry.parts().into_iter().filter(|part| !part.kept);
+        let stays = |part: &Entry| part.original || part.format.as_ref().is_some_and(is_taken_now);
+        if parts.filter(|part| !matches!(part.status, Fate::Skipped | Fate::Unpacked)).all(stays) {
+            then.also.clone_from(&now.also);
         }
         then == *now
     }
@@ -87,9 +96,11 @@ impl Resumer<'_> {
     /// Whether the item has a file that `entry` does not list, or a trace that it takes for none.
     fn lacks_members(&self, item: &Item, entry: &Entry) -> bool {
         let current = entry.parts().into_iter().filter(|part| !part.kept);
-        let listed: HashMap<_, _> = current.map(|part| (&part.source, part)).collect();
+        let listed: HashMap<_, _> = current.map(|part| ((&part.source, part.original), part)).collect();
         let is_listed = |part: &Entry| {
-            listed.get(&part.source).is_some_and(|it| part.format.is_none() || it.status > Fate::Copied)
+            listed
+                .get(&(&part.source, part.original))
+                .is_some_and(|it| part.format.is_none() || it.status > Fate::Copied)
         };
         entry.status != Fate::Failed && !self.looker.entry(item).parts().into_iter().all(is_listed)
     }

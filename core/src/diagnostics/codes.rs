@@ -12,6 +12,7 @@ macro_rules! codes {
 }
 
 codes! {
+    AMBIGUOUS_LINE = "ambiguous-line",
     BAD_ARCHIVE = "bad-archive",
     BAD_CHECKSUM = "bad-checksum",
     BAD_COMPRESSION = "bad-compression",

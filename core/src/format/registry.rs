@@ -4,7 +4,7 @@ use std::{io::Read, path::Path, sync::Arc};
 
 use crate::{
     diagnostics::{Error, Result},
-    format::{Confidence, Format, Options, Probe, ReadContext, did_you_mean},
+    format::{Confidence, Format, FormatInfo, Options, Probe, ReadContext, did_you_mean},
     io::{ByteWindow, Input, Url},
 };
 
@@ -38,6 +38,14 @@ impl Registry {
     /// Every format, in the order in which they were added.
     pub fn formats(&self) -> &[Arc<dyn Format>] {
         &self.formats
+    }
+
+    /// The same with only the formats that pass `test`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn filtered(&self, test: impl Fn(&FormatInfo) -> bool) -> Self {
+        let formats = self.formats.iter().filter(|format| test(&format.info())).cloned().collect();
+        Self { formats, profiles: self.profiles.clone() }
     }
 
     /// The format called `name`.

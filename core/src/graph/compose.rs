@@ -35,6 +35,7 @@ impl Reader {
     pub fn merge(mut inputs: Vec<(Reader, Retiming)>, align: Align) -> Result<Self> {
         if align == Align::Clocks {
             inputs = pieces::join(inputs)?;
+            borrow_dates(&mut inputs);
         }
         if let [(reader, retiming)] = &inputs[..]
             && reader.schema().clocks().iter().all(|clock| retiming.apply(clock) == **clock)
@@ -99,17 +100,40 @@ pub(super) fn sort_for_ties<T>(inputs: &mut [T], reader_of: fn(&T) -> &Reader) {
 }
 
 /// The clock that the others are held to, its reader, and the first reader whose clocks do not relate to it.
-pub(super) fn unrelated<'a>(
-    mut readers: impl Iterator<Item = &'a Reader>,
-) -> Option<(&'a Arc<Clock>, &'a Reader, &'a Reader)> {
-    let (lead_clock, leader) =
-        readers.find_map(|reader| Some((reader.schema().clocks().first()?, reader)))?;
-    let is_related = |own: &[Arc<Clock>]| own.is_empty() || own.iter().any(|it| it.relates_to(lead_clock));
-    Some((lead_clock, leader, readers.find(|reader| !is_related(reader.schema().clocks()))?))
+pub(super) fn unrelated(inputs: &[(Reader, Retiming)]) -> Option<(Clock, &Reader, &Reader)> {
+    let mut inputs = inputs.iter().filter(|(reader, _)| !reader.schema().clocks().is_empty());
+    let (leader, retiming) = inputs.next()?;
+    let lead_clock = retiming.apply(&leader.schema().clocks()[0]);
+    let (stranger, _) = inputs.find(|(reader, retiming)| {
+        !reader.schema().clocks().iter().any(|clock| retiming.apply(clock).relates_to(&lead_clock))
+    })?;
+    Some((lead_clock, leader, stranger))
+}
+
+/// Dates each input whose clock is its own origin, by another of the same machine that has a date for that clock.
+///
+/// Both count from the same raw value 0, as two tracers on one system's monotonic clock do.
+pub(super) fn borrow_dates(inputs: &mut [(Reader, Retiming)]) {
+    let host = |reader: &Reader| reader.schema().traces().iter().find_map(|trace| trace.host().cloned());
+    for index in 0..inputs.len() {
+        let borrower = &inputs[index].0;
+        let [clock] = borrower.schema().clocks() else { continue };
+        if clock.unix_epoch || clock.origin.as_ref() != Some(&clock.name) {
+            continue;
+        }
+        let is_elsewhere = |reader| host(reader).zip(host(borrower)).is_some_and(|(one, other)| one != other);
+        let lenders = inputs.iter().map(|(reader, _)| reader).filter(|reader| !is_elsewhere(reader));
+        let mut clocks = lenders.flat_map(|reader| reader.schema().clocks());
+        if let Some(dated) = clocks.find(|other| other.unix_epoch && other.name == clock.name) {
+            let date = dated.timebase().nanos(0);
+            inputs[index].1.shift += date;
+            inputs[index].1.origin = Some((true, None));
+        }
+    }
 }
 
 fn line_up(inputs: &mut [(Reader, Retiming)], align: Align) -> Result<()> {
-    if let Some((lead_clock, leader, stranger)) = unrelated(inputs.iter().map(|(reader, _)| reader)) {
+    if let Some((lead_clock, leader, stranger)) = unrelated(inputs) {
         if align == Align::Clocks {
             let cause = format!("its clock is not related to that of {}", leader.name().display());
             let remedy = "pass --align start to start them together, or --align origin to take their times as they are";

@@ -14,7 +14,7 @@ use std::{
 
 use super::{
     Reader, Retiming,
-    compose::{sort_for_ties, unrelated},
+    compose::{borrow_dates, sort_for_ties, unrelated},
 };
 use crate::{
     diagnostics::{Error, ErrorKind, Result, codes},
@@ -134,6 +134,11 @@ impl<'a> Contents<'a> {
         }
         let recognised = self.registry.recognise(&Input::new(&path)).ok().flatten();
         let trace = recognised.filter(|it| it.1 == Confidence::Certain).map(|it| it.0.info());
+        // A format that is usually a file does not search folders for its traces.
+        if barrier.is_none() && trace.as_ref().is_some_and(|info| info.storage == Storage::File) {
+            self.members.push(path);
+            return None;
+        }
         self.has_plain_folders |= trace.is_some();
         Some((path, trace, barrier))
     }
@@ -218,15 +223,16 @@ impl<'a> Contents<'a> {
         sort_for_ties(&mut inputs, |(reader, _)| reader);
         let (readers, folders): (Vec<_>, _) = inputs.into_iter().unzip();
         let format = self.common_format(&readers);
-        if let Some((_, leader, stranger)) = unrelated(readers.iter()) {
+        let mut inputs: Vec<_> = readers.into_iter().map(|it| (it, Retiming::default())).collect();
+        borrow_dates(&mut inputs);
+        if let Some((_, leader, stranger)) = unrelated(&inputs) {
             let leader = leader.name().display();
             let cause =
                 format!("its clock is not related to that of {leader}, so events may be out of order");
             let warning = Error::invalid(codes::UNRELATED_CLOCKS, cause).in_file(stranger.name());
             context.report.warn(warning.remedy("name the traces as inputs, and pass --align"));
         }
-        let mut merged =
-            Reader::combine(readers.into_iter().map(|it| (it, Retiming::default())).collect(), folders);
+        let mut merged = Reader::combine(inputs, folders);
         merged.about_mut().format = format;
         merged.about_mut().facts.clear();
         Ok(merged)

@@ -157,7 +157,7 @@ impl Trace {
     }
 
     /// The name of the machine that it is of.
-    fn host(&self) -> Option<&EnvValue> {
+    pub(crate) fn host(&self) -> Option<&EnvValue> {
         self.env("hostname").or(self.env("host"))
     }
 

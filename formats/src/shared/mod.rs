@@ -14,3 +14,9 @@ pub(crate) mod terminal;
     allow(dead_code, reason = "each format needs only some of what it is told")
 )]
 pub(crate) mod timeline;
+#[cfg(any(feature = "ftrace", feature = "perf", feature = "tracedat"))]
+#[cfg_attr(
+    not(all(feature = "ftrace", feature = "perf", feature = "tracedat")),
+    allow(dead_code, reason = "each format needs only some of it")
+)]
+pub(crate) mod tracepoints;

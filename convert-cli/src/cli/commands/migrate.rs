@@ -49,6 +49,10 @@ pub struct Migrate {
     /// An option of that format; `tracebridge formats` lists them
     #[arg(short = 'O', long = "output-option", value_name = "KEY=VALUE", value_parser = key_value)]
     output_options: Vec<(String, String)>,
+    /// Also convert these formats, whose files otherwise count as no traces: timelines such as `chrome`, and
+    /// those that are only read, such as `perf`. An original of the latter is copied beside its output
+    #[arg(long, value_name = "FORMAT,...", value_delimiter = ',')]
+    also: Vec<String>,
     /// Copy the files that are not traces
     #[arg(long)]
     copy_other: bool,
@@ -131,6 +135,7 @@ impl Migrate {
         let context = self.read.context(&migration.registry)?;
         let patterns = |globs: &[Glob]| globs.iter().map(|glob| glob.glob().to_owned()).collect();
         migration.from = context.format;
+        migration.also.clone_from(&self.also);
         migration.input_options = self.read.options.iter().cloned().collect();
         migration.output_options = self.output_options.iter().cloned().collect();
         migration.limits = self.read.max.iter().cloned().collect();
@@ -210,6 +215,7 @@ fn restoration(migration: Migration) -> Result<Restoration> {
         ("-I", !migration.input_options.is_empty()),
         ("--pack", migration.pack.is_some()),
         ("--from", migration.from.is_some()),
+        ("--also", !migration.also.is_empty()),
         ("--as-stored", migration.as_stored),
         ("--salvage", migration.salvage),
         ("--force", migration.force),
@@ -232,7 +238,11 @@ fn warn_if_larger(outcome: &Outcome, migration: &Migration) {
     for entry in
         outcome.entries.iter().filter(|entry| entry.parts().iter().any(|it| it.output.is_some() && !it.kept))
     {
-        entry.parts().into_iter().filter(|part| !part.kept).for_each(|part| total.add(part));
+        entry
+            .parts()
+            .into_iter()
+            .filter(|part| !part.kept && !part.original)
+            .for_each(|part| total.add(part));
     }
     let (source, output, verb) = match outcome.forecast {
         Some(forecast) => (forecast.source_bytes, forecast.output_bytes, "would be"),

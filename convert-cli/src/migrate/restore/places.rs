@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use tracebridge_core::{Registry, Storage};
+use tracebridge_core::{FormatInfo, Registry, Storage};
 
 use crate::migrate::{
     entry::{Entry, Fate},
@@ -52,7 +52,12 @@ struct Planner<'a> {
 impl Planner<'_> {
     /// Adds `part`, which is `top` or a member of it, and would be at `place` if it kept its name.
     fn add(&mut self, part: &Entry, mut place: RelativePath, top: &Entry) {
-        let is_folder = self.storage(part) == Some(Storage::Folder);
+        let format = self.format(part);
+        if part.digest.is_some() && format.as_ref().is_some_and(|format| !format.writes) {
+            // It comes back from the copies of its files.
+            return self.add_members(part, &place, top);
+        }
+        let is_folder = format.is_some_and(|format| format.storage == Storage::Folder);
         // A tar or zip file comes back as a folder, and a compression that we do not write is left off.
         let keeps_name = part.status != Fate::Unpacked
             && (part.digest.is_none()
@@ -76,6 +81,10 @@ impl Planner<'_> {
             self.taken.insert(place.clone());
             self.tasks.push(task(part, part.output.as_ref().map(|_| place.clone()), top));
         }
+        self.add_members(part, &place, top);
+    }
+
+    fn add_members(&mut self, part: &Entry, place: &RelativePath, top: &Entry) {
         for member in &part.members {
             let below = member.source.after(&part.source);
             let is_version = member.kept && below.is_empty();
@@ -83,8 +92,8 @@ impl Planner<'_> {
         }
     }
 
-    fn storage(&self, part: &Entry) -> Option<Storage> {
-        Some(self.registry.by_name(part.format.as_deref()?).ok()?.info().storage)
+    fn format(&self, part: &Entry) -> Option<FormatInfo> {
+        Some(self.registry.by_name(part.format.as_deref()?).ok()?.info())
     }
 
     /// `place` without the extensions of archives and compressions. A `file` keeps one that we can write.

@@ -22,8 +22,8 @@ pub(super) enum Owner {
     Stream(StreamId),
 }
 
-/// An owner, and the track within it if there is one.
-type Stack = (Owner, Option<u64>);
+/// An owner, the track within it if there is one, and the number of a rule that has a stack of its own, or 0.
+type Stack = (Owner, Option<u64>, u32);
 
 /// Within what a key or an address means one thing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -68,6 +68,8 @@ pub(super) enum Closed {
 pub(super) struct Calls {
     stacks: FxHashMap<Stack, Vec<(u64, Call)>>,
     keyed: FxHashMap<(Realm, u32, Option<u64>), (u64, Call)>,
+    /// The numbers of the rules whose own stacks have been used.
+    own_stacks: Vec<u32>,
     entries: u64,
     open: usize,
     bytes: usize,
@@ -85,6 +87,9 @@ impl Calls {
         let replaced = if bond.order == Order::Any {
             self.keyed.insert((bond.realm, bond.pair, bond.key), (self.entries, call))
         } else {
+            if bond.owner.2 != 0 && !self.own_stacks.contains(&bond.owner.2) {
+                self.own_stacks.push(bond.owner.2);
+            }
             let stack = self.stacks.entry(bond.owner).or_default();
             if stack.len() == DEEPEST {
                 return Some(call);
@@ -128,8 +133,10 @@ impl Calls {
 
     /// Gives up the calls of a thread that ends.
     pub(super) fn end_thread(&mut self, owner: Owner) {
-        let stack = self.stacks.remove(&(owner, None)).unwrap_or_default();
-        self.abandon(stack.into_iter().rev());
+        for number in [0].into_iter().chain(self.own_stacks.clone()) {
+            let stack = self.stacks.remove(&(owner, None, number)).unwrap_or_default();
+            self.abandon(stack.into_iter().rev());
+        }
     }
 
     pub(super) fn give_up_all(&mut self) {

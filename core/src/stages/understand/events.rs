@@ -107,9 +107,9 @@ impl State {
             self.end_unfinished(nanos, plans, out);
         }
         if let Some(pairing) = plan.pairing.as_ref().filter(|_| head.end.is_none()) {
-            let Pairing { pair, order, .. } = *pairing;
+            let Pairing { pair, order, stack, .. } = *pairing;
             let bond = Bond {
-                owner: (owner, facts.key(Fact::Track)),
+                owner: (owner, facts.key(Fact::Track), stack),
                 realm,
                 pair,
                 order,

@@ -27,6 +27,8 @@ pub(super) struct Pairing {
     pub(super) pair: u32,
     pub(super) order: Order,
     pub(super) on_cpu: bool,
+    /// 0, or a number for the rule if that has a stack of its own.
+    pub(super) stack: u32,
     pub(super) key: Option<String>,
     /// The name of the span, unless `namer` gives one.
     pub(super) name: String,
@@ -170,7 +172,9 @@ impl Library {
             .as_ref()
             .and_then(|template| Namer::new(template, class, stem, (profile, self.table(profile))));
         let name = rule.plain_name(&class.name, stem).to_owned();
-        Some(Pairing { side, pair, order: rule.order, on_cpu: rule.on_cpu, key, name, namer })
+        let rules_before: usize = (0..profile).map(|earlier| self.table(earlier).pairs.len()).sum();
+        let stack = if rule.own_stack { (rules_before + index + 1) as u32 } else { 0 };
+        Some(Pairing { side, pair, order: rule.order, on_cpu: rule.on_cpu, stack, key, name, namer })
     }
 
     /// The tables that `class` adds names to, each with the finder of the key and the name.
@@ -223,6 +227,7 @@ fn stated_pairing(class: &Class, semantics: &Semantics) -> Option<Pairing> {
         pair: STATED,
         order,
         on_cpu: semantics.on_cpu,
+        stack: 0,
         key,
         name: class.name.clone(),
         namer: None,

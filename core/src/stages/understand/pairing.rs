@@ -32,6 +32,9 @@ pub(super) struct PairRule {
     pub(super) order: Order,
     #[serde(default)]
     pub(super) on_cpu: bool,
+    /// Whether its spans nest only among themselves, and may overlap the others of their thread.
+    #[serde(default)]
+    pub(super) own_stack: bool,
     /// Whether an event is an entry or an exit only if the trace declares the other.
     #[serde(default)]
     pub(super) needs_both: bool,

@@ -2,6 +2,7 @@
 
 /// Where two say something about one event, the earlier wins.
 pub(crate) const BUILT_IN: &[&str] = &[
+    include_str!("ftrace.toml"),
     include_str!("lttng-kernel.toml"),
     include_str!("lttng-kernel-old.toml"),
     include_str!("perf.toml"),
