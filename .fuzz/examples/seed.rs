@@ -89,6 +89,9 @@ fn main() {
                 seed("cdt", &[bytes]);
             }
             Some(format @ ("ctrace" | "heph" | "jsonl")) => seed(format, &[bytes]),
+            Some("dat") => seed("tracedat", &[bytes]),
+            Some("data") => seed("perf", &[bytes]),
+            Some("ftrace") => seed("ftrace", &[bytes]),
             Some("parquet") => {
                 if let Ok(record) = fs::read(path.with_file_name("_tracebridge/origin")) {
                     seed("parquet", &[vec![bytes.clone()], framing::parquet_payloads(&record)].concat());

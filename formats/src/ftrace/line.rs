@@ -1,6 +1,9 @@
 //! Tells what a line is, and splits that of an event into its columns and its body.
 
-use super::scan::{Scan, hexadecimal, signed, split};
+use super::{
+    graph::{self, Call},
+    scan::{Scan, hexadecimal, signed, split},
+};
 
 /// The kernel aligns a task's name to the right of this many columns.
 pub const COMM_WIDTH: usize = 16;
@@ -283,10 +286,10 @@ fn graph(text: &[u8]) -> Option<Line<'_>> {
     if is_arrow(b"==========>") || is_arrow(b"<==========") {
         return Some(Line::Decoration);
     }
-    let (has_duration, call) =
-        super::graph::split_duration(body).map_or((false, body), |(_, call)| (true, call));
-    let call = call.trim_ascii_start();
-    let is_call = call.starts_with(b"}") || call.starts_with(b"/* ") || call.contains(&b'(');
-    (is_call && (has_duration || columns.cpu >= 0 || columns.time.is_some()))
-        .then_some(Line::Graph(columns, scan.0))
+    let duration = graph::split_duration(body).map(|(duration, _)| duration);
+    // A comment of the header may have a bar too, but no duration.
+    let is_placed = columns.cpu >= 0 || columns.time.is_some() || columns.tid >= 0;
+    let has_columns = is_placed || duration.is_some_and(|it| it.is_some() || !text.starts_with(b"#"));
+    let is_call = || graph::comment(body).is_some() || Call::parse(body).is_some();
+    (has_columns && is_call()).then_some(Line::Graph(columns, scan.0))
 }

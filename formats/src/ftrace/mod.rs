@@ -57,8 +57,10 @@ impl Format for Ftrace {
                 Line::Event(columns, _) if columns.comm.len() <= line::COMM_WIDTH => {
                     return Confidence::Certain;
                 }
-                Line::Graph(..) => return Confidence::Certain,
-                Line::Event(..) | Line::Other => break,
+                Line::Graph(columns, _) if columns.cpu >= 0 && line.contains(&b'|') => {
+                    return Confidence::Certain;
+                }
+                Line::Event(..) | Line::Graph(..) | Line::Other => break,
                 _ => {}
             }
         }

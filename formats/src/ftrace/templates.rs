@@ -89,6 +89,9 @@ fn forms(name: &[u8]) -> &'static [(&'static [Piece], &'static str)] {
         b"sys_enter" => &[(&[("NR ", "id", Decimal), (" (", "args", List)], ")")],
         b"sys_exit" => &[(&[("NR ", "id", Decimal), (" = ", "ret", Decimal)], "")],
         b"irq_handler_entry" => &[(&[("irq=", "irq", Decimal), (" name=", "name", Text)], "")],
+        b"workqueue_execute_start" | b"workqueue_execute_end" => {
+            &[(&[("work struct ", "work", Text), (": function ", "function_symbol", Text)], "")]
+        }
         b"console" => &[(&[("", "msg", Text)], "")],
         _ => &[],
     }

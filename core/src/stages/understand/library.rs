@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     mismatches::mismatches,
-    naming::{Namer, TableId},
+    naming::{Namer, TableId, Template},
     pairing::{Order, Side},
     profile::{EventRule, Names, Profile, Spellings, Table, stem},
 };
@@ -155,7 +155,7 @@ impl Library {
         let Some((profile, index, rule, side, stem)) =
             found.filter(|found| found.0 < self.users || !is_stated)
         else {
-            return stated_pairing(class, semantics);
+            return stated_pairing(class, semantics, self.table(0));
         };
         let spellings =
             rule.key.iter().flat_map(|key| [key.clone(), format!("context.{key}")]).collect::<Vec<_>>();
@@ -214,7 +214,8 @@ impl Library {
     }
 }
 
-fn stated_pairing(class: &Class, semantics: &Semantics) -> Option<Pairing> {
+/// `table` is that of the first profile. A stated name looks nothing up in it.
+fn stated_pairing(class: &Class, semantics: &Semantics, table: &Table) -> Option<Pairing> {
     let side = match semantics.phase {
         Phase::Begin => Side::Entry,
         Phase::End => Side::Exit,
@@ -222,6 +223,8 @@ fn stated_pairing(class: &Class, semantics: &Semantics) -> Option<Pairing> {
     };
     let key = semantics.facts.get(&Fact::Key).cloned();
     let order = if key.is_some() { Order::Any } else { Order::Nested };
+    let name =
+        semantics.facts.get(&Fact::Name).and_then(|path| Template::try_from(format!("{{{path}}}")).ok());
     Some(Pairing {
         side,
         pair: STATED,
@@ -230,6 +233,6 @@ fn stated_pairing(class: &Class, semantics: &Semantics) -> Option<Pairing> {
         stack: 0,
         key,
         name: class.name.clone(),
-        namer: None,
+        namer: name.and_then(|name| Namer::new(&name, class, "", (0, table))),
     })
 }

@@ -2,6 +2,8 @@
 
 /// Where two say something about one event, the earlier wins.
 pub(crate) const BUILT_IN: &[&str] = &[
+    include_str!("syscalls-x86_64.toml"),
+    include_str!("syscalls-aarch64.toml"),
     include_str!("ftrace.toml"),
     include_str!("lttng-kernel.toml"),
     include_str!("lttng-kernel-old.toml"),

@@ -1,0 +1,88 @@
+//! `migrate --also`: the formats that count as traces only on request.
+
+use serde_json::Value;
+
+use crate::{
+    kernel::copy_threads,
+    support::{Sandbox, testdata, tree},
+};
+
+const ALSO: &str = "--also=tracedat,perf,ftrace";
+
+fn source() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let files = [
+        ("old/trace", "ftrace/markers.ftrace"),
+        ("old/run.dat.zst", "tracedat/instances-date-v6.dat.zst"),
+        ("old/actors.heph", "heph/description-example.heph"),
+    ];
+    for (name, file) in files {
+        sandbox.write(name, std::fs::read(testdata(file)).unwrap());
+    }
+    copy_threads(&sandbox, "old/perf.data");
+    sandbox
+}
+
+fn migrate(sandbox: &Sandbox, flags: &[&str]) -> Value {
+    sandbox.json(&[&["migrate", "old", "new", "--json"], flags].concat())
+}
+
+fn assert_restores(sandbox: &Sandbox) {
+    sandbox.ok(&["migrate", "new", "back", "--to", "original"]);
+    assert_eq!(tree(&sandbox.path("back")), tree(&sandbox.path("old")));
+}
+
+#[test]
+fn unasked_they_are_no_traces() {
+    let totals = &migrate(&source(), &["--to", "ctrace"])["totals"];
+    assert_eq!(totals["converted"]["count"], 1);
+    assert_eq!(totals["not-a-trace"]["count"], 5);
+}
+
+#[test]
+fn what_cannot_be_written_is_copied_and_comes_back_from_the_copy() {
+    for (format, copies) in
+        [("ctrace", ["trace", "perf.data"]), ("parquet", ["trace.original", "perf.data.original"])]
+    {
+        let sandbox = source();
+        let totals = &migrate(&sandbox, &["--to", format, ALSO])["totals"];
+        assert_eq!(totals["converted"]["count"], 4);
+        assert_eq!(totals["copied"]["count"], 5);
+        assert_eq!(sandbox.read(&format!("new/{}", copies[0])), sandbox.read("old/trace"));
+        assert_eq!(tree(&sandbox.path("new").join(copies[1])), tree(&sandbox.path("old/perf.data")));
+        sandbox.ok(&["verify", "new", "--deep", "--against", "old"]);
+
+        let before = tree(&sandbox.path("new"));
+        assert_eq!(migrate(&sandbox, &["--to", format, ALSO])["done_before"], 4);
+        assert_eq!(tree(&sandbox.path("new")).keys().collect::<Vec<_>>(), before.keys().collect::<Vec<_>>());
+        assert_restores(&sandbox);
+    }
+}
+
+#[test]
+fn asking_later_or_no_longer_loses_nothing() {
+    let sandbox = source();
+    std::fs::remove_dir_all(sandbox.path("old/perf.data")).unwrap();
+    migrate(&sandbox, &["--to", "ctrace", "--copy-other"]);
+    assert_eq!(migrate(&sandbox, &["--to", "ctrace", "--copy-other", ALSO])["done_before"], 1);
+    let outputs = || {
+        tree(&sandbox.path("new"))
+            .into_keys()
+            .filter(|name| !name.contains("tracebridge"))
+            .collect::<Vec<_>>()
+    };
+    let wanted = ["actors.ctrace", "run.dat.ctrace", "run.dat.zst", "trace", "trace.ctrace"];
+    assert_eq!(outputs(), wanted);
+    migrate(&sandbox, &["--to", "ctrace"]);
+    assert_eq!(outputs(), wanted);
+    sandbox.ok(&["verify", "new", "--deep"]);
+    assert_restores(&sandbox);
+}
+
+#[test]
+fn only_such_formats_can_be_asked_for() {
+    let sandbox = source();
+    for (name, cause) in [("heph", "in any case"), ("csv", "cannot be read"), ("pref", "`perf`")] {
+        sandbox.run(&["migrate", "old", "new", "--to", "ctrace", "--also", name]).expect(2).says(cause);
+    }
+}
