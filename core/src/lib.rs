@@ -52,7 +52,7 @@ pub use graph::{
 pub use io::{ByteWindow, Input, ReadAt, is_url};
 #[doc(hidden)]
 pub use io::{
-    Datagrams, FileIdentity, GrowingFile, Scratch, Staged, Unpacked, Url, files_below,
+    Datagrams, FileIdentity, GrowingFile, Scratch, Staged, Unpacked, Url, files_below, is_made_up,
     remove_scratch_folders, to_utf8,
 };
 #[doc(hidden)]

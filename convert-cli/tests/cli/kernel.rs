@@ -179,3 +179,16 @@ fn a_line_of_trace_pipe_is_shown_before_the_next_comes() {
     drop(input);
     assert!(child.wait().unwrap().success());
 }
+
+/// `trace_pipe` says that it is an empty file, and gives each line once. A file of `/proc` is of that kind.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_that_the_kernel_makes_up_is_read_as_a_pipe() {
+    let named = std::thread::Builder::new().name("a-1 [0] 5: b".to_owned());
+    let follow = || {
+        let own = std::fs::canonicalize("/proc/thread-self/comm").unwrap();
+        events(&Sandbox::new(), &[own.to_str().unwrap(), "--follow"])
+    };
+    let shown = named.spawn(follow).unwrap().join().unwrap();
+    assert_eq!((shown.len(), &shown[0]["ns"]), (1, &json!(5)));
+}

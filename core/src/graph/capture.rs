@@ -76,7 +76,7 @@ fn incoming(
 /// The format that follows the file or folder of `input` by itself, if there is one.
 fn own_follower(opener: &Opener<'_>, input: &Input) -> Result<Option<Arc<dyn Format>>> {
     let (registry, is_folder) = (opener.registry, input.path.is_dir());
-    if !is_folder && !input.path.is_file() {
+    if !is_folder && (!input.path.is_file() || live::is_made_up(&input.path)) {
         return Ok(None);
     }
     let recognised = registry.recognise(input)?;

@@ -83,7 +83,7 @@ impl Incoming {
         if facts.is_dir() {
             return Ok(None);
         }
-        if !facts.is_file() {
+        if !facts.is_file() || super::live::is_made_up(path) {
             return Self::new(super::live::open_device(path)?, Vec::new(), limits).map(Some);
         }
         let mut start = Vec::with_capacity(SNIFF_BYTES);

@@ -26,7 +26,7 @@ pub(crate) use guard::{Inputs, check_apart, check_replaceable, real_place};
 pub(crate) use incoming::{Incoming, Stored, name_of};
 pub(crate) use input::Capture;
 pub use input::Input;
-pub use live::{Datagrams, FileIdentity, GrowingFile, Url, is_url};
+pub use live::{Datagrams, FileIdentity, GrowingFile, Url, is_made_up, is_url};
 pub(crate) use pack::{Packer, Packing};
 pub(crate) use pipe::OpenPipes;
 pub use read_at::ReadAt;

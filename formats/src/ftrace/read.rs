@@ -36,8 +36,6 @@ struct Gatherer {
     events: Events,
     /// The latest event. Its columns stay after it is passed on.
     last: Held,
-    /// The marks that are to come before the next event.
-    marks: Vec<Mark>,
     /// How many events there were, and how many could be read in two ways, with the line of the first.
     count: u64,
     ambiguous: u64,
@@ -112,14 +110,11 @@ impl Reader {
                 context.report.warn(Error::invalid(codes::NO_TIME, cause).remedy(remedy));
             }
         }
-        let overwritten = header.counts.and_then(|(held, written)| written.checked_sub(held));
-        let marks = overwritten.filter(|&count| count > 0).map(|count| loss(None, Some(count)));
         let gatherer = Gatherer {
             context,
             header,
             events,
             last: Held::default(),
-            marks: marks.into_iter().collect(),
             count: 0,
             ambiguous: 0,
             first_ambiguous: 0,
@@ -197,12 +192,17 @@ impl Gatherer {
             }
             Line::Loss { instance, cpu, count } => self.put_loss(instance, cpu, count, batch)?,
             // The header has counted these, if there is one.
-            Line::BufferStart(_) if self.header.counts.is_some() => self.pass_on(batch)?,
+            Line::BufferStart(_) if self.header.held.is_some() => self.pass_on(batch)?,
             Line::BufferStart(cpu) => self.put_loss(&[], cpu, None, batch)?,
             Line::Blank => self.last.blanks += usize::from(self.last.is_pending),
-            Line::Comment(text) if text.starts_with(b"# tracer: ") => self.pass_on(batch)?,
+            Line::Comment(text) if text.starts_with(b"# tracer: ") => {
+                // Another trace follows, whose times may start anew.
+                self.pass_on(batch)?;
+                self.events.catalog.latest.fill(None);
+            }
             _ if self.last.takes_any_line() => self.last.add_line(text),
-            Line::Comment(_) | Line::Decoration => {}
+            Line::Comment(text) => self.header.add(text),
+            Line::Decoration => {}
             Line::Switch { .. } | Line::Other => self.take_unknown(text, number, batch)?,
         }
         Ok(())
@@ -274,7 +274,9 @@ impl Gatherer {
     /// Appends the event that is held, if there is one.
     #[inline]
     fn pass_on(&mut self, batch: &mut Batch) -> Result<()> {
-        self.marks.drain(..).for_each(|mark| batch.push_mark(mark));
+        if self.header.overwritten > 0 {
+            batch.push_mark(loss(None, Some(std::mem::take(&mut self.header.overwritten))));
+        }
         let is_pending = std::mem::take(&mut self.last.is_pending);
         let Some(columns) = self.last.columns().filter(|_| is_pending) else { return Ok(()) };
         let is_clear = match self.last.is_graph {
@@ -325,9 +327,7 @@ impl Gatherer {
             let warning = Error::invalid(codes::AMBIGUOUS_LINE, cause).at_line(self.first_ambiguous, 1);
             report.warn(warning.remedy("a trace.dat of the same recording has no such doubt"));
         }
-        if let Some((held, _)) =
-            self.header.counts.filter(|&(held, _)| held > self.count && !self.last.is_graph)
-        {
+        if let Some(held) = self.header.held.filter(|&held| held > self.count && !self.last.is_graph) {
             let cause = format!("the header counts {held} events, and {} follow it", self.count);
             report.warn(
                 Error::invalid(codes::TRUNCATED, cause)

@@ -61,6 +61,12 @@ const OLD_SHORT_WAKEUP: [Piece; 5] = [
     ("] success=", "success", Decimal),
     (" CPU:", "target_cpu", Decimal),
 ];
+const FORK: [Piece; 4] = [
+    ("comm=", "parent_comm", Comm),
+    (" pid=", "parent_pid", Decimal),
+    (" child_comm=", "child_comm", Comm),
+    (" child_pid=", "child_pid", Decimal),
+];
 const NEW_TASK: [Piece; 4] = [
     ("pid=", "pid", Decimal),
     (" comm=", "comm", Comm),
@@ -84,6 +90,7 @@ fn forms(name: &[u8]) -> &'static [(&'static [Piece], &'static str)] {
             &[(&SHORT_WAKEUP, ""), (&OLD_SHORT_WAKEUP, "")]
         }
         b"sched_process_exec" => &[(&EXEC, "")],
+        b"sched_process_fork" => &[(&FORK, "")],
         b"task_newtask" => &[(&NEW_TASK, "")],
         b"task_rename" => &[(&RENAME, "")],
         b"sys_enter" => &[(&[("NR ", "id", Decimal), (" (", "args", List)], ")")],

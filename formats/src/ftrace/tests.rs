@@ -130,6 +130,8 @@ fn losses_become_marks_and_count_once() {
     let header = "# entries-in-buffer/entries-written: 0/5   #P:4";
     let started = "##### CPU 2 buffer started ####";
     assert_eq!(read_lines(&[header, started]).lines, ["LostEvents  Some(5)"]);
+    let twice = ["# tracer: nop", header, "# tracer: nop", header];
+    assert_eq!(read_lines(&twice).lines, ["LostEvents  Some(10)"]);
     let lines = [started, "CPU:2 [LOST 79 EVENTS]", "CPU:0 [LOST EVENTS]", "disk: CPU:1 [85 EVENTS DROPPED]"];
     let wanted = ["cpu2 None", "cpu2 Some(79)", "cpu0 None", "disk/cpu1 Some(85)"];
     assert_eq!(read_lines(&lines).lines, wanted.map(|mark| format!("LostEvents {mark}")));

@@ -60,12 +60,24 @@ pub(crate) fn follow(path: &Path, context: &ReadContext) -> Result<Bytes> {
     if path == Path::new(STDIN) {
         return until_stopped(Box::new(io::stdin()), context);
     }
-    if path.metadata()?.is_file() {
+    if path.metadata()?.is_file() && !is_made_up(path) {
         return Ok(Box::new(Followed { file: GrowingFile::open(path)?, stopper: context.stopper.clone() }));
     }
     // Opening a FIFO waits for its writer.
     let path = path.to_owned();
     until_stopped(opened_later(move || Ok(Box::new(Device(open_device(&path)?)))), context)
+}
+
+/// Whether `path` looks like an empty file, and the kernel makes up its bytes as they are read. Some such
+/// files give each byte only once, so all are read as pipes are.
+pub fn is_made_up(path: &Path) -> bool {
+    #[cfg(target_os = "linux")]
+    if path.metadata().is_ok_and(|facts| facts.is_file() && facts.len() == 0) {
+        const FILE_SYSTEMS: [u32; 3] = [0x7472_6163, 0x6462_6720, 0x9fa0]; // tracefs, debugfs, proc
+        return rustix::fs::statfs(path).is_ok_and(|facts| FILE_SYSTEMS.contains(&(facts.f_type as u32)));
+    }
+    _ = path;
+    false
 }
 
 /// Opens a FIFO or a device. A serial line is made raw, or it would change bytes and echo them to the board.

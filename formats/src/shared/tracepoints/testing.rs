@@ -1,7 +1,7 @@
 //! Lays out the kernel's files by hand, and reads them into lines that a test can compare.
 
 use tracebridge_core::{
-    Batch, Entry, Error, ReadContext, Reader, Report, Source,
+    Batch, Entry, Error, Input, ReadContext, Reader, Report, Source,
     json::{Style, put_fields},
     model::Role,
 };
@@ -158,18 +158,24 @@ pub(crate) fn context(format: &str, salvage: bool) -> ReadContext {
 }
 
 pub(crate) fn read_with(bytes: &[u8], context: &ReadContext) -> Outcome {
-    let outcome = match Reader::from_bytes(&crate::registry(), "test", bytes, context) {
-        Ok(mut reader) => Outcome::of(&mut reader),
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    let format = crate::registry().by_name(context.format.as_deref().unwrap()).unwrap();
+    let outcome = match format.open(&Input::new(file.path()), context) {
+        Ok(mut source) => Outcome::of(&mut *source),
         Err(error) => Outcome { error: Some(error), ..Outcome::default() },
     };
     Outcome { findings: context.report.findings().iter().map(|finding| finding.code).collect(), ..outcome }
 }
 
-/// Reads a sound file.
+/// Reads a sound file, which has to give the same from a pipe.
 #[track_caller]
 pub(crate) fn read(format: &str, bytes: &[u8]) -> Outcome {
     let outcome = read_with(bytes, &context(format, false));
     assert_eq!(outcome.error, None);
+    let pipe = std::io::Cursor::new(bytes.to_vec());
+    let mut piped = Reader::from_read(&crate::registry(), "pipe", pipe, &context(format, false)).unwrap();
+    assert_eq!(Outcome::of(&mut piped).lines, outcome.lines);
     outcome
 }
 
