@@ -55,6 +55,7 @@ pub fn read<'a>(body: &'a [u8], pairs: &mut Pairs, fields: &mut Fields) -> Readi
         fields.text_list("caller_symbols", frames.map(|frame| frame.strip_prefix(b"=> ").unwrap_or(frame)));
         return Reading::Plain;
     }
+    let body = if is_free_text(body) { body } else { body.trim_ascii_end() };
     if let Some((name, text)) = split_name(body) {
         return read_named(name, text, pairs, fields);
     }

@@ -47,7 +47,7 @@ pub fn split_duration(body: &[u8]) -> Option<(Option<u64>, &[u8])> {
 
 /// What is inside `/* ... */`, if `body` is such a line. It is an event among the calls.
 pub fn comment(body: &[u8]) -> Option<&[u8]> {
-    let text = split_duration(body).map_or(body, |(_, text)| text).trim_ascii_start().strip_prefix(b"/* ")?;
+    let text = split_duration(body).map_or(body, |(_, text)| text).trim_ascii().strip_prefix(b"/* ")?;
     Some(text.strip_suffix(b"*/").map_or(text, |text| text.strip_suffix(b" ").unwrap_or(text)))
 }
 

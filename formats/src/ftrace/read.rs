@@ -68,7 +68,7 @@ impl Held {
     fn takes_any_line(&self) -> bool {
         match self.is_graph {
             _ if !self.is_pending => false,
-            true => graph::comment(&self.text).is_some() && !self.text.ends_with(b"*/"),
+            true => graph::comment(&self.text).is_some() && !self.text.trim_ascii_end().ends_with(b"*/"),
             false => body::is_free_text(&self.text),
         }
     }

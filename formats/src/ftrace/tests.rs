@@ -75,7 +75,7 @@ fn bodies_get_the_names_and_fields_of_trace_dat() {
         (r#"open: (f+0x0/0xe0) path="a n=1" n=2"#, "open {path:a n=1,n:2,message:(f+0x0/0xe0)}"),
         ("block_plug: [shop]", "block_plug {message:[shop]}"),
         ("sys_enter: NR 14 (0, ff)", "sys_enter {id:14,args:[0,255]}"),
-        ("sys_exit: NR 14 = -2", "sys_exit {id:14,ret:-2}"),
+        ("sys_exit: NR 14 = -2  ", "sys_exit {id:14,ret:-2}"),
         ("sys_dup2(oldfd: c, newfd: 10)", "sys_enter_dup2 {oldfd:12,newfd:16}"),
         ("sys_getpid()", "sys_enter_getpid {}"),
         ("sys_open -> 0xfffffffffffffffe", "sys_exit_open {ret:-2}"),
@@ -140,7 +140,7 @@ fn losses_become_marks_and_count_once() {
 const GRAPH: [&str; 9] = [
     " 1)               |  outer() {",
     " 1)   0.250 us    |    leaf(); /* = 0x1 */",
-    " 1)               |    /* E|6 */",
+    " 1)               |    /* E|6 */  ",
     " 1) + 12.000 us   |  }",
     " ------------------------------------------",
     " 1)    shop-7    =>    <idle>-0   ",

@@ -41,7 +41,8 @@ impl Reader {
     pub fn with_budget(input: &Input, context: &ReadContext, budget: Budget) -> Result<Self> {
         let mut context = context.clone();
         context.report = context.report.for_file(&input.name);
-        let Container { session, parts, form, files, scratch } = Container::open(input, &context)?;
+        let Container { session, parts, form, files, scratch } =
+            Container::open(input, &context).map_err(tracepoints::beyond_salvage)?;
         let queue = Queue::new(
             parts.iter().map(|part| part.file.clone()).collect(),
             context.temp_dir.clone(),

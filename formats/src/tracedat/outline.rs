@@ -12,7 +12,7 @@ use super::{
     recover,
 };
 use crate::shared::tracepoints::{
-    TaskNames,
+    self, TaskNames,
     bytes::{Bytes, Endian, text_of},
     metadata::{MAGIC, Metadata},
 };
@@ -81,6 +81,10 @@ fn only_text() -> Error {
 
 impl Outline {
     pub fn read(file: &ReadAt, context: &ReadContext) -> Result<Self> {
+        Self::read_parts(file, context).map_err(tracepoints::beyond_salvage)
+    }
+
+    fn read_parts(file: &ReadAt, context: &ReadContext) -> Result<Self> {
         let start = file.load(0, 4096)?;
         if !start.starts_with(MAGIC) {
             return Err(

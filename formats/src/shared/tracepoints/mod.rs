@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tracebridge_core::{
-    Limit, Limits, Result,
+    Error, ErrorKind, Limit, Limits, Result,
     model::{
         Base, Class, ClassId, EnvValue, Field, Integer, Mark, MarkKind, Role, Schema, Scope, StreamId, Trace,
         Type,
@@ -73,6 +73,16 @@ pub(crate) fn loss(stream: Option<StreamId>, count: Option<u64>) -> Mark {
     let mut mark = Mark::new(MarkKind::LostEvents, stream);
     mark.count = count;
     mark
+}
+
+/// Gives a remedy to a fault of a file's header that has none.
+pub(crate) fn beyond_salvage(error: Error) -> Error {
+    match error.finding().remedy {
+        None if error.kind() == ErrorKind::Invalid => {
+            error.remedy("without the header not even --salvage can read an event, so look for another copy")
+        }
+        _ => error,
+    }
 }
 
 /// The names of threads, by their ids.
