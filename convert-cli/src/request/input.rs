@@ -151,7 +151,11 @@ impl Session {
 
     /// Whether opening `paths` again would not give the same events.
     pub fn comes_once(&self, paths: &[PathBuf]) -> bool {
-        let is_stored = |path: PathBuf| path.as_os_str() != "-" && (path.is_file() || path.is_dir());
+        let is_stored = |path: PathBuf| {
+            path.as_os_str() != "-"
+                && (path.is_file() || path.is_dir())
+                && !tracebridge_core::is_made_up(&path)
+        };
         self.is_capture(paths) || !paths.iter().map(|path| self.locate(path)).all(is_stored)
     }
 
