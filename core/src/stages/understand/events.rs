@@ -119,12 +119,12 @@ impl State {
             self.end_unfinished(nanos, plans, out);
         }
         if let Some(pairing) = plan.pairing.as_ref().filter(|_| head.end.is_none()) {
-            let Pairing { pair, order, .. } = *pairing;
+            let Pairing { pair, order, stack, .. } = *pairing;
             let (owner, key) = match order {
                 Order::Named => {
-                    ((Owner::Pile(Pile::of(&plan.class, &facts)), None), name_of(&plan.class, &facts))
+                    ((Owner::Pile(Pile::of(&plan.class, &facts)), None, 0), name_of(&plan.class, &facts))
                 }
-                _ => ((owner, facts.key(Fact::Track)), facts.key(Fact::Key)),
+                _ => ((owner, facts.key(Fact::Track), stack), facts.key(Fact::Key)),
             };
             let bond = Bond { owner, realm, pair, order, key };
             let is_joined = match (nanos, pairing.side) {

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     mismatches::mismatches,
-    naming::{Namer, TableId},
+    naming::{Namer, TableId, Template},
     pairing::{Order, Side},
     profile::{EventRule, Names, Profile, Spellings, Table, stem},
 };
@@ -27,6 +27,8 @@ pub(super) struct Pairing {
     pub(super) pair: u32,
     pub(super) order: Order,
     pub(super) on_cpu: bool,
+    /// 0, or a number for the rule if that has a stack of its own.
+    pub(super) stack: u32,
     pub(super) key: Option<String>,
     /// The name of the span, unless `namer` gives one.
     pub(super) name: String,
@@ -161,7 +163,7 @@ impl Library {
         let Some((profile, index, rule, side, stem)) =
             found.filter(|found| found.0 < self.users || !is_stated)
         else {
-            return stated_pairing(class, semantics);
+            return stated_pairing(class, semantics, self.table(0));
         };
         let spellings =
             rule.key.iter().flat_map(|key| [key.clone(), format!("context.{key}")]).collect::<Vec<_>>();
@@ -178,7 +180,9 @@ impl Library {
             .as_ref()
             .and_then(|template| Namer::new(template, class, stem, (profile, self.table(profile))));
         let name = rule.plain_name(&class.name, stem).to_owned();
-        Some(Pairing { side, pair, order: rule.order, on_cpu: rule.on_cpu, key, name, namer })
+        let rules_before: usize = (0..profile).map(|earlier| self.table(earlier).pairs.len()).sum();
+        let stack = if rule.own_stack { (rules_before + index + 1) as u32 } else { 0 };
+        Some(Pairing { side, pair, order: rule.order, on_cpu: rule.on_cpu, stack, key, name, namer })
     }
 
     /// The tables that `class` adds names to, each with the finder of the key and the name.
@@ -218,7 +222,8 @@ impl Library {
     }
 }
 
-fn stated_pairing(class: &Class, semantics: &Semantics) -> Option<Pairing> {
+/// `table` is that of the first profile. A stated name looks nothing up in it.
+fn stated_pairing(class: &Class, semantics: &Semantics, table: &Table) -> Option<Pairing> {
     let side = match semantics.phase {
         Phase::Begin => Side::Entry,
         Phase::End => Side::Exit,
@@ -226,13 +231,16 @@ fn stated_pairing(class: &Class, semantics: &Semantics) -> Option<Pairing> {
     };
     let key = semantics.facts.get(&Fact::Key).cloned();
     let order = if key.is_some() { Order::Any } else { Order::Nested };
+    let name =
+        semantics.facts.get(&Fact::Name).and_then(|path| Template::try_from(format!("{{{path}}}")).ok());
     Some(Pairing {
         side,
         pair: STATED,
         order,
         on_cpu: semantics.on_cpu,
+        stack: 0,
         key,
         name: class.name.clone(),
-        namer: None,
+        namer: name.and_then(|name| Namer::new(&name, class, "", (0, table))),
     })
 }
