@@ -6,7 +6,7 @@ use arrow_schema::{DataType, Field as ArrowField, Fields, Schema as ArrowSchema,
 use tracebridge_core::{
     LabelIndex,
     json::unique_keys,
-    model::{Class, Field, Integer, Meaning, Role, Type},
+    model::{Class, Field, Integer, Meaning, Role, Scope, Type},
     values::Cursor,
 };
 
@@ -26,6 +26,19 @@ pub(super) struct Form {
     /// Whether they lack the columns that can be derived.
     pub is_compact: bool,
     pub names_trace: bool,
+}
+
+/// What the classes of one table have in common.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(super) struct Shape {
+    name: String,
+    scopes: Vec<Scope>,
+}
+
+impl Shape {
+    pub fn of(class: &Class) -> Self {
+        Self { name: class.name.clone(), scopes: class.scopes.clone() }
+    }
 }
 
 /// The columns that every table starts with, in the order in which [`super::rows`] stores them.
@@ -300,7 +313,7 @@ fn top_names(fields: &[(Option<Role>, &Field)]) -> Vec<[String; 2]> {
 }
 
 /// Names that differ even to SQL, which ignores case, and that are neither empty nor cut by a NUL.
-fn distinct(names: impl IntoIterator<Item = String>) -> Vec<String> {
+pub(super) fn distinct(names: impl IntoIterator<Item = String>) -> Vec<String> {
     let usable = |name: String| if name.is_empty() { "_".to_owned() } else { name.replace('\0', "_") };
     let names: Vec<_> = names.into_iter().map(usable).collect();
     let folded: Vec<_> = names.iter().map(|name| name.to_ascii_lowercase()).collect();

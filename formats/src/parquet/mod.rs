@@ -3,7 +3,11 @@
 mod encode;
 mod files;
 mod from_arrow;
+mod heads;
 mod layout;
+mod losses;
+#[doc(hidden)]
+pub mod memory;
 mod read;
 mod record;
 mod residue;
@@ -13,6 +17,8 @@ mod sink;
 #[cfg(test)]
 mod tests;
 mod to_arrow;
+mod union;
+mod widen;
 
 use std::{
     io,

@@ -101,6 +101,12 @@ impl Rows {
         file.write_all(&rows)
     }
 
+    /// Takes out the rows that were not spilled. Later ones go into the memory of `spare`.
+    pub fn replace_in_memory(&mut self, mut spare: Vec<u8>) -> Vec<u8> {
+        spare.clear();
+        std::mem::replace(&mut self.recent, spare)
+    }
+
     /// Takes out all rows, in order.
     pub fn take(&mut self, spill: &mut Spill) -> io::Result<Vec<u8>> {
         let Self { recent, last_piece: mut piece, spilled: mut end } = std::mem::take(self);

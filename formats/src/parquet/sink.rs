@@ -5,9 +5,9 @@ use std::{path::PathBuf, sync::Arc};
 use parquet::arrow::arrow_writer::ArrowColumnChunk;
 use rustc_hash::FxHashMap;
 use tracebridge_core::{
-    Batch, Entry, Error, Event, Report, Result, Sink, Workers, WriteContext, codes,
-    model::{Class, ClassId, Clock, Field, Hints, Mark, MarkKind, Schema, Scope, StreamId, Timebase, Type},
-    values::{Cursor, PutValues, WORD},
+    Batch, Entry, Event, Report, Result, Sink, Workers, WriteContext,
+    model::{Class, ClassId, Clock, Hints, Mark, Schema},
+    values::{Cursor, WORD},
 };
 
 use super::{
@@ -15,7 +15,9 @@ use super::{
     encode::Encoder,
     failure,
     files::{Names, TableFile},
-    layout::{Form, Layout},
+    heads::Heads,
+    layout::{Form, Layout, Shape},
+    losses,
     record::{Contents, GroupEntry, Kind, RecordWriter, TableEntry},
     residue::WaitingResidues,
     rows::{RowHead, Rows, Spill},
@@ -27,8 +29,6 @@ use super::{
 pub(super) const MOST_THREADS: usize = 3;
 /// What an absent value costs while a row group is encoded.
 const ABSENT_BYTES: usize = 8;
-/// No class's table starts with an underscore, and tools that read a whole folder pass it over.
-pub(super) const LOSSES: &str = "_losses";
 
 /// Bytes of rows, as they lie in a batch.
 #[derive(Clone, Copy, Debug)]
@@ -41,13 +41,6 @@ impl Default for Sizes {
     fn default() -> Self {
         Self { row_group: 5 << 20, in_memory: 16 << 20 }
     }
-}
-
-/// What the classes of one table have in common.
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct Shape {
-    name: String,
-    scopes: Vec<Scope>,
 }
 
 struct Table {
@@ -105,10 +98,8 @@ pub(super) struct Tables {
     by_shape: FxHashMap<Shape, usize>,
     by_class: Vec<Option<usize>>,
     losses: Option<usize>,
-    timebases: Vec<Timebase>,
-    events: u64,
+    heads: Heads,
     in_memory: usize,
-    times_out_of_range: u64,
     mended_texts: u64,
 }
 
@@ -141,10 +132,8 @@ impl Tables {
             by_shape: FxHashMap::default(),
             by_class: Vec::new(),
             losses: None,
-            timebases: Vec::new(),
-            events: 0,
+            heads: Heads::new(form),
             in_memory: 0,
-            times_out_of_range: 0,
             mended_texts: 0,
         })
     }
@@ -152,7 +141,7 @@ impl Tables {
     #[cold]
     fn assign_table(&mut self, schema: &Schema, id: ClassId) -> usize {
         let class = &schema.classes()[id.index()];
-        let shape = Shape { name: class.name.clone(), scopes: class.scopes.clone() };
+        let shape = Shape::of(class);
         let table = match self.by_shape.get(&shape) {
             Some(&table) => table,
             None => {
@@ -184,31 +173,6 @@ impl Tables {
     }
 
     #[inline]
-    fn head<'a>(
-        &mut self,
-        schema: &'a Schema,
-        stream: Option<StreamId>,
-        time: Option<u64>,
-        end: Option<u64>,
-    ) -> RowHead<'a> {
-        let timebase = stream.filter(|_| !self.form.is_compact).map(|stream| self.timebases[stream.index()]);
-        let [start, stop] = [time, end].map(|raw| Some(timebase?.nanos(raw?)));
-        let [nanos, duration] = [start, start.zip(stop).map(|(start, stop)| stop - start)]
-            .map(|nanos| i64::try_from(nanos?).inspect_err(|_| self.times_out_of_range += 1).ok());
-        let stream = stream.map(|stream| &schema[stream]);
-        let trace = self.form.names_trace.then(|| stream.map_or("", |stream| &schema[stream.trace].path));
-        RowHead {
-            index: (!self.form.is_compact).then_some(self.events),
-            time,
-            end,
-            nanos,
-            duration,
-            stream: stream.map_or("", |stream| &stream.name),
-            trace,
-        }
-    }
-
-    #[inline]
     fn add_row(&mut self, index: usize, head: &RowHead<'_>, values: &[u8]) -> Result<()> {
         let table = &mut self.tables[index];
         let size = table.rows.push(head, values);
@@ -233,9 +197,8 @@ impl Tables {
     fn add_event(&mut self, schema: &Schema, event: Event<'_>) -> Result<()> {
         let class = event.head.class;
         let table = self.by_class[class.index()].unwrap_or_else(|| self.assign_table(schema, class));
-        let head = self.head(schema, Some(event.head.stream), event.head.time, event.head.end);
+        let head = self.heads.of_event(schema, event.head);
         self.add_row(table, &head, event.values)?;
-        self.events += 1;
         if self.record.is_some() {
             self.sections.add_event(event.head, table, schema);
         }
@@ -243,26 +206,13 @@ impl Tables {
     }
 
     fn add_loss(&mut self, schema: &Schema, mark: &Mark) -> Result<()> {
-        let kind = match mark.kind {
-            MarkKind::LostEvents => "lost-events",
-            MarkKind::LostPackets => "lost-packets",
-            MarkKind::Gap => "gap",
-            _ => return Ok(()),
-        };
+        let Some(values) = losses::values(mark) else { return Ok(()) };
         let table = match self.losses {
             Some(table) => table,
-            None => {
-                let count = Field::new("count", Type::Optional(Box::new(Type::unsigned(64))));
-                let class = Class::new(LOSSES, vec![Field::new("kind", Type::Text), count]);
-                self.add_table(Arc::new(class), format!("{LOSSES}.parquet"))
-            }
+            None => self.add_table(Arc::new(losses::class()), format!("{}.parquet", losses::NAME)),
         };
         self.losses = Some(table);
-        let mut values = Vec::new();
-        values.put_bytes(kind.as_bytes());
-        values.put_word(mark.count.is_some().into());
-        mark.count.into_iter().for_each(|count| values.put_word(count));
-        let head = self.head(schema, mark.stream, mark.time, mark.end);
+        let head = self.heads.of_mark(schema, mark);
         self.add_row(table, &head, &values)
     }
 
@@ -329,21 +279,10 @@ impl Tables {
     }
 
     fn warn(&self) {
-        if self.mended_texts > 0 {
-            let cause =
-                format!("texts that are not UTF-8: {}; their stray bytes became U+FFFD", self.mended_texts);
-            let remedy =
-                if self.record.is_some() { "tracebridge reads the bytes back" } else { "leave out --plain" };
-            self.report.warn(Error::invalid(codes::NOT_UTF8, cause).remedy(remedy));
-        }
-        if self.times_out_of_range > 0 {
-            let cause = format!(
-                "values of `ns` and `duration_ns` beyond 64 bits: {}; they are null",
-                self.times_out_of_range
-            );
-            self.report
-                .warn(Error::invalid(codes::TIME_OUT_OF_RANGE, cause).remedy("use the raw `time` and `end`"));
-        }
+        let remedy =
+            if self.record.is_some() { "tracebridge reads the bytes back" } else { "leave out --plain" };
+        to_arrow::warn_of_mended_texts(self.mended_texts, remedy, &self.report);
+        self.heads.warn(&self.report);
     }
 }
 
@@ -366,8 +305,7 @@ impl Sink for Tables {
     fn write(&mut self, batch: &mut Batch) -> Result<()> {
         let schema = batch.schema();
         self.by_class.resize(self.by_class.len().max(schema.classes().len()), None);
-        let new_streams = self.timebases.len()..schema.streams().len();
-        self.timebases.extend(new_streams.map(|stream| schema.timebase(StreamId(stream as u32))));
+        self.heads.follow(schema);
         self.sections.follow(schema);
         for entry in batch.entries() {
             match entry {

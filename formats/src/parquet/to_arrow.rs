@@ -10,7 +10,7 @@ use arrow_array::{
 use arrow_buffer::{BooleanBuffer, NullBuffer, NullBufferBuilder, OffsetBuffer};
 use arrow_schema::{ArrowError, DataType};
 use tracebridge_core::{
-    LabelIndex,
+    Error, LabelIndex, Report, codes,
     json::{Style, put_value},
     model::Type,
     values::{Cursor, narrow},
@@ -68,6 +68,18 @@ pub(super) fn columns(layout: &Layout, rows: &[u8]) -> Result<Columns, ArrowErro
     }
     let batch = RecordBatch::try_new(layout.schema(), arrays)?;
     Ok(Columns { batch, residue: notes.residue.bytes, mended_texts: notes.mended_texts })
+}
+
+pub(super) fn failure(error: ArrowError) -> Error {
+    Error::unsupported(format!("Arrow cannot hold this trace: {error}"))
+}
+
+/// Warns of `count` texts that were not UTF-8, if there are any.
+pub(super) fn warn_of_mended_texts(count: u64, remedy: &str, report: &Report) {
+    if count > 0 {
+        let cause = format!("texts that are not UTF-8: {count}; their stray bytes became U+FFFD");
+        report.warn(Error::invalid(codes::NOT_UTF8, cause).remedy(remedy));
+    }
 }
 
 /// Gathers the values of one node.

@@ -23,9 +23,9 @@ use crate::parquet::{
     files::{self, CLOCK_KEY, CONTEXT_KEY, FIELDS_KEY, NAME_KEY},
     guarded,
     layout::{DURATION, END, EVENT_INDEX, Form, NANOS, STREAM, TIME},
+    losses,
     record::{GroupEntry, Stretch, TableEntry},
     sections::StreamNames,
-    sink::LOSSES,
 };
 
 pub(super) struct BareSource {
@@ -45,8 +45,9 @@ impl BareSource {
         let mut schema = Schema::default();
         schema.add_trace(Trace::default());
         let mut facts = Vec::new();
-        for path in
-            files::tables_in(&input.path)?.into_iter().filter(|it| it.file_stem() != Some(LOSSES.as_ref()))
+        for path in files::tables_in(&input.path)?
+            .into_iter()
+            .filter(|it| it.file_stem() != Some(losses::NAME.as_ref()))
         {
             let footer = files::our_footer(&path);
             let Some((table, footer)) =

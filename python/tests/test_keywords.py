@@ -1,0 +1,71 @@
+"""Keywords stand for the command's flags."""
+
+import datetime
+import re
+from pathlib import Path
+from typing import Any
+
+import pytest
+from support import DATA, SHOP, command, listing
+
+import tracebridge
+
+LINES = DATA / "jsonl/shop.jsonl"
+
+
+@pytest.mark.filterwarnings("ignore::tracebridge.TraceWarning")
+@pytest.mark.parametrize(
+    ("path", "keywords", "flags"),
+    [
+        (SHOP, {"name": ["*alloc", "*cache"], "limit": 5}, "--name=*alloc --name=*cache --limit=5"),
+        (SHOP, {"exclude": {"*alloc"}, "salvage": False, "end": None}, "--exclude=*alloc"),
+        (SHOP, {"where": "size>200", "keep_field": "size"}, "--where=size>200 --keep-field=size"),
+        (SHOP, {"begin": datetime.timedelta(microseconds=5), "duration": 1e-5}, "-b+5us --duration=10us"),
+        (SHOP, {"shift": datetime.timedelta(seconds=-1.5), "from_": "ctf"}, "--shift=-1.5s"),
+        (SHOP, {"input_option": {"stream-intersection": True}}, "-Istream-intersection=true"),
+        (LINES, {"begin": datetime.datetime.fromisoformat("2024-05-17T11:30:01+02:00")}, "-b1715938201"),
+        (DATA / "generated/kernel.ctf", {"tasks": True}, "--tasks"),
+    ],
+)
+def test_keywords_do_what_flags_do(path: Path, keywords: dict[str, Any], flags: str) -> None:
+    wanted = listing(path, *flags.split())
+    assert wanted not in ([], listing(path))
+    found = [event.to_dict() for event in tracebridge.open(path, **keywords)]
+    # A listing rounds narrow floats.
+    for event in found + wanted:
+        event["fields"].pop("millis", None)
+    assert found == wanted
+
+
+@pytest.mark.parametrize("name", ["convert", "info", "diff", "generate"])
+def test_every_flag_that_does_work_is_a_keyword(name: str) -> None:
+    flags = set(re.findall(r"^ +(?:-\w, )?--([a-z-]+)", command(name, "--help"), re.MULTILINE))
+    printing = {"help", "quiet", "json", "explain", "print", "metadata", "recipe"}
+    keywords = re.findall(r"^  (\w+)=", getattr(tracebridge, name).__doc__, re.MULTILINE)
+    assert {keyword.rstrip("_").replace("_", "-") for keyword in keywords} == flags - printing
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"nmae": "x"}, "there is no keyword `nmae`; did you mean `name`?"),
+        ({"salvage": "no"}, "`salvage` takes True or False"),
+        ({"name": True}, "`name` takes a value, not True or False"),
+        ({"limit": [1, 2]}, "`limit` takes one value"),
+        ({"limit": object()}, "`limit` cannot be of type object"),
+        ({"begin": "noon"}, "`noon` is not a time"),
+        ({"duration": 1, "end": 2}, "cannot be used with"),
+        ({"keep_text": "x"}, "--anonymize"),
+        ({"max": {"nestin": 5}}, "did you mean `nesting`?"),
+    ],
+)
+def test_wrong_keywords_fail_at_once(keywords: dict[str, Any], message: str) -> None:
+    with pytest.raises(tracebridge.UsageError, match=re.escape(message)) as caught:
+        tracebridge.open(SHOP, **keywords)
+    assert caught.value.code == "usage"
+
+
+@pytest.mark.parametrize("name", ["--salvage", "caf\udce9 =.jsonl"])
+def test_any_file_name_is_a_path(name: str) -> None:
+    tracebridge.convert(LINES, name, to="jsonl")
+    assert list(tracebridge.open(name)) == list(tracebridge.open(LINES))
