@@ -22,7 +22,7 @@ pip install -q "$work"/wheels/tracebridge-*-abi3-*.whl
 pip install -q duckdb pandas polars pyarrow pytest
 
 (cd python && mypy --cache-dir "$work/mypy" tracebridge benches)
-cp -r python/tests python/pyproject.toml testdata docs/python.md "$work"
+cp -R python/tests python/pyproject.toml testdata docs/python.md "$work"
 cd "$work"
 python -m mypy.stubtest --concise tracebridge
 TRACEBRIDGE_BINARY=$binary TRACEBRIDGE_TESTDATA=$work/testdata TRACEBRIDGE_MANUAL=$work/python.md pytest -q tests

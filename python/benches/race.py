@@ -90,14 +90,17 @@ def measure(job: Callable[[str], object], path: str) -> tuple[float, float, obje
     return time.perf_counter() - wall, time.process_time() - cpu, summarise(result)
 
 
-def race(name: str, theirs: Callable[[str], object], ours: Callable[[str], object], path: str, runs: int) -> None:
+def race(
+    name: str, theirs: Callable[[str], object], ours: Callable[[str], object], path: str, runs: int
+) -> None:
     pairs = [(measure(theirs, path), measure(ours, path)) for _ in range(runs)]
     if any(their[2] != our[2] for their, our in pairs):
         sys.exit(f"{name}: the results differ")
     for index, clock in enumerate(["wall", "CPU"]):
         their_time = statistics.median(their[:2][index] for their, _ in pairs)
         our_time = statistics.median(our[:2][index] for _, our in pairs)
-        print(f"{name}, {clock}: bt2 {their_time:.2f} s, ours {our_time:.3f} s, ratio {their_time / our_time:.0f}")
+        ratio = their_time / our_time
+        print(f"{name}, {clock}: bt2 {their_time:.2f} s, ours {our_time:.3f} s, ratio {ratio:.0f}")
 
 
 def main() -> None:

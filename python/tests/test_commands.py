@@ -11,10 +11,10 @@ import tracebridge
 
 
 def test_convert_writes_the_bytes_of_the_command() -> None:
-    command("convert", SHOP, "-o", "theirs.ctrace", "-o", "theirs.heph", "--verify")
-    written = tracebridge.convert(SHOP, ["ours.ctrace", Path("ours.heph")], verify=True)
+    command("convert", SHOP, "-o", "theirs.ctrace", "-o", "theirs.jsonl", "--verify")
+    written = tracebridge.convert(SHOP, ["ours.ctrace", Path("ours.jsonl")], verify=True)
     facts = tracebridge.info(SHOP, digest=True)
-    for output, name in zip(written, ["ctrace", "heph"], strict=True):
+    for output, name in zip(written, ["ctrace", "jsonl"], strict=True):
         content = Path(f"ours.{name}").read_bytes()
         assert content == Path(f"theirs.{name}").read_bytes()
         assert (output["path"], output["format"], output["bytes"]) == (f"ours.{name}", name, len(content))
@@ -24,19 +24,20 @@ def test_convert_writes_the_bytes_of_the_command() -> None:
 def test_a_filtered_timeline_is_that_of_the_command() -> None:
     kernel = DATA / "generated/kernel.ctf"
     command("convert", kernel, "-o", "theirs.pftrace", "--exclude=sched_*")
-    tracebridge.convert(kernel, "ours.pftrace", exclude="sched_*")
+    with pytest.warns(tracebridge.TraceWarning, match="unfinished"):
+        tracebridge.convert(kernel, "ours.pftrace", exclude="sched_*")
     assert Path("ours.pftrace").read_bytes() == Path("theirs.pftrace").read_bytes()
 
 
 def test_nothing_is_replaced_without_force() -> None:
-    Path("out.heph").write_text("mine")
+    Path("out.ctrace").write_text("mine")
     with pytest.raises(FileExistsError, match="--force"):
-        tracebridge.convert(SHOP, "out.heph")
-    assert Path("out.heph").read_text() == "mine"
-    tracebridge.convert(SHOP, "out.heph", force=True)
+        tracebridge.convert(SHOP, "out.ctrace")
+    assert Path("out.ctrace").read_text() == "mine"
+    tracebridge.convert(SHOP, "out.ctrace", force=True)
     with pytest.raises(tracebridge.Error):
-        tracebridge.convert("out.heph", "out.heph", force=True, limit=1)
-    assert tracebridge.diff(SHOP, "out.heph")["equal"]
+        tracebridge.convert("out.ctrace", "out.ctrace", force=True, limit=1)
+    assert tracebridge.diff(SHOP, "out.ctrace")["equal"]
 
 
 def test_each_part_is_described() -> None:
@@ -46,8 +47,8 @@ def test_each_part_is_described() -> None:
 
 
 def test_what_an_output_drops_is_a_warning() -> None:
-    with pytest.warns(tracebridge.TraceWarning, match=r"out\.heph: it does not keep"):
-        (written,) = tracebridge.convert(SHOP, "out.heph", plain=True)
+    with pytest.warns(tracebridge.TraceWarning, match=r"out\.ctrace: it does not keep"):
+        (written,) = tracebridge.convert(SHOP, "out.ctrace", plain=True)
     assert written["dropped"]
 
 

@@ -22,7 +22,7 @@ LINES = DATA / "jsonl/shop.jsonl"
         (SHOP, {"where": "size>200", "keep_field": "size"}, "--where=size>200 --keep-field=size"),
         (SHOP, {"begin": datetime.timedelta(microseconds=5), "duration": 1e-5}, "-b+5us --duration=10us"),
         (SHOP, {"shift": datetime.timedelta(seconds=-1.5), "from_": "ctf"}, "--shift=-1.5s"),
-        (SHOP, {"input_option": {"stream-intersection": True}}, "-Istream-intersection=true"),
+        (LINES, {"input_option": {"name-key": "stream"}}, "-Iname-key=stream"),
         (LINES, {"begin": datetime.datetime.fromisoformat("2024-05-17T11:30:01+02:00")}, "-b1715938201"),
         (DATA / "generated/kernel.ctf", {"tasks": True}, "--tasks"),
     ],

@@ -19,5 +19,5 @@ def test_examples_print_what_the_manual_says() -> None:
     variables: dict[str, Any] = {}
     for code, wanted in ours:
         with contextlib.redirect_stdout(io.StringIO()) as printed:
-            exec(code, variables)
+            exec(code, variables)  # noqa: S102
         assert printed.getvalue() == wanted, code

@@ -48,7 +48,10 @@ def test_a_long_table_is_in_order(long_trace: Path, threads: int) -> None:
     wanted = [(index, it.ns, it["next_comm"]) for index, it in events if it.name == "sched_switch"]
     table = trace.table("sched_switch").to_arrow()
     assert table["ns"].num_chunks > 2
-    assert list(zip(*table.select(["event_index", "ns", "next_comm"]).to_pydict().values(), strict=True)) == wanted
+    assert (
+        list(zip(*table.select(["event_index", "ns", "next_comm"]).to_pydict().values(), strict=True))
+        == wanted
+    )
     assert table.equals(trace.tables()["sched_switch"].to_arrow())
 
 
@@ -107,7 +110,10 @@ def test_a_wrong_name_gets_a_suggestion() -> None:
         ([{"a": None}, {"a": 1}], {"a": [None, 1]}),
         ([{"a": 1}, {"a": 1.5}], {"a": [1.0, 1.5]}),
         ([{"a": 1}, {"a": 2**63}], {"a": [1, 2**63]}),
-        ([{}, {"a": {"b": [1]}}, {"c": [{"d": "x"}]}], {"a": [None, {"b": [1]}, None], "c": [None, None, [{"d": "x"}]]}),
+        (
+            [{}, {"a": {"b": [1]}}, {"c": [{"d": "x"}]}],
+            {"a": [None, {"b": [1]}, None], "c": [None, None, [{"d": "x"}]]},
+        ),
     ],
 )
 def test_events_of_one_name_share_a_table(payloads: list[dict[str, Any]], wanted: dict[str, Any]) -> None:
@@ -117,7 +123,10 @@ def test_events_of_one_name_share_a_table(payloads: list[dict[str, Any]], wanted
 @pytest.mark.parametrize(("first", "second"), [(1, "one"), (2**60 + 1, 0.5), (-1, 2**63)])
 def test_values_that_no_one_type_holds_get_two_columns_and_a_warning(first: object, second: object) -> None:
     with pytest.warns(tracebridge.TraceWarning, match="several kinds of field `a`.*`a_2`"):
-        assert table_of({"a": first}, {"a": second}).to_pydict() == {"a": [first, None], "a_2": [None, second]}
+        assert table_of({"a": first}, {"a": second}).to_pydict() == {
+            "a": [first, None],
+            "a_2": [None, second],
+        }
 
 
 def test_events_past_the_cap_on_shapes_are_in_their_table() -> None:
@@ -128,5 +137,7 @@ def test_events_past_the_cap_on_shapes_are_in_their_table() -> None:
 
 
 def test_a_table_of_nearly_nothing_but_nulls_is_refused() -> None:
-    with pytest.raises(tracebridge.UnsupportedError, match="12000 events called `e` would have 12006 columns"):
+    with pytest.raises(
+        tracebridge.UnsupportedError, match="12000 events called `e` would have 12006 columns"
+    ):
         table_of(*({f"k{n}": n} for n in range(12_000)))

@@ -5,12 +5,23 @@ from typing_extensions import Self
 
 _Keywords: TypeAlias = list[tuple[str, bool | list[str]]]
 
-__all__ = ["Event", "Table", "Trace", "__version__", "convert", "diff", "generate", "info", "keyword_help", "open"]
+__all__ = [
+    "Event",
+    "Table",
+    "Trace",
+    "__version__",
+    "convert",
+    "diff",
+    "generate",
+    "info",
+    "keyword_help",
+    "open",
+]
 __version__: str
 
 @final
 class Event:
-    """An event of a trace. `event[name]` is the field of its payload with that name, or else of its context."""
+    """An event of a trace. `event[name]` is a field of its payload, or else of its context."""
 
     __hash__: ClassVar[None]  # type: ignore[assignment]
     @property

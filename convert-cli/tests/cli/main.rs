@@ -1,6 +1,7 @@
 //! Runs the command as a user would. One binary holds all these tests, to link only once.
 
 mod archives;
+mod cancelling;
 #[cfg(unix)]
 mod captures;
 mod cdt;
