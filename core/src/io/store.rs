@@ -62,6 +62,8 @@ impl<'a> Store<'a> {
 
     /// Reports a failed read. It is an error unless the user asked for salvage.
     pub(crate) fn damage(&self, error: Error) -> Result<()> {
+        // A cancelled copy comes here too, and salvage must not step over that.
+        self.context.canceller.check()?;
         self.context.report.damage(as_damage(error, &self.layers)?.in_file(self.name))
     }
 }
