@@ -51,10 +51,10 @@ pub use io::{ByteWindow, Input, ReadAt, is_url};
 #[doc(hidden)]
 pub use io::{
     Datagrams, FileIdentity, GrowingFile, Scratch, Staged, Unpacked, Url, files_below,
-    remove_scratch_folders, to_utf8,
+    remove_scratch_folders, spool, to_utf8,
 };
 #[doc(hidden)]
 pub use stages::Understand;
 pub use stages::{
-    Condition, Decision, Edit, EditSummary, Filter, Key, Moment, Place, Profile, parse_duration,
+    Condition, DebugInfo, Decision, Edit, EditSummary, Filter, Key, Moment, Place, Profile, parse_duration,
 };

@@ -14,6 +14,8 @@ pub mod csv;
 pub mod ctf;
 #[cfg(feature = "ctrace")]
 pub mod ctrace;
+#[cfg(feature = "dmesg")]
+pub mod dmesg;
 #[cfg(feature = "heph")]
 pub mod heph;
 #[cfg(feature = "jsonl")]
@@ -55,6 +57,8 @@ pub fn registry() -> Registry {
     registry.add(chrome::Chrome);
     #[cfg(feature = "parquet")]
     registry.add(parquet::Parquet);
+    #[cfg(feature = "dmesg")]
+    registry.add(dmesg::Dmesg);
     #[cfg(feature = "csv")]
     registry.add(csv::Csv);
     #[cfg(feature = "text")]

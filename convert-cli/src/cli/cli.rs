@@ -2,10 +2,17 @@
 
 use std::{ffi::OsString, path::Path};
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{
+    CommandFactory, FromArgMatches, Parser, Subcommand,
+    error::{ContextKind, ErrorKind},
+};
 use tracebridge::Result;
 
-use crate::{commands, status::Status};
+use crate::{
+    babeltrace, commands,
+    status::Status,
+    terminal::{printable, say},
+};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -65,8 +72,31 @@ impl Cli {
         if arguments.get(1).is_some_and(means_cat) {
             arguments.insert(1, "cat".into());
         }
-        Self::parse_from(arguments)
+        let matches = command().try_get_matches_from(&arguments).unwrap_or_else(|error| refuse(&error));
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| refuse(&error))
     }
+}
+
+/// Prints what `clap` says, and what else the user may have meant, and exits.
+fn refuse(error: &clap::Error) -> ! {
+    let word_of = |kind| error.get(kind).map(ToString::to_string);
+    let word = match error.kind() {
+        ErrorKind::UnknownArgument => word_of(ContextKind::InvalidArg),
+        ErrorKind::InvalidSubcommand => word_of(ContextKind::InvalidSubcommand),
+        _ => error.exit(),
+    };
+    let word = word.unwrap_or_default();
+    let is_first = std::env::args_os().nth(1).is_some_and(|first| first == *word);
+    let may_be_path = error.kind() == ErrorKind::InvalidSubcommand && is_first;
+    if may_be_path {
+        say(format_args!("error: {}: no such file or folder, and no such command", printable(&word)));
+        let similar = word_of(ContextKind::SuggestedSubcommand);
+        similar.inspect(|names| say(format_args!("hint: did you mean '{}'?", names.replace(", ", "' or '"))));
+    } else {
+        _ = error.print();
+    }
+    babeltrace::hint::for_word(&word).inspect(|hint| say(format_args!("{hint}")));
+    std::process::exit(Status::Trouble as i32)
 }
 
 fn means_cat(first: &OsString) -> bool {
@@ -79,5 +109,6 @@ fn means_cat(first: &OsString) -> bool {
 
 /// The description of the whole command line, for completions and manual pages.
 pub fn command() -> clap::Command {
-    Cli::command()
+    // That mode reads its arguments by itself, and is only listed here.
+    Cli::command().subcommand(babeltrace::command())
 }

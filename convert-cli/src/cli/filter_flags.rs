@@ -79,7 +79,7 @@ impl FilterFlags {
     }
 }
 
-fn time_range(text: &str) -> Result<(Moment, Moment)> {
+pub fn time_range(text: &str) -> Result<(Moment, Moment)> {
     let bare =
         text.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).filter(|it| !it.contains(']'));
     let (begin, end) =

@@ -14,6 +14,7 @@ use tracebridge::{
 
 use crate::{
     clock_flags::ClockFlags,
+    debug_info_flags::DebugInfoFlags,
     edit_flags::EditFlags,
     filter_flags::FilterFlags,
     meaning_flags::MeaningFlags,
@@ -35,6 +36,8 @@ pub struct ReadFlags {
     timeout: Option<Duration>,
     #[command(flatten)]
     meaning: MeaningFlags,
+    #[command(flatten)]
+    debug_info: DebugInfoFlags,
     #[command(flatten)]
     filters: FilterFlags,
     #[command(flatten)]
@@ -131,7 +134,8 @@ impl Session {
         let mut context = flags.source.context(&registry)?;
         context.follow = flags.follow;
         context.timeout = flags.timeout;
-        let filter = flags.edits.add_to(flags.meaning.add_to(flags.filters.filter())?)?;
+        let mut filter = flags.edits.add_to(flags.meaning.add_to(flags.filters.filter())?)?;
+        filter.debug_info = flags.debug_info.settings();
         Ok(Self { registry, context, filter, clocks: flags.clocks.clone() })
     }
 

@@ -1,8 +1,10 @@
 //! The `tracebridge` command.
 
+mod babeltrace;
 mod cli;
 mod clock_flags;
 mod commands;
+mod debug_info_flags;
 mod edit_flags;
 mod filter_flags;
 mod input;
@@ -33,19 +35,27 @@ fn main() -> ExitCode {
 
 fn run() -> ExitCode {
     allow_many_files();
+    signals::clean_up_on_signals();
+    let status = babeltrace::arguments().map_or_else(run_command, babeltrace::run);
+    tracebridge::remove_scratch_folders();
+    ExitCode::from(status as u8)
+}
+
+fn run_command() -> Status {
     let command = Cli::from_arguments().command;
     let on_error = if matches!(command, Command::Diff(_)) { Status::Trouble } else { Status::Failed };
-    signals::clean_up_on_signals();
-    let status = command.run().unwrap_or_else(|error| match error.kind() {
+    command.run().unwrap_or_else(|error| match error.kind() {
         // The reader of our output has all that it wants, as with `| head`.
         ErrorKind::Io(io::ErrorKind::BrokenPipe) => Status::Done,
         kind => {
             terminal::say(format_args!("error: {error}"));
-            if kind == ErrorKind::Usage { Status::Trouble } else { on_error }
+            if kind != ErrorKind::Usage {
+                return on_error;
+            }
+            babeltrace::hint::for_output().inspect(|hint| terminal::say(format_args!("{hint}")));
+            Status::Trouble
         }
-    });
-    tracebridge::remove_scratch_folders();
-    ExitCode::from(status as u8)
+    })
 }
 
 /// A folder of traces is opened all at once, and the usual soft limit is only 1,024 files.

@@ -30,12 +30,20 @@ impl Passes {
                 .iter()
                 .any(|path| is_url(path) || path.as_os_str() == "-" || !(path.is_file() || path.is_dir()));
         let (timelines, others): (Vec<_>, Vec<_>) = targets.iter().cloned().partition(is_timeline);
-        // Without a cut, a timeline can as well find threads and spans by itself.
-        let is_one_pass = timelines.is_empty() || !others.is_empty() && (!is_cut || comes_once);
+        // Without a cut, a timeline can as well find threads and spans by itself. It cannot name their functions.
+        let needs_own_pass = is_cut || session.filter.debug_info.is_some();
+        let is_one_pass = timelines.is_empty() || !others.is_empty() && (!needs_own_pass || comes_once);
         if is_one_pass {
             let reader = session.open(inputs)?;
-            if !timelines.is_empty() && is_cut && !session.filter.spans {
-                let cause = "the timeline is made after the filter or the split, so threads and durations in it can be wrong";
+            if !timelines.is_empty() && needs_own_pass && !session.filter.spans {
+                let cause = match is_cut {
+                    true => {
+                        "the timeline is made after the filter or the split, so threads and durations in it can be wrong"
+                    }
+                    false => {
+                        "the timeline's spans are made after --debug-info, so they have no names of functions"
+                    }
+                };
                 let remedy = "an input that comes once has one pass for all outputs: add --spans, or write the timeline alone";
                 session.context.report.warn(Error::invalid(codes::UNPAIRED, cause).remedy(remedy));
             }

@@ -45,6 +45,7 @@ codes! {
     LOST_EVENTS = "lost-events",
     LOST_PACKETS = "lost-packets",
     MISFIT = "misfit",
+    MISSING_BINARY = "missing-binary",
     MISSING_INDEX = "missing-index",
     MISSING_METADATA = "missing-metadata",
     MISSING_STREAM = "missing-stream",

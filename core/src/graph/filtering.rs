@@ -10,8 +10,8 @@ use crate::{
     format::{Order, ReadContext, Source, Stage, Upstream},
     model::Schema,
     stages::{
-        ChooseFields, Conceal, CountLimit, Edit, EditSummary, Filter, KeepTraces, Redact, Rewrite, Select,
-        TimeWindow, Understand,
+        ChooseFields, Conceal, CountLimit, DebugInfo, Edit, EditSummary, Filter, KeepTraces, Redact, Rewrite,
+        Select, TimeWindow, Understand,
     },
 };
 
@@ -65,6 +65,9 @@ impl Reader {
             Some(nanos) => Ok(nanos),
             None => Ok(*start.insert(self.first_nanos(&Retiming::default())?.unwrap_or(0))),
         })?;
+        if let Some(settings) = &filter.debug_info {
+            self = self.name_addresses(settings, filter, report)?;
+        }
         let understand = (filter.tasks || filter.joins())
             .then(|| self.understanding(filter, &window, report))
             .transpose()?;
@@ -89,6 +92,19 @@ impl Reader {
             Some(select) => self.then(select),
             None => Ok(self),
         }
+    }
+
+    #[cfg(feature = "debug-info")]
+    fn name_addresses(self, settings: &DebugInfo, filter: &Filter, report: &Report) -> Result<Self> {
+        let stage =
+            crate::stages::NameAddresses::new(settings, filter, self.about().registry.profiles(), report)?;
+        self.then(stage)
+    }
+
+    #[cfg(not(feature = "debug-info"))]
+    fn name_addresses(self, _: &DebugInfo, _: &Filter, _: &Report) -> Result<Self> {
+        Err(crate::Error::unsupported("this build cannot read debug information")
+            .remedy("turn on the cargo feature `debug-info`"))
     }
 
     fn understanding(&self, filter: &Filter, window: &TimeWindow, report: &Report) -> Result<Understand> {

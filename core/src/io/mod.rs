@@ -12,7 +12,7 @@ mod pipe;
 mod read_at;
 mod replay;
 mod scratch;
-pub(crate) mod spool;
+pub mod spool;
 mod staged;
 mod store;
 mod streamed;

@@ -43,7 +43,7 @@ pub(crate) fn unpack(record: &[u8], batch: &mut Batch) -> Result<()> {
 }
 
 /// Writes `entry` after its length. `record` is only room.
-pub(crate) fn write(entry: Entry<'_>, record: &mut Vec<u8>, out: &mut impl Write) -> io::Result<()> {
+pub fn write(entry: Entry<'_>, record: &mut Vec<u8>, out: &mut impl Write) -> io::Result<()> {
     record.clear();
     put(entry, record);
     out.write_all(&(record.len() as u64).to_le_bytes())?;
@@ -51,7 +51,7 @@ pub(crate) fn write(entry: Entry<'_>, record: &mut Vec<u8>, out: &mut impl Write
 }
 
 /// Adds the next entry that [`write()`] wrote to `batch`, and returns the bytes that it took.
-pub(crate) fn read(from: &mut impl Read, record: &mut Vec<u8>, batch: &mut Batch) -> Result<u64> {
+pub fn read(from: &mut impl Read, record: &mut Vec<u8>, batch: &mut Batch) -> Result<u64> {
     let mut length = [0; 8];
     from.read_exact(&mut length)?;
     record.resize(u64::from_le_bytes(length) as usize, 0);

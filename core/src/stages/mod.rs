@@ -4,6 +4,7 @@ mod boundaries;
 mod choose_fields;
 mod conceal;
 mod condition;
+mod debug_info;
 mod keep_traces;
 mod key;
 mod limit;
@@ -20,12 +21,15 @@ mod window;
 
 use std::{ops::RangeInclusive, time::Duration};
 
+#[cfg(feature = "debug-info")]
+pub(crate) use self::debug_info::NameAddresses;
 pub(crate) use self::{
     boundaries::Boundaries, choose_fields::ChooseFields, conceal::Conceal, keep_traces::KeepTraces,
     limit::CountLimit, redact::Redact, rewrite::Rewrite, select::Select, window::TimeWindow,
 };
 pub use self::{
     condition::Condition,
+    debug_info::DebugInfo,
     key::Key,
     rewrite::{Decision, Edit, Place},
     summary::EditSummary,
@@ -88,6 +92,9 @@ pub struct Filter {
     /// Whether the result is for a timeline. That implies spans, and adds one for each time that a thread runs.
     /// Without it, a timeline can show only what the events that pass the tests still tell.
     pub for_timeline: bool,
+    /// If set, events get the binary, function and source line of their address, and spans of calls the name of
+    /// their function. That happens first of all.
+    pub debug_info: Option<DebugInfo>,
 }
 
 impl Filter {

@@ -9,6 +9,8 @@ mod fixture;
 mod hints;
 mod metadata;
 mod model;
+#[doc(hidden)]
+pub mod one_folder;
 mod origin;
 mod read;
 mod write;
@@ -19,8 +21,8 @@ use std::{
 };
 
 use tracebridge_core::{
-    Confidence, Fit, Format, FormatInfo, HintOwner, Input, Order, Output, Part, Patcher, Probe, ReadContext,
-    Result, Sink, Source, Storage, Url, WriteContext,
+    Confidence, Fit, Format, FormatInfo, HintOwner, Input, Limit, Limits, Order, Output, Part, Patcher,
+    Probe, ReadContext, Result, Sink, Source, Storage, Url, WriteContext,
     model::{Hints, Schema, Trace},
 };
 
@@ -30,6 +32,14 @@ use self::metadata::tree::Dialect;
 pub struct Ctf;
 
 impl Ctf {
+    /// The text in the `metadata` file at `path`, of any dialect, whether it is valid or not.
+    #[doc(hidden)]
+    pub fn metadata_text(path: &Path, limits: &Limits) -> Result<String> {
+        limits.check(Limit::MetadataSize, path.metadata()?.len(), "the metadata's size")?;
+        let unpacked = dialects::unpack(&std::fs::read(path)?, limits)?;
+        unpacked.damage.map_or(Ok(unpacked.text), Err)
+    }
+
     /// Follows the session `host/a/b` of a relay that gives `replies`, whatever it is asked. For fuzzing.
     #[doc(hidden)]
     pub fn replay_relay(replies: Vec<u8>, context: &ReadContext) -> Result<Box<dyn Source>> {

@@ -66,12 +66,14 @@ struct Labels {
     index: LabelIndex,
     texts: Vec<Fragment>,
     unknown: Fragment,
+    /// If a value without a label is shown by its bits: for each bit, the labels of just that value.
+    of_bits: Vec<Vec<usize>>,
 }
 
 impl Plan {
     /// The plan for all scopes of `class`, and the end of the line.
     pub fn of(class: &Class, settings: &Settings) -> Self {
-        let (mut builder, mut separator) = (Builder::new(&settings.palette, false), "");
+        let (mut builder, mut separator) = (Builder::new(settings, false), "");
         builder.depth = settings.indent.then_some(0);
         for scope in &class.scopes {
             let (caption, named) = match scope.role {
@@ -151,11 +153,30 @@ impl Plan {
 
 impl Labels {
     fn put(&self, out: &mut Vec<u8>, word: u64) {
-        let mut texts = self.index.positions(word).map(|position| &self.texts[position]);
+        if self.put_all(out, self.index.positions(word)) {
+            return;
+        }
+        let bits = (0..64).filter(|bit| word >> bit & 1 != 0);
+        let has_label = |bit: usize| self.of_bits.get(bit).is_some_and(|labels| !labels.is_empty());
+        if word == 0 || !bits.clone().all(has_label) {
+            return self.unknown.put(out);
+        }
+        for (count, bit) in bits.enumerate() {
+            out.extend_from_slice(if count == 0 { b"" } else { b" | " });
+            self.put_all(out, self.of_bits[bit].iter().copied());
+        }
+    }
+
+    /// Appends the labels at `positions`. Returns false if there is none.
+    #[inline]
+    fn put_all(&self, out: &mut Vec<u8>, positions: impl Iterator<Item = usize>) -> bool {
+        let mut texts = positions.map(|position| &self.texts[position]);
         match (texts.next(), texts.next()) {
             (Some(first), Some(second)) => put_set(out, b"{ ", [first, second].into_iter().chain(texts)),
-            (first, _) => first.unwrap_or(&self.unknown).put(out),
+            (Some(only), None) => only.put(out),
+            (None, _) => return false,
         }
+        true
     }
 }
 
@@ -203,6 +224,7 @@ fn low_bits(count: u8) -> u64 {
 }
 
 struct Builder<'a> {
+    settings: &'a Settings,
     palette: &'a Palette,
     /// Whether members have their names shown, and elements their indices.
     named: bool,
@@ -214,8 +236,15 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    fn new(palette: &'a Palette, named: bool) -> Self {
-        Self { palette, named, depth: None, steps: Vec::new(), text: String::new() }
+    fn new(settings: &'a Settings, named: bool) -> Self {
+        Self {
+            settings,
+            palette: &settings.palette,
+            named,
+            depth: None,
+            steps: Vec::new(),
+            text: String::new(),
+        }
     }
 
     fn finish(self, end: &str) -> Plan {
@@ -240,7 +269,7 @@ impl<'a> Builder<'a> {
 
     /// A plan of its own for a value that may be there any number of times.
     fn inner(&self, before: &str, ty: &Type, after: &str) -> Plan {
-        let mut builder = Self::new(self.palette, self.named);
+        let mut builder = Self::new(self.settings, self.named);
         builder.depth = self.depth;
         builder.text += before;
         builder.any(ty);
@@ -288,7 +317,7 @@ impl<'a> Builder<'a> {
                 self.between("{ ", Value::Choice(options), " }");
             }
             Type::Optional(inner) => {
-                let absent = Self::new(self.palette, false).finish("<none>");
+                let absent = Self::new(self.settings, false).finish("<none>");
                 self.value(Value::Choice(vec![absent, self.inner("{ ", inner, " }")]));
             }
         }
@@ -308,7 +337,12 @@ impl<'a> Builder<'a> {
         let text = |label: &Label| Fragment::new(palette.paint(palette.strong, &quoted(&label.name)));
         match &integer.meaning {
             Meaning::Enumeration(labels) => {
+                let of_bit = |bit: u32| {
+                    let is_just_it = |label: &Label| label.ranges.contains(&(1 << bit, 1 << bit));
+                    (0..labels.len()).filter(|&position| is_just_it(&labels[position])).collect()
+                };
                 let labels = Labels {
+                    of_bits: (0..64).filter(|_| self.settings.enum_flags).map(of_bit).collect(),
                     index: LabelIndex::new(integer),
                     texts: labels.iter().map(text).collect(),
                     unknown: Fragment::new(palette.paint(palette.unknown, "<unknown>")),

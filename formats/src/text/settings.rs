@@ -21,14 +21,24 @@ pub(super) const OPTIONS: &[OptionInfo] = &[
         "fields",
         "LIST",
         "Show before an event's name: trace, trace:hostname, trace:domain, trace:procname, trace:vpid, \
-         loglevel, emf, stream or all (default: trace:hostname,trace:procname,trace:vpid)",
+         loglevel, emf, stream, all or none (default: trace:hostname,trace:procname,trace:vpid)",
     ),
     OptionInfo::new("indent", FLAG, "Spread each event over indented lines, a field on each"),
     OptionInfo::new("color", FLAG, "Colour the text with terminal codes"),
+    OptionInfo::new(
+        "bright",
+        FLAG,
+        "With color: use the codes for bright colours, where bold text is not bright",
+    ),
+    OptionInfo::new(
+        "print-enum-flags",
+        FLAG,
+        "Show an enumeration's unknown value as the labels of its bits",
+    ),
 ];
 
 const NAMES: [&str; 9] = ["payload", "args", "arg", "context", "ctx", "scope", "header", "all", "none"];
-const FIELDS: [&str; 10] = [
+const FIELDS: [&str; 11] = [
     "trace",
     "trace:hostname",
     "trace:domain",
@@ -39,6 +49,7 @@ const FIELDS: [&str; 10] = [
     "callsite",
     "stream",
     "all",
+    "none",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,6 +89,9 @@ const COLOURS: Palette = Palette {
     reset: "\x1b[0m",
 };
 
+const BRIGHT_COLOURS: Palette =
+    Palette { unknown: "\x1b[1m\x1b[91m", event: "\x1b[1m\x1b[95m", time: "\x1b[1m\x1b[93m", ..COLOURS };
+
 impl Palette {
     pub fn paint(&self, colour: &str, text: &str) -> String {
         format!("{colour}{text}{}", self.reset)
@@ -100,6 +114,7 @@ pub(super) struct Settings {
     pub names: Names,
     /// The words of the `fields` option, if it was given.
     pub fields: Option<Vec<&'static str>>,
+    pub enum_flags: bool,
     pub palette: Palette,
 }
 
@@ -121,7 +136,12 @@ impl Settings {
             offset: offset("clock-offset")? * 1_000_000_000 + offset("clock-offset-ns")?,
             names: Names::new(&words(options, "names", &NAMES)?.unwrap_or(vec!["payload", "context"]))?,
             fields: words(options, "fields", &FIELDS)?,
-            palette: if flag("color")? { COLOURS } else { Palette::default() },
+            enum_flags: flag("print-enum-flags")?,
+            palette: match (flag("color")?, flag("bright")?) {
+                (false, _) => Palette::default(),
+                (true, false) => COLOURS,
+                (true, true) => BRIGHT_COLOURS,
+            },
         })
     }
 

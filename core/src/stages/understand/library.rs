@@ -69,14 +69,8 @@ impl Library {
     pub(super) fn follow(&mut self, schema: &Schema) {
         let tables = || self.profiles.iter().map(|profile| &*profile.table).enumerate();
         for trace in &schema.traces()[self.traces.len().min(schema.traces().len())..] {
-            let has = |(key, value): (&String, &String)| {
-                trace.env(key).is_some_and(|own| stem(value, &own.to_string()).is_some())
-            };
-            let is_for = |table: &Table| {
-                table.when.env.iter().any(has) || table.when.env.is_empty() && table.when.event.0.is_empty()
-            };
             self.traces.push((
-                tables().filter(|(_, table)| is_for(table)).map(|(index, _)| index).collect(),
+                tables().filter(|(_, table)| table.when.fits(trace)).map(|(index, _)| index).collect(),
                 FxHashSet::default(),
             ));
         }
@@ -167,8 +161,8 @@ impl Library {
         let pair = *self.pairs.entry((profile, index, shared.to_owned())).or_insert(next);
         let namer = rule
             .name
-            .as_ref()
-            .and_then(|template| Namer::new(template, class, stem, (profile, self.table(profile))));
+            .iter()
+            .find_map(|template| Namer::new(template, class, stem, (profile, self.table(profile))));
         let name = rule.plain_name(&class.name, stem).to_owned();
         Some(Pairing { side, pair, order: rule.order, on_cpu: rule.on_cpu, key, name, namer })
     }

@@ -21,7 +21,10 @@ use std::{
 
 use rustc_hash::FxHashMap;
 
+#[cfg(feature = "debug-info")]
+pub(super) use self::plan::scope_of;
 pub use self::profile::Profile;
+pub(super) use self::profile::Texts;
 use self::{
     events::{State, site_of},
     library::Library,

@@ -3,11 +3,11 @@
 use std::{collections::BTreeSet, fmt::Write};
 
 use rustc_hash::FxHashMap;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de::Error};
 
 use super::{
     calls::Realm,
-    profile::{Names, Table},
+    profile::{Names, Table, Texts},
 };
 use crate::{
     data::{Facts, Finder, Slot},
@@ -19,8 +19,7 @@ const MOST_TOLD: usize = 1 << 16;
 /// A viewer cuts a name long before this.
 const LONGEST: usize = 1024;
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug)]
 pub(super) struct Template(Vec<Part>);
 
 #[derive(Clone, Debug)]
@@ -66,6 +65,11 @@ impl TryFrom<String> for Template {
 }
 
 impl Template {
+    pub(super) fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Self>, D::Error> {
+        let Texts(texts) = Texts::deserialize(deserializer)?;
+        texts.into_iter().map(|text| Self::try_from(text).map_err(D::Error::custom)).collect()
+    }
+
     pub(super) fn tables(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|part| match part {
             Part::Field { form: Form::Named(table), .. } => Some(table.as_str()),

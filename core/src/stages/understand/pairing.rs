@@ -35,7 +35,9 @@ pub(super) struct PairRule {
     /// Whether an event is an entry or an exit only if the trace declares the other.
     #[serde(default)]
     pub(super) needs_both: bool,
-    pub(super) name: Option<Template>,
+    /// The first counts whose fields the entry has.
+    #[serde(default, deserialize_with = "Template::one_or_many")]
+    pub(super) name: Vec<Template>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -78,7 +78,7 @@ pub(super) fn is_about_task(phase: Phase) -> bool {
 }
 
 /// The scope of `role`, which is added if `class` lacks it.
-pub(super) fn scope_of(class: &mut Class, role: Role) -> &mut Vec<Field> {
+pub(in crate::stages) fn scope_of(class: &mut Class, role: Role) -> &mut Vec<Field> {
     let at = class.scopes.partition_point(|scope| scope.role < role);
     if class.scopes.get(at).is_none_or(|scope| scope.role != role) {
         class.scopes.insert(at, Scope::new(role, Vec::new()));

@@ -13,7 +13,8 @@ use super::{naming::Template, pairing::PairRule};
 use crate::{
     diagnostics::{Error, Result, codes},
     io::to_utf8,
-    model::{Fact, Phase},
+    model::{Fact, Phase, Trace},
+    stages::debug_info::table::Code,
 };
 
 const VERSION: u32 = 1;
@@ -49,6 +50,8 @@ pub(super) struct Table {
     pub(super) pairs: Vec<PairRule>,
     #[serde(default)]
     pub(super) names: BTreeMap<String, Names>,
+    #[cfg_attr(not(feature = "debug-info"), allow(dead_code))]
+    code: Option<Code>,
 }
 
 /// The traces that a profile is for: those that meet any one of these, or all if there are none.
@@ -57,6 +60,16 @@ pub(super) struct Table {
 pub(super) struct When {
     pub(super) event: Texts,
     pub(super) env: BTreeMap<String, String>,
+}
+
+impl When {
+    /// Whether the profile is for `trace`, whatever events that has.
+    pub(super) fn fits(&self, trace: &Trace) -> bool {
+        let has = |(key, value): (&String, &String)| {
+            trace.env(key).is_some_and(|own| stem(value, &own.to_string()).is_some())
+        };
+        self.env.iter().any(has) || self.env.is_empty() && self.event.0.is_empty()
+    }
 }
 
 /// For each fact, the paths of the fields that may hold it, best first.
@@ -92,7 +105,7 @@ pub(super) enum Names {
 /// One text or a list of them.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(from = "OneOrMany")]
-pub(super) struct Texts(pub(super) Vec<String>);
+pub(in crate::stages) struct Texts(pub(super) Vec<String>);
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "a text, or a list of texts")]
@@ -112,7 +125,7 @@ impl From<OneOrMany> for Texts {
 
 impl Texts {
     /// Whether one of them, as a pattern, matches `name`.
-    pub(super) fn matches(&self, name: &str) -> bool {
+    pub(in crate::stages) fn matches(&self, name: &str) -> bool {
         self.0.iter().any(|pattern| stem(pattern, name).is_some())
     }
 }
@@ -167,11 +180,25 @@ impl Profile {
         Ok(Self { table: Arc::new(table), file: None })
     }
 
+    /// What it says about addresses and binaries, if it is for `trace`.
+    #[cfg(feature = "debug-info")]
+    pub(in crate::stages) fn code_for(
+        &self,
+        trace: crate::model::TraceId,
+        schema: &crate::model::Schema,
+    ) -> Option<&Code> {
+        let Table { when, code, .. } = &*self.table;
+        let mut own = schema.classes().iter().filter(|class| class.trace == trace);
+        code.as_ref()
+            .filter(|_| when.fits(&schema[trace]) || own.any(|class| when.event.matches(&class.name)))
+    }
+
     /// A profile of nothing but the rules `ENTRY..EXIT[@FIELD]`.
     pub(super) fn of_pairs<'a>(rules: impl Iterator<Item = &'a str>) -> Result<Self> {
         let pairs = rules.map(PairRule::parse).collect::<Result<_>>()?;
         let (when, facts, events, names) = (When::default(), Spellings::new(), Vec::new(), BTreeMap::new());
-        let table = Table { _version: VERSION, when, bare_metal: false, facts, events, pairs, names };
+        let table =
+            Table { _version: VERSION, when, bare_metal: false, facts, events, pairs, names, code: None };
         Ok(Self { table: Arc::new(table), file: None })
     }
 }

@@ -1,0 +1,324 @@
+//! Takes each event through the stage: learns what it says about binaries, and adds what they say about it.
+
+use std::{mem, sync::Arc};
+
+use super::{
+    DebugInfo,
+    binaries::Identity,
+    plan::{ADDRESS, CRC, HAS_BUILD_ID, IS_RELOCATED, OWN_ADDRESS, PATH, PROCESS, Plan, SIZE, Telling},
+    processes::{Mapping, ProcessId, Processes},
+    resolver::{Question, Resolver},
+    table::Action,
+};
+use crate::{
+    data::{Batch, Entry, Event},
+    diagnostics::{Error, Report, Result, codes},
+    format::{Effects, Flow, Stage},
+    model::{Class, Hints, Mark, MarkKind, Schema, Stream, Trace},
+    stages::{Filter, Profile},
+};
+
+/// Among so many events after a load, its build id is looked for.
+const LOOK_AHEAD: usize = 1024;
+/// No path is longer on Linux.
+const LONGEST_PATH: usize = 4096;
+
+/// Does what [`Filter::debug_info`] asks for.
+pub(crate) struct NameAddresses {
+    profiles: Vec<Profile>,
+    field_name: String,
+    names_calls: bool,
+    /// By class.
+    plans: Vec<Option<Plan>>,
+    /// By trace: whether its classes change, so that no hint describes it any more.
+    is_changed: Vec<bool>,
+    after: Arc<Schema>,
+    processes: Processes,
+    resolver: Resolver,
+    /// From a load on, whose build id has not come yet.
+    held: Batch,
+    spare: Batch,
+    has_addresses: bool,
+    has_loads: bool,
+    has_warned: bool,
+    report: Report,
+}
+
+impl NameAddresses {
+    pub(crate) fn new(
+        settings: &DebugInfo,
+        filter: &Filter,
+        built_in: &[&str],
+        report: &Report,
+    ) -> Result<Self> {
+        for folder in [&settings.dir, &settings.target_prefix].into_iter().flatten() {
+            if !folder.is_dir() && !folder.as_os_str().is_empty() {
+                report.warn(Error::invalid(codes::MISSING_BINARY, "there is no such folder").in_file(folder));
+            }
+        }
+        let built_in = built_in.iter().map(|text| Profile::parse(text));
+        Ok(Self {
+            profiles: filter.profiles.iter().cloned().map(Ok).chain(built_in).collect::<Result<_>>()?,
+            field_name: settings.field_name.clone().unwrap_or_else(|| "debug_info".to_owned()),
+            names_calls: filter.joins(),
+            plans: Vec::new(),
+            is_changed: Vec::new(),
+            after: Arc::default(),
+            processes: Processes::default(),
+            resolver: Resolver::new(settings),
+            held: Batch::default(),
+            spare: Batch::default(),
+            has_addresses: false,
+            has_loads: false,
+            has_warned: false,
+            report: report.clone(),
+        })
+    }
+
+    fn plan(&self, class: &Class, schema: &Schema) -> Option<Plan> {
+        let mut tables = self.profiles.iter().filter_map(|profile| profile.code_for(class.trace, schema));
+        tables.find_map(|code| Plan::new(class, code, &self.field_name, self.names_calls))
+    }
+
+    /// Appends what `input` gives to `out`, and holds the rest from a load on whose build id may still come.
+    fn pass(&mut self, input: &Batch, is_last: bool, out: &mut Batch) {
+        let mut entries = input.entries();
+        let mut next = 0;
+        while let Some(entry) = entries.next() {
+            let event = match entry {
+                Entry::Event(event) => event,
+                Entry::Mark(mark) => {
+                    self.pass_mark(mark, out);
+                    continue;
+                }
+            };
+            next += 1;
+            let mut build_id = None;
+            if let Some(load) = self.load_with_build_id(event) {
+                let end = input.len().min(next + LOOK_AHEAD);
+                build_id = input.events_in(next..end).find_map(|later| self.build_id_of(later, load));
+                if build_id.is_none() && end < next + LOOK_AHEAD && !is_last {
+                    return [entry].into_iter().chain(entries).for_each(|entry| self.held.push_entry(entry));
+                }
+            }
+            self.pass_event(event, build_id, out);
+        }
+    }
+
+    fn pass_mark(&self, mark: &Mark, out: &mut Batch) {
+        let is_changed = match mark.stream {
+            Some(stream) => self.is_changed[self.after[stream].trace.index()],
+            None => self.is_changed.contains(&true),
+        };
+        if !is_changed {
+            out.push_mark(mark.clone());
+        } else if mark.kind != MarkKind::Note {
+            out.push_mark(Mark { hints: Hints::default(), ..mark.clone() });
+        }
+    }
+
+    /// If `event` does `action`: its process, and what it tells.
+    #[inline]
+    fn told(&self, event: Event<'_>, action: Action) -> Option<(ProcessId, &Telling)> {
+        let plan = self.plans[event.head.class.index()].as_ref().filter(|plan| plan.does(action))?;
+        let process = plan.site.read(event.values).word(PROCESS)?;
+        Some(((self.after[event.head.class].trace, process), plan.telling.as_ref()?))
+    }
+
+    /// The process and the address of a load that promises a build id.
+    ///
+    /// The load's own address may lie in the binary, and must not be named by a file of another build.
+    #[inline]
+    fn load_with_build_id(&self, event: Event<'_>) -> Option<(ProcessId, u64)> {
+        let (process, telling) = self.told(event, Action::Load)?;
+        let facts = telling.finder.read(event.values);
+        let is_recorded = || {
+            let mut classes = self.plans.iter().zip(self.after.classes());
+            classes.any(|(plan, class)| {
+                class.trace == process.0 && plan.iter().any(|it| it.does(Action::BuildId))
+            })
+        };
+        (facts.word(HAS_BUILD_ID)? != 0 && is_recorded()).then_some((process, facts.word(ADDRESS)?))
+    }
+
+    fn build_id_of(&self, event: Event<'_>, load: (ProcessId, u64)) -> Option<Vec<u8>> {
+        let (process, telling) = self.told(event, Action::BuildId)?;
+        ((process, telling.finder.read(event.values).word(ADDRESS)?) == load)
+            .then(|| telling.build_id(event.values))?
+    }
+
+    #[inline]
+    fn pass_event(&mut self, event: Event<'_>, build_id: Option<Vec<u8>>, out: &mut Batch) {
+        let Some(plan) = &self.plans[event.head.class.index()] else {
+            return out.push(event.head, event.values);
+        };
+        let site = plan.site.read(event.values);
+        let process = (self.after[event.head.class].trace, site.word(PROCESS).unwrap_or(u64::MAX));
+        if let Some(telling) = plan.telling.as_ref().filter(|telling| telling.action != Action::Call) {
+            self.has_loads |= telling.action == Action::Load;
+            learn(&mut self.processes, process, telling, event.values, build_id);
+        }
+        let mut cursor = event.cursor();
+        let values = out.values_mut();
+        values.extend_from_slice(cursor.skip_fields(&plan.front));
+        let mut put = |question, address: Option<u64>| {
+            let mapping = address.and_then(|address| self.processes.find(process, address));
+            self.resolver.put(question, mapping, address.unwrap_or(0), values);
+            self.has_addresses = true;
+        };
+        if plan.adds_location {
+            put(Question::Location, site.word(OWN_ADDRESS));
+        }
+        if let Some(call) = plan.telling.as_ref().filter(|_| plan.adds_function) {
+            put(Question::Function, call.finder.read(event.values).word(ADDRESS));
+        }
+        values.extend_from_slice(cursor.rest());
+        out.commit(event.head);
+    }
+
+    fn warn_of_binaries(&mut self) {
+        if mem::replace(&mut self.has_warned, true) {
+            return;
+        }
+        self.resolver.binaries.warnings().into_iter().for_each(|warning| self.report.warn(warning));
+        if self.processes.has_forgotten {
+            let cause =
+                "there are too many processes, so the addresses of some that were long quiet may be unnamed";
+            self.report.warn(Error::invalid(codes::OVER_LIMIT, cause));
+        }
+    }
+}
+
+/// Changes what `process` has loaded. An event that lacks a field says nothing.
+fn learn(
+    processes: &mut Processes,
+    process: ProcessId,
+    telling: &Telling,
+    values: &[u8],
+    build_id: Option<Vec<u8>>,
+) -> Option<()> {
+    let facts = telling.finder.read(values);
+    let start = facts.word(ADDRESS);
+    let path =
+        || Some(facts.text(PATH)).filter(|path| (1..=LONGEST_PATH).contains(&path.len())).map(Vec::from);
+    match telling.action {
+        Action::Reset => processes.reset(process),
+        Action::Unload => processes.unload(process, start?),
+        Action::Load => {
+            let mapping = Mapping {
+                start: start?,
+                size: facts.word(SIZE).filter(|&size| size > 0)?,
+                is_relocated: facts.word(IS_RELOCATED) != Some(0),
+                hides: false,
+                identity: Identity { path: path()?, build_id, debug_link: None },
+                binary: None,
+            };
+            processes.load(process, mapping);
+        }
+        Action::BuildId => {
+            let mapping = processes.starting_at(process, start?)?;
+            mapping.identity_mut().build_id = Some(telling.build_id(values)?);
+            mapping.hides |= telling.hides;
+        }
+        Action::DebugLink => {
+            let link = (path()?, facts.word(CRC)? as u32);
+            processes.starting_at(process, start?)?.identity_mut().debug_link = Some(link);
+        }
+        Action::Call => {}
+    }
+    Some(())
+}
+
+impl Stage for NameAddresses {
+    fn describe(&self) -> String {
+        "name each event's address by its binary".to_owned()
+    }
+
+    /// It sees to hints and formats itself, so that traces without addresses stay native.
+    fn effects(&self) -> Effects {
+        Effects { holds_events: true, needs_trace_order: true, needs_history: true, ..Effects::default() }
+    }
+
+    fn adapt(&mut self, before: &Arc<Schema>) -> Result<Arc<Schema>> {
+        let known = self.plans.len();
+        for class in &before.classes()[known..] {
+            self.plans.push(self.plan(class, before));
+        }
+        let after = Arc::make_mut(&mut self.after);
+        for (index, trace) in before.traces().iter().enumerate().skip(after.traces().len()) {
+            let own =
+                before.classes().iter().zip(&self.plans).filter(|(class, _)| class.trace.index() == index);
+            let mut changes = own.map(|(_, plan)| plan.as_ref().is_some_and(Plan::adds_fields)).peekable();
+            let is_changed = changes.peek().is_none() || changes.any(|adds| adds);
+            self.is_changed.push(is_changed);
+            after.add_trace(match is_changed {
+                true => {
+                    Arc::new(Trace { format: String::new(), hints: Hints::default(), ..Trace::clone(trace) })
+                }
+                false => Arc::clone(trace),
+            });
+        }
+        for clock in &before.clocks()[after.clocks().len()..] {
+            after.add_clock(Arc::clone(clock));
+        }
+        for stream in &before.streams()[after.streams().len()..] {
+            let mut stream = Stream::clone(stream);
+            if self.is_changed[stream.trace.index()] {
+                stream.hints = Hints::default();
+            }
+            after.add_stream(stream);
+        }
+        for (class, plan) in before.classes().iter().zip(&self.plans).skip(known) {
+            let mut class = Class::clone(class);
+            if self.is_changed[class.trace.index()] {
+                class.hints = Hints::default();
+            }
+            plan.iter().for_each(|plan| plan.extend(&mut class, &self.field_name));
+            after.add_class(class);
+        }
+        Ok(Arc::clone(&self.after))
+    }
+
+    fn process(&mut self, batch: &mut Batch) -> Result<Flow> {
+        let mut input = mem::take(&mut self.spare);
+        if self.held.is_empty() {
+            mem::swap(&mut input, batch);
+        } else {
+            input = mem::take(&mut self.held);
+            batch.entries().for_each(|entry| input.push_entry(entry));
+        }
+        batch.clear();
+        self.pass(&input, false, batch);
+        self.spare = input;
+        Ok(Flow::Continue)
+    }
+
+    fn drain(&mut self, batch: &mut Batch) -> Result<()> {
+        let held = mem::take(&mut self.held);
+        self.pass(&held, true, batch);
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.warn_of_binaries();
+        let cause = match (self.has_addresses, self.has_loads) {
+            (true, true) => return Ok(()),
+            (true, false) => "no event says where a binary was loaded, so no address is named",
+            (false, _) => "no event has a process and an address that is still to be named",
+        };
+        let remedy = "docs/debug-info.md says what to record";
+        self.report.warn(Error::invalid(codes::NO_MATCH, cause).remedy(remedy));
+        Ok(())
+    }
+
+    fn metadata_text(&self, before: Option<Vec<u8>>) -> Option<Vec<u8>> {
+        before.filter(|_| !self.is_changed.contains(&true))
+    }
+}
+
+/// A later stage may stop before this one is finished, as a limit on the events does.
+impl Drop for NameAddresses {
+    fn drop(&mut self) {
+        self.warn_of_binaries();
+    }
+}
