@@ -2,6 +2,9 @@
 
 use std::io::{self, IsTerminal};
 
+pub const BOLD: &str = "\x1b[1m";
+pub const RESET: &str = "\x1b[0m";
+
 /// How the values of `TERM` start for which Babeltrace colours.
 const TERMINALS: [&str; 7] = ["xterm", "rxvt", "konsole", "gnome", "screen", "tmux", "putty"];
 

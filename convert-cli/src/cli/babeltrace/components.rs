@@ -1,6 +1,9 @@
 //! Turns the flags into components, by Babeltrace's rules: those of `-c`, and those that other flags imply.
 
-use std::{collections::HashSet, path::PathBuf};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use tracebridge::{Error, Report, Result, codes, is_url};
 
@@ -103,7 +106,7 @@ fn class_of<'a>(text: &'a str, names: &mut HashSet<&'a str>) -> Result<&'static 
 }
 
 /// The class of the source that reads `input`.
-fn source_for(input: &std::path::Path, format: Option<InputFormat>) -> Result<&'static str> {
+fn source_for(input: &Path, format: Option<InputFormat>) -> Result<&'static str> {
     let is_live = is_url(input) && ["net:", "net4:", "net6:"].iter().any(|scheme| input.starts_with(scheme));
     match format {
         None | Some(InputFormat::LttngLive) if is_live => Ok(LIVE_SOURCE),
@@ -135,7 +138,10 @@ fn apply_source_flags(flags: &Flags, sources: &mut [(Params, Option<PathBuf>)]) 
                 Error::usage(format!("{flag} is for traces that are given as paths, and there is none"));
             return Err(error.remedy(format!("{CTF_SOURCE} has the parameter `{key}`")));
         }
-        implied.try_for_each(|(params, _)| params.add(&format!("{key}={value}")))?;
+        // A path's own `-p` wins.
+        implied
+            .filter(|(params, _)| !params.has(key))
+            .try_for_each(|(params, _)| params.add(&format!("{key}={value}")))?;
     }
     if flags.input_format == Some(InputFormat::LttngLive) {
         let mut implied = sources.iter_mut().filter(|(_, input)| input.is_some());

@@ -10,7 +10,12 @@ use tracebridge::{
     model::{Mark, MarkKind, Schema, StreamId, Timebase},
 };
 
-use super::{colours::Colours, filters::Filters, params::Params, value::Value};
+use super::{
+    colours::{BOLD, Colours, RESET},
+    filters::Filters,
+    params::Params,
+    value::Value,
+};
 use crate::commands::print;
 
 /// Babeltrace passes on so many messages at once, and looks at `step` only between those.
@@ -105,8 +110,7 @@ impl Counter {
         {
             _ = writeln!(text, "{count:15} {label} message{}", plural(count));
         }
-        let (bold, reset) =
-            if Colours::of_terminal() == Colours::Off { ("", "") } else { ("\x1b[1m", "\x1b[0m") };
+        let (bold, reset) = if Colours::of_terminal() == Colours::Off { ("", "") } else { (BOLD, RESET) };
         _ = write!(text, "{bold}{:15} message{} (TOTAL){reset}\n{end}", self.total, plural(self.total));
         self.printed = Some(self.total);
         print(text)

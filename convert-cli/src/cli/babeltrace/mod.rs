@@ -22,7 +22,7 @@ mod value;
 use std::{
     ffi::OsString,
     io::{self, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use tracebridge::{Batch, Error, ErrorKind, Order, ReadContext, Reader, Result, Source};
@@ -30,13 +30,14 @@ use tracebridge_formats::ctf::Ctf;
 
 pub use self::flags::command;
 use self::{
+    colours::Colours,
     components::{Components, Sink},
     filters::Filters,
     flags::{Arguments, InputFormat, OutputFormat},
     output::Output,
     sources::Sources,
 };
-use crate::{input::MOST_THREADS, status::Status, terminal};
+use crate::{commands::print, input::MOST_THREADS, status::Status, terminal};
 
 /// The name of the subcommand.
 const NAME: &str = "babeltrace";
@@ -86,7 +87,7 @@ fn convert(arguments: &Arguments, context: &ReadContext) -> Result<()> {
     let Some((reader, mut names)) = sources.open(context, flags.allows_ctf2())? else {
         return sink.run_empty();
     };
-    match sink {
+    let outcome = match sink {
         Sink::Pretty(pretty) => {
             // The filters may take away the hints by which the traces are known.
             names.traces(reader.schema());
@@ -95,7 +96,10 @@ fn convert(arguments: &Arguments, context: &ReadContext) -> Result<()> {
         Sink::Ctf(sink) => sink.run(reader, &filters, names, context),
         Sink::Counter(counter) => counter.run(reader, &filters),
         Sink::Dummy => discard(filters.apply(reader, context)?),
-    }
+    };
+    // Babeltrace leaves the terminal in its plain colours.
+    let reset = if Colours::of_terminal() == Colours::Off { "" } else { colours::RESET };
+    outcome.and(print(reset))
 }
 
 fn discard(mut reader: Reader) -> Result<()> {
@@ -122,9 +126,9 @@ fn print_metadata(arguments: &Arguments, context: &ReadContext) -> Result<()> {
     print_to(output, &arguments.flags.inputs, format!("{signature}{text}\n").as_bytes())
 }
 
-fn print_to(path: Option<&Path>, inputs: &[std::path::PathBuf], text: &[u8]) -> Result<()> {
+fn print_to(path: Option<&Path>, inputs: &[PathBuf], text: &[u8]) -> Result<()> {
     match Output::open(path, inputs)? {
-        Output::Stdout => crate::commands::print(text),
+        Output::Stdout => print(text),
         Output::File(path, mut file) => {
             file.write_all(text).map_err(|error| Error::from(error).in_file(path))
         }

@@ -33,6 +33,10 @@ impl Params {
         self.set(key, Value::Text(text.to_owned()));
     }
 
+    pub fn has(&self, key: &str) -> bool {
+        self.given.contains_key(key)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.given.is_empty()
     }

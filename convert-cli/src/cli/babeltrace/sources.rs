@@ -162,13 +162,19 @@ impl Input {
         self.options.iter().for_each(|option| context.options.set(*option, "true"));
         if let Some(action) = self.if_absent {
             signals::stop_on_signal(&context.stopper);
-            let is_there = is_offered(&self.path, registry, &context)?;
-            if !is_there && action == "end" {
-                let warning = Error::invalid(codes::NO_SESSION, "the relay has no such session");
-                context.report.warn(warning.in_file(&self.path));
-                return Ok(None);
+            context.follow = !is_offered(&self.path, registry, &context)?;
+            let absent =
+                Error::invalid(codes::NO_SESSION, "the relay has no such session").in_file(&self.path);
+            match action {
+                "fail" if context.follow => {
+                    return Err(absent.remedy("`-i lttng-live net://HOST` lists those it has"));
+                }
+                "end" if context.follow => {
+                    context.report.warn(absent);
+                    return Ok(None);
+                }
+                _ => {}
             }
-            context.follow = !is_there && action == "continue";
         }
         // A folder called `-` is no pipe.
         let is_dash = self.format == "ctf" && self.path == Path::new(STDIN);

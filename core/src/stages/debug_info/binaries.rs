@@ -5,11 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use object::Object;
+use object::{Object, ObjectKind, ObjectSegment};
 use rustc_hash::FxHashMap;
 
 use super::{
     DebugInfo,
+    contents::{Contents, Segment},
     dwarf::Dwarf,
     elf::{self, Elf, Fault, below, path_of, with_elf},
     symbols::Symbols,
@@ -33,17 +34,15 @@ pub(super) struct Identity {
     pub(super) debug_link: Option<DebugLink>,
 }
 
+impl Identity {
+    /// Linux also has names such as `[vdso]` and `//anon` for memory without a file.
+    fn is_file(&self) -> bool {
+        !self.path.starts_with(b"[") && !self.path.starts_with(b"//anon")
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct BinaryId(u32);
-
-/// What the files of a binary say about its code.
-pub(super) struct Contents {
-    pub(super) dwarf: Option<Dwarf>,
-    /// Those of the binary's own `.symtab`.
-    pub(super) symbols: Symbols,
-    /// If it is stripped: those of its debug file, or else those that it exports.
-    pub(super) spare_symbols: Symbols,
-}
 
 pub(super) struct Binaries {
     dir: PathBuf,
@@ -75,7 +74,9 @@ impl Binaries {
     /// Where the binary lies on this machine.
     pub(super) fn path(&self, identity: &Identity) -> PathBuf {
         let path = path_of(&identity.path);
-        self.prefix.as_ref().map_or_else(|| path.clone(), |prefix| below(prefix, &path))
+        let prefix =
+            self.prefix.as_ref().filter(|prefix| identity.is_file() && !prefix.as_os_str().is_empty());
+        prefix.map_or_else(|| path.clone(), |prefix| below(prefix, &path))
     }
 
     /// Reads the binary, unless that was tried before. None if there are too many.
@@ -87,13 +88,9 @@ impl Binaries {
             self.is_over_limit = true;
             return None;
         }
-        let path = self.path(identity);
-        let place = with_elf(&path, |elf| self.read(elf, &path, identity)).flatten();
-        if let Err(fault) = place {
-            self.faults.entry(fault).or_default().insert(path);
-        }
+        let place = identity.is_file().then(|| self.read_any_copy(identity)).flatten();
         let id = BinaryId(self.places.len() as u32);
-        self.places.push(place.ok());
+        self.places.push(place);
         self.ids.insert(identity.clone(), id);
         Some(id)
     }
@@ -101,6 +98,16 @@ impl Binaries {
     /// None if the file is absent, or not the one that was traced.
     pub(super) fn contents(&mut self, id: BinaryId) -> Option<&mut Contents> {
         Some(&mut self.contents[self.places[id.0 as usize]?])
+    }
+
+    /// Tries the binary's own path, and then the copy that a profiler may keep by its build id.
+    fn read_any_copy(&mut self, identity: &Identity) -> Option<usize> {
+        let path = self.path(identity);
+        let by_id = identity.build_id.as_ref().and_then(|id| elf::by_build_id(&self.dir, id));
+        let copy = by_id.map(|file| file.with_extension("").join("elf"));
+        let mut read = |path: &Path| with_elf(path, |elf| self.read(elf, path, identity)).flatten();
+        let place = read(&path).or_else(|fault| copy.and_then(|copy| read(&copy).ok()).ok_or(fault));
+        place.inspect_err(|&fault| _ = self.faults.entry(fault).or_default().insert(path)).ok()
     }
 
     fn read(&mut self, elf: &Elf<'_>, path: &Path, identity: &Identity) -> Result<usize, Fault> {
@@ -146,7 +153,12 @@ impl Binaries {
         if symbols.is_empty() && spare_symbols.is_empty() {
             spare_symbols = Symbols::exported(elf);
         }
-        Contents { dwarf, symbols, spare_symbols }
+        let segments = elf.segments().map(|segment| {
+            let (offset, size) = segment.file_range();
+            Segment { offset, size, address: segment.address() }
+        });
+        let is_fixed = elf.kind() == ObjectKind::Executable;
+        Contents { dwarf, symbols, spare_symbols, segments: segments.collect(), is_fixed }
     }
 
     fn dwarf(&self, elf: &Elf<'_>, path: &Path) -> Option<Dwarf> {

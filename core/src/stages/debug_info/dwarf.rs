@@ -124,6 +124,13 @@ impl Dwarf {
         Some(Function { name: name_of(unit, &entry, MOST_HOPS)?, start })
     }
 
+    /// The line that the instruction at `address` was made of.
+    pub(super) fn line(&mut self, address: u64) -> Option<Line> {
+        let (unit, index) = self.unit_at(address)?;
+        let (file, line) = index.row(address)?.place.filter(|&(_, line)| line != 0)?;
+        Some((file_path(unit, file.into())?, line.into()))
+    }
+
     /// Within inlined code, the line of the outermost call. Elsewhere, the line that starts at `address`.
     pub(super) fn exact_line(&mut self, address: u64) -> Option<Line> {
         let (unit, index) = self.unit_at(address)?;

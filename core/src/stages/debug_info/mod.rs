@@ -6,9 +6,13 @@
 #[cfg(feature = "debug-info")]
 mod binaries;
 #[cfg(feature = "debug-info")]
+mod contents;
+#[cfg(feature = "debug-info")]
 mod dwarf;
 #[cfg(feature = "debug-info")]
 mod elf;
+#[cfg(feature = "debug-info")]
+mod learn;
 #[cfg(feature = "debug-info")]
 mod plan;
 #[cfg(feature = "debug-info")]

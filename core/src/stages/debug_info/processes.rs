@@ -1,6 +1,6 @@
 //! Which binary each process has at which addresses.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use rustc_hash::FxHashMap;
 
@@ -8,7 +8,7 @@ use super::binaries::{BinaryId, Identity};
 use crate::model::TraceId;
 
 /// Beyond so many mappings, the processes that have been quiet for longest are forgotten.
-const MOST_MAPPINGS: usize = 1 << 19;
+const MOST_MAPPINGS: usize = 1 << 18;
 
 /// A process's trace and number.
 pub(super) type ProcessId = (TraceId, u64);
@@ -18,27 +18,55 @@ pub(super) type ProcessId = (TraceId, u64);
 pub(super) struct Mapping {
     pub(super) start: u64,
     pub(super) size: u64,
-    /// Whether the binary's own addresses count from `start`.
-    pub(super) is_relocated: bool,
+    pub(super) placement: Placement,
     /// Whether nothing at all is shown unless the file is the right one.
     pub(super) hides: bool,
-    pub(super) identity: Identity,
+    /// The address of the event that told of it. That one is shown all the same, as Babeltrace has it cached.
+    pub(super) told_at: Option<u64>,
+    pub(super) identity: Arc<Identity>,
     /// The file that `identity` led to, once it has been looked for.
     pub(super) binary: Option<BinaryId>,
+}
+
+/// How the addresses of a mapping relate to those of its binary.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Placement {
+    /// They are the same.
+    Fixed,
+    /// Those of the binary count from its start.
+    Relocated,
+    /// It starts at this offset in the file.
+    Part { offset: u64 },
 }
 
 impl Mapping {
     /// Its identity, to be changed.
     pub(super) fn identity_mut(&mut self) -> &mut Identity {
         self.binary = None;
-        &mut self.identity
+        Arc::make_mut(&mut self.identity)
+    }
+
+    fn end(&self) -> u64 {
+        self.start.saturating_add(self.size)
+    }
+
+    /// What is left of a part of a file before and after `other`. A whole binary is gone altogether.
+    fn remains(&self, other: &Self) -> impl Iterator<Item = Self> {
+        [(self.start, other.start), (other.end(), self.end())].into_iter().filter_map(|(start, end)| {
+            let Placement::Part { offset } = self.placement else { return None };
+            let size = end.checked_sub(start).filter(|&size| size > 0)?;
+            let placement = Placement::Part { offset: offset.wrapping_add(start - self.start) };
+            Some(Self { start, size, placement, ..self.clone() })
+        })
     }
 }
 
+/// By their starts.
+type Mappings = BTreeMap<u64, Mapping>;
+
 #[derive(Default)]
 struct Process {
-    /// By their starts.
-    mappings: BTreeMap<u64, Mapping>,
+    mappings: Mappings,
     last_use: u64,
 }
 
@@ -66,40 +94,60 @@ impl Processes {
     }
 
     /// Adds `mapping` in place of any that it overlaps, whose unloading was not recorded.
-    /// Several events may tell of one load, and then the first stands.
     pub(super) fn load(&mut self, process: ProcessId, mapping: Mapping) {
-        if self
-            .starting_at(process, mapping.start)
-            .is_some_and(|old| old.identity.path == mapping.identity.path)
-        {
+        // Several events may tell of one load, and then the first stands.
+        let is_same = |old: &mut Mapping| old.identity.path == mapping.identity.path;
+        let is_whole = !matches!(mapping.placement, Placement::Part { .. });
+        if is_whole && self.starting_at(process, mapping.start).is_some_and(is_same) {
             return;
         }
-        if self.mappings >= MOST_MAPPINGS {
-            self.forget_older_half();
-        }
-        self.uses += 1;
-        let process = self.all.entry(process).or_default();
-        process.last_use = self.uses;
-        let end = mapping.start.saturating_add(mapping.size);
-        while let Some((&start, old)) = process.mappings.range(..end).next_back()
-            && start.saturating_add(old.size) > mapping.start
+        let mut mappings = self.take(process);
+        while let Some((&start, old)) = mappings.range(..mapping.end()).next_back()
+            && old.end() > mapping.start
         {
-            process.mappings.remove(&start);
-            self.mappings -= 1;
+            let remains: Vec<_> = old.remains(&mapping).map(|rest| (rest.start, rest)).collect();
+            mappings.remove(&start);
+            mappings.extend(remains);
         }
-        self.mappings += usize::from(process.mappings.insert(mapping.start, mapping).is_none());
+        mappings.insert(mapping.start, mapping);
+        self.set(process, mappings);
+    }
+
+    /// A new thread has the same number as its parent, and changes nothing.
+    pub(super) fn fork(&mut self, parent: ProcessId, child: ProcessId) {
+        if parent != child {
+            let inherited = self.all.get(&parent).map(|parent| parent.mappings.clone());
+            self.reset(child);
+            self.set(child, inherited.unwrap_or_default());
+        }
     }
 
     pub(super) fn unload(&mut self, process: ProcessId, start: u64) {
-        let Some(Process { mappings, .. }) = self.all.get_mut(&process) else { return };
-        self.mappings -= usize::from(mappings.remove(&start).is_some());
-        if mappings.is_empty() {
-            self.all.remove(&process);
-        }
+        let mut mappings = self.take(process);
+        mappings.remove(&start);
+        self.set(process, mappings);
     }
 
     pub(super) fn reset(&mut self, process: ProcessId) {
-        self.mappings -= self.all.remove(&process).map_or(0, |it| it.mappings.len());
+        self.take(process);
+    }
+
+    fn take(&mut self, process: ProcessId) -> Mappings {
+        let mappings = self.all.remove(&process).unwrap_or_default().mappings;
+        self.mappings -= mappings.len();
+        mappings
+    }
+
+    /// Gives `mappings` to a process that has none.
+    fn set(&mut self, process: ProcessId, mappings: Mappings) {
+        if !mappings.is_empty() {
+            self.uses += 1;
+            self.mappings += mappings.len();
+            self.all.insert(process, Process { mappings, last_use: self.uses });
+        }
+        if self.mappings > MOST_MAPPINGS {
+            self.forget_older_half();
+        }
     }
 
     #[cold]
@@ -112,5 +160,46 @@ impl Processes {
             }
         }
         self.has_forgotten = true;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn part(start: u64, size: u64, path: &str) -> Mapping {
+        let identity = Identity { path: path.into(), ..Identity::default() }.into();
+        let placement = Placement::Part { offset: 1000 };
+        Mapping { start, size, placement, hides: false, told_at: None, identity, binary: None }
+    }
+
+    /// The file at `address`, and the offset in it.
+    fn seen(processes: &mut Processes, pid: u64, address: u64) -> Option<(char, u64)> {
+        let mapping = processes.find((TraceId(0), pid), address)?;
+        let Placement::Part { offset } = mapping.placement else { return None };
+        Some((mapping.identity.path[0].into(), offset + address - mapping.start))
+    }
+
+    #[test]
+    fn a_later_mapping_cuts_an_earlier_one_but_not_in_a_child() {
+        let mut processes = Processes::default();
+        processes.load((TraceId(0), 1), part(100, 100, "a"));
+        processes.fork((TraceId(0), 1), (TraceId(0), 2));
+        processes.load((TraceId(0), 1), part(120, 10, "b"));
+        let wanted = [None, Some(('a', 1019)), Some(('b', 1000)), Some(('a', 1030)), None];
+        assert_eq!([99, 119, 120, 130, 200].map(|address| seen(&mut processes, 1, address)), wanted);
+        assert_eq!(seen(&mut processes, 2, 120), Some(('a', 1020)));
+    }
+
+    #[test]
+    fn quiet_processes_are_forgotten_first() {
+        let mut processes = Processes::default();
+        (0..1024).for_each(|page| processes.load((TraceId(0), 0), part(page, 1, "a")));
+        for pid in 1..=(MOST_MAPPINGS / 1024) as u64 {
+            assert!(seen(&mut processes, 0, 0).is_some() && !processes.has_forgotten);
+            processes.fork((TraceId(0), 0), (TraceId(0), pid));
+        }
+        assert!(processes.has_forgotten);
+        assert_eq!([0, 1].map(|pid| seen(&mut processes, pid, 0).is_some()), [true, false]);
     }
 }

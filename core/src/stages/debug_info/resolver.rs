@@ -1,14 +1,13 @@
 //! Turns an address in a mapping into the texts that are added to its event.
 
-use std::io::Write;
+use std::{io::Write, mem::Discriminant};
 
 use rustc_hash::FxHashMap;
 
 use super::{
     DebugInfo,
-    binaries::{Binaries, BinaryId, Contents},
-    processes::Mapping,
-    symbols::demangle,
+    binaries::{Binaries, BinaryId},
+    processes::{Mapping, Placement},
 };
 use crate::data::values::PutValues;
 
@@ -19,19 +18,24 @@ const OVERHEAD: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Question {
-    /// The three texts `bin`, `func` and `src`.
+    /// The three texts `bin`, `func` and `src`, as Babeltrace has them.
     Location,
-    /// The name of the function, for a span.
+    /// The same for any instruction, as a profiler has them.
+    Sample,
+    /// The name of the function.
     Function,
+    /// The same for a return address, which may lie just after its function.
+    Caller,
 }
 
 /// All that an answer depends on. The process is no part of it, so nothing outlives an unload.
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
     binary: BinaryId,
+    /// In the binary's own terms, or for a part in those of its file.
     address: u64,
+    placement: Discriminant<Placement>,
     question: Question,
-    is_relocated: bool,
     hides: bool,
 }
 
@@ -62,18 +66,22 @@ impl Resolver {
         address: u64,
         out: &mut Vec<u8>,
     ) {
-        let Some((binary, mapping)) = mapping.and_then(|mapping| {
-            mapping.binary = mapping.binary.or_else(|| self.binaries.find(&mapping.identity));
-            Some((mapping.binary?, mapping))
-        }) else {
-            return match question {
-                Question::Location => out.extend_from_slice(&[0; 24]),
-                Question::Function => out.put_bytes(format!("{address:#x}").as_bytes()),
-            };
+        let Some(mapping) = mapping else { return put_unknown(question, address, out) };
+        if mapping.binary.is_none() {
+            mapping.binary = self.binaries.find(&mapping.identity);
+        }
+        let Some(binary) = mapping.binary else { return put_unknown(question, address, out) };
+        let key = Key {
+            binary,
+            address: match mapping.placement {
+                Placement::Fixed => address,
+                Placement::Relocated => address - mapping.start,
+                Placement::Part { offset } => offset.wrapping_add(address - mapping.start),
+            },
+            placement: std::mem::discriminant(&mapping.placement),
+            question,
+            hides: mapping.hides && mapping.told_at != Some(address),
         };
-        let Mapping { is_relocated, hides, .. } = *mapping;
-        let address = if is_relocated { address - mapping.start } else { address };
-        let key = Key { binary, address, question, is_relocated, hides };
         match self.answers.get(&key) {
             Some(answer) => out.extend_from_slice(answer),
             None => self.put_new(key, mapping, out),
@@ -83,24 +91,7 @@ impl Resolver {
     #[cold]
     fn put_new(&mut self, key: Key, mapping: &Mapping, out: &mut Vec<u8>) {
         let start = out.len();
-        let mut bin = self.shown(self.binaries.path(&mapping.identity).as_os_str().as_encoded_bytes());
-        put_offset(&mut bin, if key.is_relocated { '+' } else { '@' }, key.address);
-        match (key.question, self.binaries.contents(key.binary)) {
-            (Question::Function, contents) => {
-                out.put_bytes(&contents.and_then(|it| full_name(it, key.address)).unwrap_or(bin));
-            }
-            (Question::Location, None) => {
-                [if key.hides { &[] } else { &bin[..] }, &[], &[]]
-                    .iter()
-                    .for_each(|text| out.put_bytes(text));
-            }
-            (Question::Location, Some(contents)) => {
-                let func = function(contents, key.address).unwrap_or_default();
-                let line = contents.dwarf.as_mut().and_then(|dwarf| dwarf.exact_line(key.address));
-                let src = line.map(|(file, line)| [self.shown(&file), format!(":{line}").into()].concat());
-                [bin, func, src.unwrap_or_default()].iter().for_each(|text| out.put_bytes(text));
-            }
-        }
+        self.answer(&key, mapping).iter().for_each(|text| out.put_bytes(text));
         if self.remembered_bytes > MOST_REMEMBERED_BYTES {
             self.answers.clear();
             self.remembered_bytes = 0;
@@ -109,32 +100,55 @@ impl Resolver {
         self.answers.insert(key, out[start..].into());
     }
 
-    fn shown(&self, path: &[u8]) -> Vec<u8> {
-        let name =
-            path.rsplit(|&byte| byte == b'/').next().filter(|name| !name.is_empty() && !self.full_path);
-        name.unwrap_or(path).to_vec()
+    fn answer(&mut self, key: &Key, mapping: &Mapping) -> Vec<Vec<u8>> {
+        let shown = |path: &[u8]| match path.rsplit(|&byte| byte == b'/').next() {
+            Some(name) if !name.is_empty() && !self.full_path => name.to_vec(),
+            _ => path.to_vec(),
+        };
+        let name = shown(self.binaries.path(&mapping.identity).as_os_str().as_encoded_bytes());
+        let mut contents = self.binaries.contents(key.binary);
+        let mut is_fixed = mapping.placement == Placement::Fixed;
+        let mut address = key.address;
+        if let Placement::Part { .. } = mapping.placement {
+            let found = contents.as_ref().and_then(|it| Some((it.address_of(address)?, it.is_fixed)));
+            contents = contents.filter(|_| found.is_some());
+            (address, is_fixed) = found.unwrap_or((address, false));
+        }
+        let bin = with_offset(name, if is_fixed { '@' } else { '+' }, address);
+        let (function, line) = match (key.question, contents) {
+            (Question::Function | Question::Caller, contents) => {
+                let address = address.saturating_sub((key.question == Question::Caller).into());
+                return vec![contents.and_then(|it| it.full_function(address)).map_or(bin, |it| it.name)];
+            }
+            (_, None) if key.hides => return vec![Vec::new(); 3],
+            (_, None) => (None, None),
+            (Question::Location, Some(contents)) => (
+                contents.plain_function(address).filter(|function| function.start.is_some()),
+                contents.dwarf.as_mut().and_then(|dwarf| dwarf.exact_line(address)),
+            ),
+            (Question::Sample, Some(contents)) => (
+                contents.full_function(address),
+                contents.dwarf.as_mut().and_then(|dwarf| dwarf.line(address)),
+            ),
+        };
+        let func = function.map(|function| match function.start {
+            Some(start) => with_offset(function.name, '+', address.saturating_sub(start)),
+            None => function.name,
+        });
+        let src = line.map(|(file, line)| [shown(&file), format!(":{line}").into()].concat());
+        vec![bin, func.unwrap_or_default(), src.unwrap_or_default()]
+    }
+}
+
+fn put_unknown(question: Question, address: u64, out: &mut Vec<u8>) {
+    match question {
+        Question::Location | Question::Sample => (0..3).for_each(|_| out.put_bytes(b"")),
+        Question::Function | Question::Caller => out.put_bytes(format!("{address:#x}").as_bytes()),
     }
 }
 
 /// As C's `%#x` has it, zero gets no prefix.
-fn put_offset(text: &mut Vec<u8>, sign: char, offset: u64) {
+fn with_offset(mut text: Vec<u8>, sign: char, offset: u64) -> Vec<u8> {
     _ = if offset == 0 { write!(text, "{sign}0") } else { write!(text, "{sign}{offset:#x}") };
-}
-
-/// Such as `price+0xf3`.
-fn function(contents: &mut Contents, address: u64) -> Option<Vec<u8>> {
-    let (mut text, start) = match &mut contents.dwarf {
-        Some(dwarf) => dwarf.function(address).and_then(|function| Some((function.name, function.start?)))?,
-        None => contents.symbols.before(address).map(|symbol| (symbol.name.to_vec(), symbol.start))?,
-    };
-    put_offset(&mut text, '+', address.wrapping_sub(start));
-    Some(text)
-}
-
-/// Such as `shop::Cart::total(int)`. A symbol has the scope and the arguments, which DWARF's plain name lacks.
-fn full_name(contents: &mut Contents, address: u64) -> Option<Vec<u8>> {
-    match contents.symbols.around(address).or_else(|| contents.spare_symbols.around(address)) {
-        Some(symbol) => Some(demangle(&symbol.name).into_owned()),
-        None => Some(contents.dwarf.as_mut()?.function(address)?.name),
-    }
+    text
 }

@@ -4,14 +4,14 @@ use std::{mem, sync::Arc};
 
 use super::{
     DebugInfo,
-    binaries::Identity,
-    plan::{ADDRESS, CRC, HAS_BUILD_ID, IS_RELOCATED, OWN_ADDRESS, PATH, PROCESS, Plan, SIZE, Telling},
-    processes::{Mapping, ProcessId, Processes},
+    learn::Lesson,
+    plan::{ADDRESS, HAS_BUILD_ID, KERNEL_FRAMES, OWN_ADDRESS, PROCESS, Plan, Telling},
+    processes::{ProcessId, Processes},
     resolver::{Question, Resolver},
     table::Action,
 };
 use crate::{
-    data::{Batch, Entry, Event},
+    data::{Batch, Entry, Event, values::PutValues},
     diagnostics::{Error, Report, Result, codes},
     format::{Effects, Flow, Stage},
     model::{Class, Hints, Mark, MarkKind, Schema, Stream, Trace},
@@ -20,8 +20,6 @@ use crate::{
 
 /// Among so many events after a load, its build id is looked for.
 const LOOK_AHEAD: usize = 1024;
-/// No path is longer on Linux.
-const LONGEST_PATH: usize = 4096;
 
 /// Does what [`Filter::debug_info`] asks for.
 pub(crate) struct NameAddresses {
@@ -121,8 +119,9 @@ impl NameAddresses {
     #[inline]
     fn told(&self, event: Event<'_>, action: Action) -> Option<(ProcessId, &Telling)> {
         let plan = self.plans[event.head.class.index()].as_ref().filter(|plan| plan.does(action))?;
-        let process = plan.site.read(event.values).word(PROCESS)?;
-        Some(((self.after[event.head.class].trace, process), plan.telling.as_ref()?))
+        let telling = plan.telling.as_ref()?;
+        let process = telling.finder.read(event.values).word(PROCESS)?;
+        Some(((self.after[event.head.class].trace, process), telling))
     }
 
     /// The process and the address of a load that promises a build id.
@@ -153,24 +152,38 @@ impl NameAddresses {
             return out.push(event.head, event.values);
         };
         let site = plan.site.read(event.values);
-        let process = (self.after[event.head.class].trace, site.word(PROCESS).unwrap_or(u64::MAX));
+        let trace = self.after[event.head.class].trace;
+        let own_address = site.word(OWN_ADDRESS);
         if let Some(telling) = plan.telling.as_ref().filter(|telling| telling.action != Action::Call) {
             self.has_loads |= telling.action == Action::Load;
-            learn(&mut self.processes, process, telling, event.values, build_id);
+            Lesson { trace, telling, values: event.values, own_address, build_id }.teach(&mut self.processes);
         }
+        self.has_addresses |= plan.adds_fields();
         let mut cursor = event.cursor();
         let values = out.values_mut();
         values.extend_from_slice(cursor.skip_fields(&plan.front));
-        let mut put = |question, address: Option<u64>| {
-            let mapping = address.and_then(|address| self.processes.find(process, address));
+        let mut put = |question, address: Option<u64>, values: &mut Vec<u8>| {
+            let mapping =
+                site.word(PROCESS).zip(address).and_then(|(pid, at)| self.processes.find((trace, pid), at));
             self.resolver.put(question, mapping, address.unwrap_or(0), values);
-            self.has_addresses = true;
         };
         if plan.adds_location {
-            put(Question::Location, site.word(OWN_ADDRESS));
+            put(if plan.is_sampled { Question::Sample } else { Question::Location }, own_address, values);
+        }
+        if let Some(stack) = &plan.stack {
+            let addresses = stack.words(event.values);
+            values.put_word(addresses.len() as u64);
+            let innermost = site.word(KERNEL_FRAMES).unwrap_or(0);
+            for (depth, address) in (0..).zip(addresses) {
+                put(
+                    if depth > innermost { Question::Caller } else { Question::Function },
+                    Some(address),
+                    values,
+                );
+            }
         }
         if let Some(call) = plan.telling.as_ref().filter(|_| plan.adds_function) {
-            put(Question::Function, call.finder.read(event.values).word(ADDRESS));
+            put(Question::Function, call.finder.read(event.values).word(ADDRESS), values);
         }
         values.extend_from_slice(cursor.rest());
         out.commit(event.head);
@@ -187,46 +200,6 @@ impl NameAddresses {
             self.report.warn(Error::invalid(codes::OVER_LIMIT, cause));
         }
     }
-}
-
-/// Changes what `process` has loaded. An event that lacks a field says nothing.
-fn learn(
-    processes: &mut Processes,
-    process: ProcessId,
-    telling: &Telling,
-    values: &[u8],
-    build_id: Option<Vec<u8>>,
-) -> Option<()> {
-    let facts = telling.finder.read(values);
-    let start = facts.word(ADDRESS);
-    let path =
-        || Some(facts.text(PATH)).filter(|path| (1..=LONGEST_PATH).contains(&path.len())).map(Vec::from);
-    match telling.action {
-        Action::Reset => processes.reset(process),
-        Action::Unload => processes.unload(process, start?),
-        Action::Load => {
-            let mapping = Mapping {
-                start: start?,
-                size: facts.word(SIZE).filter(|&size| size > 0)?,
-                is_relocated: facts.word(IS_RELOCATED) != Some(0),
-                hides: false,
-                identity: Identity { path: path()?, build_id, debug_link: None },
-                binary: None,
-            };
-            processes.load(process, mapping);
-        }
-        Action::BuildId => {
-            let mapping = processes.starting_at(process, start?)?;
-            mapping.identity_mut().build_id = Some(telling.build_id(values)?);
-            mapping.hides |= telling.hides;
-        }
-        Action::DebugLink => {
-            let link = (path()?, facts.word(CRC)? as u32);
-            processes.starting_at(process, start?)?.identity_mut().debug_link = Some(link);
-        }
-        Action::Call => {}
-    }
-    Some(())
 }
 
 impl Stage for NameAddresses {

@@ -6,6 +6,7 @@ pub(crate) const BUILT_IN: &[&str] = &[
     include_str!("lttng-kernel-old.toml"),
     include_str!("perf.toml"),
     include_str!("lttng-ust.toml"),
+    include_str!("perf-code.toml"),
     include_str!("ros2.toml"),
     include_str!("zephyr.toml"),
     include_str!("dpdk.toml"),
