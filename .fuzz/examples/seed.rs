@@ -76,7 +76,19 @@ fn seed_ctf(folder: &Path, metadata: Vec<u8>) {
     }
 }
 
+/// The binaries among the samples of debug information.
+fn seed_binaries() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut tar = std::process::Command::new("tar");
+    tar.args(["-xzf", "../testdata/debug-info/replaced-plugins.tar.gz", "-C"]).arg(folder.path());
+    assert!(tar.status().unwrap().success());
+    files(&folder.path().join("root")).iter().for_each(|path| seed("debug_info", &[fs::read(path).unwrap()]));
+}
+
 fn main() {
+    seed_binaries();
+    seed("dmesg", &[b"<6>[    1.250000] usb\n  more\r\n[2020-01-02 03:04:05.678] dated".to_vec()]);
+    seed("babeltrace_params", &[br#"inputs=["a\"\303\251",b], step=+0x10, map={x=-1.5e3}, quiet=yes"#.to_vec()]);
     for path in ["../testdata", "../convert-cli/presets", "../convert-cli/suites"]
         .map(Path::new)
         .into_iter()

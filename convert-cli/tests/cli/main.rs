@@ -2,6 +2,8 @@
 
 mod archives;
 #[cfg(unix)]
+mod babeltrace;
+#[cfg(unix)]
 mod captures;
 mod cdt;
 mod comparing;
@@ -9,6 +11,8 @@ mod ctf_draft;
 mod ctf_read;
 mod ctf_write;
 mod ctrace;
+#[cfg(all(unix, feature = "debug-info"))]
+mod debug_info;
 mod edits;
 mod filters;
 mod folders;

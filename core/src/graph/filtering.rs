@@ -21,7 +21,8 @@ const MOST_HELD_BATCHES: usize = 256;
 impl Reader {
     /// Keeps only what passes `filter`, and edits that. Filters that match nothing are warned of in `report`.
     pub fn filter(mut self, filter: &Filter, report: &Report) -> Result<Self> {
-        let reopen = self.about().reopen.clone();
+        // A second look at the input would not see the fields that name addresses.
+        let reopen = self.about().reopen.clone().filter(|_| filter.debug_info.is_none());
         self = self.understand_and_select(filter, report)?;
         if let Some(stage) = KeepTraces::new(&filter.traces, self.schema()) {
             self = self.then(stage)?;

@@ -12,9 +12,11 @@ pub fn for_word(word: &str) -> Option<String> {
         Some(long) => known.get_long() == Some(long),
         None => known.get_short().is_some_and(|short| flag.starts_with(&format!("-{short}"))),
     };
-    let is_known =
-        command().get_arguments().any(is_spelt) || OTHER_COMMANDS.iter().any(|(name, _)| *name == word);
-    is_known.then(|| hint(flag))
+    // A missing `run` is more likely a folder.
+    match OTHER_COMMANDS.iter().find(|(name, _)| *name == word && word != "run") {
+        Some((_, nearest)) => Some(format!("hint: `{word}` is a command of Babeltrace; {nearest}")),
+        None => command().get_arguments().any(is_spelt).then(|| hint(flag)),
+    }
 }
 
 /// The hint for a command that was refused, if it has something like `-o dummy`.

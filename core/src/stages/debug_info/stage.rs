@@ -51,7 +51,10 @@ impl NameAddresses {
     ) -> Result<Self> {
         for folder in [&settings.dir, &settings.target_prefix].into_iter().flatten() {
             if !folder.is_dir() && !folder.as_os_str().is_empty() {
-                report.warn(Error::invalid(codes::MISSING_BINARY, "there is no such folder").in_file(folder));
+                warn_once(
+                    report,
+                    Error::invalid(codes::MISSING_BINARY, "there is no such folder").in_file(folder),
+                );
             }
         }
         let built_in = built_in.iter().map(|text| Profile::parse(text));
@@ -193,12 +196,20 @@ impl NameAddresses {
         if mem::replace(&mut self.has_warned, true) {
             return;
         }
-        self.resolver.binaries.warnings().into_iter().for_each(|warning| self.report.warn(warning));
+        self.resolver.binaries.warnings().into_iter().for_each(|warning| warn_once(&self.report, warning));
         if self.processes.has_forgotten {
             let cause =
                 "there are too many processes, so the addresses of some that were long quiet may be unnamed";
-            self.report.warn(Error::invalid(codes::OVER_LIMIT, cause));
+            warn_once(&self.report, Error::invalid(codes::OVER_LIMIT, cause));
         }
+    }
+}
+
+/// A conversion may read its input twice.
+fn warn_once(report: &Report, warning: Error) {
+    let own = warning.finding();
+    if !report.findings().iter().any(|said| (&said.cause, &said.file) == (&own.cause, &own.file)) {
+        report.warn(warning);
     }
 }
 
@@ -279,8 +290,8 @@ impl Stage for NameAddresses {
             (true, false) => "no event says where a binary was loaded, so no address is named",
             (false, _) => "no event has a process and an address that is still to be named",
         };
-        let remedy = "docs/debug-info.md says what to record";
-        self.report.warn(Error::invalid(codes::NO_MATCH, cause).remedy(remedy));
+        let remedy = "record the process and the address of each event, and the loading of binaries";
+        warn_once(&self.report, Error::invalid(codes::NO_MATCH, cause).remedy(remedy));
         Ok(())
     }
 
