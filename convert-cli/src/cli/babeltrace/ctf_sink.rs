@@ -77,6 +77,7 @@ impl CtfSink {
         let scratch = self.prepare()?;
         let mut template = Target::new(&tracebridge::registry(), "", Some(self.format))?;
         template.plain = true;
+        template.context.options.set("metadata", "text");
         template.context.report = context.report.clone();
         template.context.threads = context.threads;
         template.context.thinned = reader.is_thinned() || !self.ignored.is_empty();
