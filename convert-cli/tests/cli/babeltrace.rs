@@ -130,3 +130,13 @@ fn a_kernel_log_converts_like_any_trace() {
     sandbox.ok(&["babeltrace", "-c", "src.text.dmesg", "-p", "path=boot.log", "-o", "ctf", "-w", "out"]);
     assert_eq!(sandbox.ok(&["babeltrace", "out/boot.log"]), sandbox.ok(&["boot.ctrace"]));
 }
+
+#[test]
+fn a_kernel_log_beside_a_trace_is_not_merged_unasked() {
+    let sandbox = with_traces();
+    sandbox.write("crash/dmesg.txt", "[    0.500000] up\n");
+    symlink(testdata("babeltrace/flags"), sandbox.path("crash/trace")).unwrap();
+    let outcome =
+        sandbox.run(&["crash"]).expect(0).says("crash/dmesg.txt: this log inside the input is not read");
+    assert_eq!(outcome.text(), sandbox.ok(&["flags"]));
+}

@@ -79,6 +79,9 @@ pub struct FormatInfo {
     pub skips_classes: bool,
     /// Whether it draws threads and spans, so that its input is best filtered with [`crate::Filter::for_timeline`].
     pub is_timeline: bool,
+    /// Whether its files often lie beside traces without being meant as such, so that a folder leaves them out.
+    #[doc(hidden)]
+    pub is_side_file: bool,
     /// Whether its source infers types from all values, so that a part of a trace may get others.
     #[doc(hidden)]
     pub infers_types: bool,

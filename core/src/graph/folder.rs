@@ -151,6 +151,7 @@ impl<'a> Contents<'a> {
             (Ok(FileKind::Trace), Some(Barrier::InsideTrace)) => {
                 stray("this trace lies in the folder of another, and is not read", NAME_IT)
             }
+            (Ok(FileKind::SideFile), _) => stray("this log inside the input is not read", NAME_IT),
             (Ok(FileKind::Archive), _) => stray("this archive inside the input is not read", NAME_IT),
             (Ok(FileKind::OnlyByName), _) => stray(
                 "this file is named as a trace is, but its content is of no known format, and it is not read",
@@ -170,6 +171,9 @@ impl<'a> Contents<'a> {
             Some(mut incoming) => self.registry.recognise_start(&mut incoming.content),
             None => self.registry.recognise(&Input::new(path))?,
         };
+        if recognised.as_ref().is_some_and(|(format, _)| format.info().is_side_file) {
+            return Ok(FileKind::SideFile);
+        }
         let by_name = self.registry.by_extension(&Packing::strip(path)).map(|format| format.info());
         let is_dot_file = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         Ok(match recognised.map(|(format, confidence)| (format.info().storage, confidence)) {
@@ -268,6 +272,7 @@ enum FileKind {
     /// Part of a trace that is a folder, away from such a folder.
     FolderPart,
     Archive,
+    SideFile,
     OnlyByName,
     Other,
 }

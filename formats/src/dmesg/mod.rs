@@ -27,6 +27,7 @@ impl Format for Dmesg {
         let mut info = FormatInfo::new(NAME, "The Linux kernel's log, as dmesg prints it");
         info.holds = "lines of text, with times and levels";
         info.access = Access::Forwards;
+        info.is_side_file = true;
         info.reads = true;
         info.read_options = OPTIONS;
         info

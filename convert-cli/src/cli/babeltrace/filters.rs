@@ -2,7 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use tracebridge::{DebugInfo, Error, Filter, Moment, ReadContext, Reader, Result, Source, codes};
+use tracebridge::{
+    DebugInfo, Error, Filter, Moment, ReadContext, Reader, Result, Source, codes,
+    request::filter_flags::time_range,
+};
 
 use super::{
     components::{DEBUG_INFO, TRIMMER},
@@ -48,7 +51,7 @@ impl Step {
     pub fn implied(flags: &Flags) -> Result<Vec<Self>> {
         let parse = |text: &Option<String>| text.as_deref().map(str::parse).transpose();
         let (begin, end) = match &flags.timerange {
-            Some(range) => Some(crate::filter_flags::time_range(range)?).unzip(),
+            Some(range) => Some(time_range(range)?).unzip(),
             None => (parse(&flags.begin)?, parse(&flags.end)?),
         };
         let trims = begin.is_some() || end.is_some();

@@ -3,10 +3,10 @@
 use std::{ffi::OsString, path::PathBuf};
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, ValueEnum, error::ErrorKind};
-use tracebridge::{Error, Result};
+use tracebridge::{Error, Result, request::debug_info_flags::DebugInfoFlags};
 
 use super::NAME;
-use crate::{commands::print, debug_info_flags::DebugInfoFlags};
+use crate::commands::print;
 
 const AFTER_HELP: &str = "\
 Components, with the parameters that Babeltrace 2.1 documents:

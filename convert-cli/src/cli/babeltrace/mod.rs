@@ -25,7 +25,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tracebridge::{Batch, Error, ErrorKind, Order, ReadContext, Reader, Result, Source};
+use tracebridge::{
+    Batch, Error, ErrorKind, Order, ReadContext, Reader, Result, Source, request::input::MOST_THREADS,
+};
 use tracebridge_formats::ctf::Ctf;
 
 pub use self::flags::command;
@@ -37,7 +39,7 @@ use self::{
     output::Output,
     sources::Sources,
 };
-use crate::{commands::print, input::MOST_THREADS, status::Status, terminal};
+use crate::{commands::print, status::Status, terminal};
 
 /// The name of the subcommand.
 const NAME: &str = "babeltrace";

@@ -3,7 +3,8 @@
 use std::{ffi::OsString, path::PathBuf};
 
 use clap::Args;
-use tracebridge::DebugInfo;
+
+use crate::DebugInfo;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Debug information")]
