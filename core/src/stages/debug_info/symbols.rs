@@ -12,7 +12,7 @@ pub(super) struct Symbol {
     pub(super) name: Box<[u8]>,
 }
 
-/// By address. Of several names for one address, the table's first counts.
+/// By address, and then in the table's order.
 #[derive(Default)]
 pub(super) struct Symbols {
     all: Vec<Symbol>,
@@ -45,7 +45,6 @@ impl Symbols {
         });
         let mut all: Vec<_> = named.collect();
         all.sort_by_key(|symbol| symbol.start);
-        all.dedup_by_key(|symbol| symbol.start);
         Self { all, has_thumb_bit: elf.architecture() == Architecture::Arm }
     }
 
@@ -53,15 +52,26 @@ impl Symbols {
         self.all.is_empty()
     }
 
-    /// The last function that starts at or before `address`, whatever its size.
-    pub(super) fn before(&self, address: u64) -> Option<&Symbol> {
-        self.all[..self.all.partition_point(|symbol| symbol.start <= address)].last()
+    /// All names of the last function that starts at or before `address`.
+    fn aliases(&self, address: u64) -> &[Symbol] {
+        let before = &self.all[..self.all.partition_point(|symbol| symbol.start <= address)];
+        let start = before.last().map_or(0, |symbol| symbol.start);
+        &before[before.partition_point(|symbol| symbol.start < start)..]
     }
 
-    /// The function that `address` lies in.
+    /// That function by its first name, whatever its size.
+    pub(super) fn before(&self, address: u64) -> Option<&Symbol> {
+        self.aliases(address).first()
+    }
+
+    /// The function that `address` lies in, by its plainest name: `malloc`, not `__GI___libc_malloc`.
     pub(super) fn around(&self, address: u64) -> Option<&Symbol> {
         let address = address | u64::from(self.has_thumb_bit);
-        self.before(address).filter(|symbol| address - symbol.start < symbol.size.max(1))
+        let covering =
+            self.aliases(address).iter().filter(|symbol| address - symbol.start < symbol.size.max(1));
+        covering.min_by_key(|Symbol { name, .. }| {
+            (name.contains(&b'@'), name.iter().take_while(|&&byte| byte == b'_').count(), name.len())
+        })
     }
 }
 
@@ -76,6 +86,19 @@ pub(super) fn demangle(name: &[u8]) -> Cow<'_, [u8]> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_address_has_its_first_name_and_its_plainest() {
+        let table = [(8, "early"), (16, "__GI_free"), (16, "cfree@OLD"), (16, "free"), (32, "late")];
+        let all = table.map(|(start, name)| Symbol { start, size: 4, name: name.as_bytes().into() }).into();
+        let symbols = Symbols { all, has_thumb_bit: false };
+        let name = |symbol: Option<&Symbol>| symbol.map(|it| String::from_utf8_lossy(&it.name).into_owned());
+        let cases = [(7, None, None), (19, Some("__GI_free"), Some("free")), (20, Some("__GI_free"), None)];
+        for (address, first, plainest) in cases {
+            assert_eq!(name(symbols.before(address)).as_deref(), first);
+            assert_eq!(name(symbols.around(address)).as_deref(), plainest);
+        }
+    }
 
     #[test]
     fn names_of_each_language() {
