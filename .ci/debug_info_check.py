@@ -6,9 +6,9 @@ Usage: debug_info_check.py TRACEBRIDGE BABELTRACE [ELF...]
 Without ELF files it builds some with `c++`. It needs `readelf` and `nm`.
 """
 
-import hashlib
 import os
 import re
+import statistics
 import struct
 import subprocess
 import sys
@@ -32,7 +32,11 @@ PROGRAM = """
 #include <vector>
 namespace shop {
 struct Cart { std::vector<int> prices; int total(int tax) const; };
-int Cart::total(int tax) const { int sum = 0; for (int price : prices) { int due = price * tax; sum += due; } return sum; }
+int Cart::total(int tax) const {
+    int sum = 0;
+    for (int price : prices) { int due = price * tax; sum += due; }
+    return sum;
+}
 }
 void unused() { std::puts("never"); }
 __attribute__((noinline)) void greet() { asm volatile(""); }
@@ -59,8 +63,10 @@ stream {
 };
 event { id = 0; name = "lttng_ust_statedump:bin_info";
     fields := struct { address baddr; u64 memsz; string path; u8 is_pic; }; };
-event { id = 1; name = "lttng_ust_cyg_profile:func_entry"; fields := struct { address addr; address call_site; }; };
-event { id = 2; name = "lttng_ust_cyg_profile:func_exit"; fields := struct { address addr; address call_site; }; };
+event { id = 1; name = "lttng_ust_cyg_profile:func_entry";
+    fields := struct { address addr; address call_site; }; };
+event { id = 2; name = "lttng_ust_cyg_profile:func_exit";
+    fields := struct { address addr; address call_site; }; };
 """
 
 
@@ -111,21 +117,17 @@ def race(programs: list[list[str]], work: Path, events: int) -> None:
     binary = build(work, "-O0 -g")
     functions = [int(at, 16) for at in re.findall(r"^(\w+) [TtW] ", output("nm", binary), re.MULTILINE)]
     write_trace(work / "trace", binary, (functions[n // 2 * 31 % len(functions)] for n in range(events)))
+    commands = [[*program, "--debug-info", str(work / "trace")] for program in programs]
+    assert len({hash(output(*command)) for command in commands}) == 1, "the texts differ"
     seconds: list[list[float]] = [[], []]
-    digests = set()
-    for _ in range(3):
-        for program, times in zip(programs, seconds, strict=True):
-            with (work / "text").open("w+b") as text:
-                process = subprocess.Popen([*program, "--debug-info", work / "trace"], stdout=text)
-                _, status, usage = os.wait4(process.pid, 0)
-                text.seek(0)
-                digests.add(hashlib.file_digest(text, "sha1").digest())
+    for _ in range(5):
+        for command, times in zip(commands, seconds, strict=True):
+            _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
             assert status == 0
             times.append(usage.ru_utime + usage.ru_stime)
-    assert len(digests) == 1, "the texts differ"
-    ours, theirs = map(min, seconds)
-    print(f"{events} events in {len(functions)} functions: {ours:.2f} s of CPU against {theirs:.2f} s,", end=" ")
-    print(f"{theirs / ours:.1f} times as fast")
+    ours, theirs = map(statistics.median, seconds)
+    print(f"{events} events in {len(functions)} functions")
+    print(f"{ours:.2f} s of CPU against {theirs:.2f} s: {theirs / ours:.1f} times as fast")
 
 
 def main() -> int:

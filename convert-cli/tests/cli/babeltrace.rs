@@ -140,3 +140,20 @@ fn a_kernel_log_beside_a_trace_is_not_merged_unasked() {
         sandbox.run(&["crash"]).expect(0).says("crash/dmesg.txt: this log inside the input is not read");
     assert_eq!(outcome.text(), sandbox.ok(&["flags"]));
 }
+
+#[test]
+fn lines_without_times_get_none_in_ctf() {
+    let sandbox = Sandbox::new();
+    sandbox.write("log", "a\n");
+    sandbox.ok(&["babeltrace", "-c", "src.text.dmesg", "-p", "path=log", "-o", "ctf", "-w", "out"]);
+    assert_eq!(sandbox.ok(&["babeltrace", "out"]), "string: { str = \"a\" }\n");
+}
+
+#[test]
+fn a_closed_stdout_costs_no_trace() {
+    let sandbox = with_traces();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    Outcome::of(sandbox.command(&["babeltrace", "pids", "-o", "ctf", "-w", "out"]).stdout(writer)).expect(0);
+    assert_eq!(sandbox.ok(&["babeltrace", "out"]), sandbox.ok(&["pids"]));
+}

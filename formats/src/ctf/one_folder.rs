@@ -17,6 +17,7 @@ pub fn joined(schema: &Schema) -> Result<Option<Schema>> {
     hint.metadata.truncate(1);
     hint.pieces = vec![Piece::default()];
     let mut joined = with_trace(schema, &trace.format, hint.to_hints());
+    schema.clocks().iter().for_each(|clock| _ = joined.add_clock(Arc::clone(clock)));
     for (stream, name) in schema.streams().iter().zip(file_names(schema)) {
         let mut hint = StreamHint::from_hints(&stream.hints)?.unwrap_or_default();
         hint.files = vec![StreamFile { piece: 0, name: name.as_str().into() }];
@@ -37,12 +38,13 @@ pub fn join_mark(mark: &mut Mark) -> Result<()> {
 }
 
 /// The one trace of `schema` as a recipe for `format` would have it, for a trace without hints.
-/// `examples` has, by stream, the class of one of its events.
-pub fn made_up(schema: &Schema, format: &str, examples: &[Option<ClassId>]) -> Schema {
+/// `examples` has, by stream, the class of one of its events. Unless it `has_times`, it gets no clock.
+pub fn made_up(schema: &Schema, format: &str, examples: &[Option<ClassId>], has_times: bool) -> Schema {
     // Classes with the same contexts share a stream class.
     let mut contexts = Vec::<Vec<&Scope>>::new();
     let mut stream_classes = Vec::new();
     let mut made = with_trace(schema, format, Hints::default());
+    schema.clocks().iter().filter(|_| has_times).for_each(|clock| _ = made.add_clock(Arc::clone(clock)));
     for class in schema.classes() {
         let own: Vec<_> = class.scopes.iter().filter(|scope| scope.role < Role::Class).collect();
         let stream_class = contexts.iter().position(|known| *known == own).unwrap_or(contexts.len()) as u64;
@@ -54,12 +56,14 @@ pub fn made_up(schema: &Schema, format: &str, examples: &[Option<ClassId>]) -> S
     }
     for (index, (stream, name)) in schema.streams().iter().zip(file_names(schema)).enumerate() {
         let class = examples.get(index).copied().flatten().map_or(0, |class| stream_classes[class.index()]);
-        made.add_stream(restated(stream, name, &StreamHint { class, ..StreamHint::default() }));
+        let mut stream = restated(stream, name, &StreamHint { class, ..StreamHint::default() });
+        stream.clock.take_if(|_| !has_times);
+        made.add_stream(stream);
     }
     made
 }
 
-/// A schema with the clocks of `schema`, and its trace at the top.
+/// A schema with only the trace of `schema`, at the top of the output.
 fn with_trace(schema: &Schema, format: &str, hints: Hints) -> Schema {
     let mut trace = schema.traces().first().map_or_else(Trace::default, |trace| Trace::clone(trace));
     trace.format = format.to_owned();
@@ -67,7 +71,6 @@ fn with_trace(schema: &Schema, format: &str, hints: Hints) -> Schema {
     trace.hints = hints;
     let mut new = Schema::default();
     new.add_trace(trace);
-    schema.clocks().iter().for_each(|clock| _ = new.add_clock(Arc::clone(clock)));
     new
 }
 

@@ -39,9 +39,11 @@ impl<'a> Line<'a> {
             Some((digits, rest)) => (Some(number(digits)?), rest),
             None => (None, line),
         };
-        let (time, text) = enclosed(rest, b'[', b']')?;
-        let stamp = Some(Stamp::parse(time.trim_start_matches(' '))?);
-        Some(Self { priority, stamp, text: text.strip_prefix(b" ").unwrap_or(text) })
+        let (time, text) = enclosed(without_colour(rest), b'[', b']')?;
+        let stamp = Some(Stamp::parse(time.trim_start())?);
+        // A log that was copied from a web page has no-break spaces.
+        let text = text.strip_prefix(b" ").or(text.strip_prefix("\u{a0}".as_bytes())).unwrap_or(text);
+        Some(Self { priority, stamp, text })
     }
 }
 
@@ -61,6 +63,13 @@ impl Stamp {
             is_kernels: since_boot.is_some() && fraction.len() == KERNELS_DIGITS,
         })
     }
+}
+
+/// `text` after the code with which `dmesg --color` starts a time.
+fn without_colour(text: &[u8]) -> &[u8] {
+    let Some(code) = text.strip_prefix(b"\x1b[") else { return text };
+    let digits = code.iter().take_while(|&&byte| byte.is_ascii_digit() || byte == b';').count();
+    code[digits..].strip_prefix(b"m").unwrap_or(text)
 }
 
 /// What lies between `open`, with which `text` starts, and `close`; and what follows.

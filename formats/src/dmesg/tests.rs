@@ -30,6 +30,8 @@ fn every_form_of_line() {
         ("\n \t\n  goes on", Some(1_250_000_000), None, "  goes on"),
         ("[2.5]tight\r", Some(2_500_000_000), None, "tight"),
         ("[    3.000001][    T1] caller", Some(3_000_001_000), None, "[    T1] caller"),
+        ("\x1b[32m[    3.500000] \x1b[0mgreen", Some(3_500_000_000), None, "\x1b[0mgreen"),
+        ("[\u{a0} 3.750000]\u{a0}pasted", Some(3_750_000_000), None, "pasted"),
         ("<3>[    4.000000] ", Some(4_000_000_000), Some(Level::Error), ""),
         ("<31>[    5.000000] x", Some(5_000_000_000), Some(Level::Debug), "x"),
         ("<3>no time", Some(5_000_000_000), None, "<3>no time"),

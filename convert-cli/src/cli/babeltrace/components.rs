@@ -189,7 +189,7 @@ impl Sink {
         match self {
             Self::Pretty(pretty) => pretty.run_empty(),
             Self::Ctf(sink) => sink.prepare().map(drop),
-            Self::Counter(counter) => counter.run_empty(),
+            Self::Counter(counter) => counter.print_last(),
             Self::Dummy => Ok(()),
         }
     }

@@ -80,12 +80,10 @@ impl Counter {
         if outcome.is_ok() {
             messages.finish()?;
         }
-        messages.counter.run_empty()?;
-        outcome.map(drop)
+        outcome.and(messages.counter.print_last())
     }
 
-    /// Prints the last counts.
-    pub fn run_empty(mut self) -> Result<()> {
+    pub fn print_last(mut self) -> Result<()> {
         self.print_if_due()?;
         if self.printed == Some(self.total) { Ok(()) } else { self.print("") }
     }

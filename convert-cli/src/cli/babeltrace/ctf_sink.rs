@@ -102,8 +102,13 @@ impl CtfSink {
         }
         // A folder comes before those inside it.
         built.sort();
-        built.into_iter().try_for_each(|(folder, place)| self.move_into_place(&place, &folder))?;
-        outcome
+        let mut said = String::new();
+        for (folder, place) in built {
+            let path = self.move_into_place(&place, &folder)?;
+            said += &format!("Created CTF trace `{}`.\n", printable(&path.to_string_lossy()));
+        }
+        // Only now, since stdout may be closed.
+        outcome.and(print(if self.is_quiet { "" } else { &said }))
     }
 
     /// Has a writer for each trace of `schema`.
@@ -140,7 +145,7 @@ impl CtfSink {
     }
 
     /// A folder that is there already stays, and the new one gets `-0`, `-1` and so on.
-    fn move_into_place(&self, built: &Path, folder: &str) -> Result<()> {
+    fn move_into_place(&self, built: &Path, folder: &str) -> Result<PathBuf> {
         let with = |end: &str| {
             let mut path = self.path.clone().into_os_string();
             path.push(end);
@@ -154,10 +159,7 @@ impl CtfSink {
         }
         let moved = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(built, &path));
         moved.map_err(|error| Error::from(error).in_file(&path))?;
-        match self.is_quiet {
-            true => Ok(()),
-            false => print(format!("Created CTF trace `{}`.\n", printable(&path.to_string_lossy()))),
-        }
+        Ok(path)
     }
 }
 

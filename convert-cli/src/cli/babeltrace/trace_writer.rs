@@ -41,6 +41,7 @@ struct Spooled {
     record: Vec<u8>,
     /// By stream: the class of one of its events.
     examples: Vec<Option<ClassId>>,
+    has_times: bool,
 }
 
 impl TraceWriter {
@@ -49,7 +50,13 @@ impl TraceWriter {
         let mut schema = Schema::default();
         schema.add_trace(Arc::clone(&all.traces()[id.index()]));
         let file = BufWriter::new(tempfile::tempfile_in(scratch)?);
-        let spooled = Spooled { target: target.clone(), file, record: Vec::new(), examples: Vec::new() };
+        let spooled = Spooled {
+            target: target.clone(),
+            file,
+            record: Vec::new(),
+            examples: Vec::new(),
+            has_times: false,
+        };
         let mut writer = Self {
             id,
             schema,
@@ -157,7 +164,10 @@ fn warn_of_one_stream(target: &Target) {
 impl Spooled {
     fn add(&mut self, entry: Entry<'_>) -> io::Result<()> {
         match entry {
-            Entry::Event(event) => self.examples[event.head.stream.index()] = Some(event.head.class),
+            Entry::Event(event) => {
+                self.examples[event.head.stream.index()] = Some(event.head.class);
+                self.has_times |= event.head.time.is_some();
+            }
             // Without its hints, nothing tells the context of a packet that has no events.
             Entry::Mark(mark) if mark.kind == MarkKind::Boundary => return Ok(()),
             Entry::Mark(_) => {}
@@ -166,8 +176,9 @@ impl Spooled {
     }
 
     fn write(self, schema: &Schema) -> Result<()> {
-        let Self { mut target, file, mut record, examples } = self;
-        let schema = Arc::new(one_folder::made_up(schema, target.format().info().name, &examples));
+        let Self { mut target, file, mut record, examples, has_times } = self;
+        let has_times = has_times || examples.iter().all(Option::is_none);
+        let schema = Arc::new(one_folder::made_up(schema, target.format().info().name, &examples, has_times));
         target.context.made_up = true;
         if target.format().fit(&schema, &target.context)? != Fit::Exact {
             target.context.made_up = false;

@@ -18,6 +18,8 @@ mod plan;
 #[cfg(feature = "debug-info")]
 mod processes;
 #[cfg(feature = "debug-info")]
+mod recent;
+#[cfg(feature = "debug-info")]
 mod resolver;
 #[cfg(feature = "debug-info")]
 mod stage;

@@ -7,6 +7,7 @@ use super::{
     learn::Lesson,
     plan::{ADDRESS, HAS_BUILD_ID, KERNEL_FRAMES, OWN_ADDRESS, PROCESS, Plan, Telling},
     processes::{ProcessId, Processes},
+    recent::Recent,
     resolver::{Question, Resolver},
     table::Action,
 };
@@ -33,6 +34,7 @@ pub(crate) struct NameAddresses {
     after: Arc<Schema>,
     processes: Processes,
     resolver: Resolver,
+    recent: Recent,
     /// From a load on, whose build id has not come yet.
     held: Batch,
     spare: Batch,
@@ -67,6 +69,7 @@ impl NameAddresses {
             after: Arc::default(),
             processes: Processes::default(),
             resolver: Resolver::new(settings),
+            recent: Recent::default(),
             held: Batch::default(),
             spare: Batch::default(),
             has_addresses: false,
@@ -158,6 +161,7 @@ impl NameAddresses {
         let trace = self.after[event.head.class].trace;
         let own_address = site.word(OWN_ADDRESS);
         if let Some(telling) = plan.telling.as_ref().filter(|telling| telling.action != Action::Call) {
+            self.recent.forget();
             self.has_loads |= telling.action == Action::Load;
             Lesson { trace, telling, values: event.values, own_address, build_id }.teach(&mut self.processes);
         }
@@ -165,10 +169,14 @@ impl NameAddresses {
         let mut cursor = event.cursor();
         let values = out.values_mut();
         values.extend_from_slice(cursor.skip_fields(&plan.front));
+        let pid = site.word(PROCESS);
         let mut put = |question, address: Option<u64>, values: &mut Vec<u8>| {
-            let mapping =
-                site.word(PROCESS).zip(address).and_then(|(pid, at)| self.processes.find((trace, pid), at));
-            self.resolver.put(question, mapping, address.unwrap_or(0), values);
+            let Some((pid, address)) = pid.zip(address) else {
+                return self.resolver.put(question, None, address.unwrap_or(0), values);
+            };
+            self.recent.put(((trace, pid), address, question), values, |values| {
+                self.resolver.put(question, self.processes.find((trace, pid), address), address, values);
+            });
         };
         if plan.adds_location {
             put(if plan.is_sampled { Question::Sample } else { Question::Location }, own_address, values);

@@ -188,9 +188,9 @@ impl Profile {
         schema: &crate::model::Schema,
     ) -> Option<&Code> {
         let Table { when, code, .. } = &*self.table;
-        let mut own = schema.classes().iter().filter(|class| class.trace == trace);
-        code.as_ref()
-            .filter(|_| when.fits(&schema[trace]) || own.any(|class| when.event.matches(&class.name)))
+        let has_event =
+            || schema.classes().iter().any(|it| it.trace == trace && when.event.matches(&it.name));
+        code.as_ref().filter(|_| when.fits(&schema[trace]) || !when.event.0.is_empty() && has_event())
     }
 
     /// A profile of nothing but the rules `ENTRY..EXIT[@FIELD]`.
