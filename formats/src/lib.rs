@@ -14,6 +14,8 @@ pub mod csv;
 pub mod ctf;
 #[cfg(feature = "ctrace")]
 pub mod ctrace;
+#[cfg(feature = "dmesg")]
+pub mod dmesg;
 #[cfg(feature = "ftrace")]
 pub mod ftrace;
 #[cfg(feature = "heph")]
@@ -68,6 +70,8 @@ pub fn registry() -> Registry {
     registry.add(perf::Perf);
     #[cfg(feature = "ftrace")]
     registry.add(ftrace::Ftrace);
+    #[cfg(feature = "dmesg")]
+    registry.add(dmesg::Dmesg);
     #[cfg(feature = "csv")]
     registry.add(csv::Csv);
     #[cfg(feature = "text")]

@@ -126,7 +126,7 @@ impl Migration {
     fn settings(&self) -> Result<Settings> {
         let format = self.registry.by_name(&self.to)?;
         let info = format.info();
-        if !info.reads || !info.writes || optional::is_optional(&info) {
+        if !info.reads || !info.writes || info.is_side_format() {
             let cause = format!("`{}` is one-way, so nothing could prove that a trace was kept", info.name);
             return Err(Error::usage(cause).remedy("migrate to a format that is also read, such as parquet"));
         }

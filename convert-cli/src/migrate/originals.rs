@@ -14,7 +14,6 @@ use super::{
     discover::{Item, Kind, discover, root_of},
     entry::{Entry, Fate},
     naming::Namer,
-    optional::is_optional,
     parallel,
     problem::Problem,
     proof::open_output,
@@ -31,7 +30,7 @@ impl Originals {
     pub fn problems(self, entries: &[Arc<Entry>], threads: usize) -> Result<Vec<Problem>> {
         self.source.metadata().map_err(|error| Error::from(error).in_file(&self.source))?;
         let taken = self.registry.filtered(|format| {
-            !is_optional(format) || entries.iter().any(|entry| entry.options.takes(format))
+            !format.is_side_format() || entries.iter().any(|entry| entry.options.takes(format))
         });
         let namer = Namer::new(&taken, &Default::default(), None, std::iter::empty());
         let items = discover(&taken, &self.source, namer.fresh(), &self.destination, threads).items;

@@ -9,8 +9,8 @@ use std::{
 use clap::Args;
 
 use super::{
-    clock_flags::ClockFlags, edit_flags::EditFlags, filter_flags::FilterFlags, meaning_flags::MeaningFlags,
-    values::key_value,
+    clock_flags::ClockFlags, debug_info_flags::DebugInfoFlags, edit_flags::EditFlags,
+    filter_flags::FilterFlags, meaning_flags::MeaningFlags, values::key_value,
 };
 use crate::{
     Align, Error, Filter, ReadContext, Reader, Registry, Report, Result, Retiming, Stopper, WriteContext,
@@ -29,6 +29,8 @@ pub struct ReadFlags {
     timeout: Option<Duration>,
     #[command(flatten)]
     meaning: MeaningFlags,
+    #[command(flatten)]
+    debug_info: DebugInfoFlags,
     #[command(flatten)]
     filters: FilterFlags,
     #[command(flatten)]
@@ -123,7 +125,8 @@ impl Session {
         let mut context = flags.source.context(&registry)?;
         context.follow = flags.follow;
         context.timeout = flags.timeout;
-        let filter = flags.edits.add_to(flags.meaning.add_to(flags.filters.filter())?)?;
+        let mut filter = flags.edits.add_to(flags.meaning.add_to(flags.filters.filter())?)?;
+        filter.debug_info = flags.debug_info.settings();
         Ok(Self { registry, context, filter, folder: None, on_capture: |_| {}, clocks: flags.clocks.clone() })
     }
 

@@ -5,9 +5,10 @@
 
 mod clock_flags;
 pub mod convert;
+pub mod debug_info_flags;
 pub mod diff;
 mod edit_flags;
-mod filter_flags;
+pub mod filter_flags;
 pub mod generate;
 pub mod input;
 mod meaning_flags;

@@ -1,6 +1,8 @@
 //! Runs the command as a user would. One binary holds all these tests, to link only once.
 
 mod archives;
+#[cfg(unix)]
+mod babeltrace;
 mod cancelling;
 #[cfg(unix)]
 mod captures;
@@ -11,6 +13,8 @@ mod ctf_draft;
 mod ctf_read;
 mod ctf_write;
 mod ctrace;
+#[cfg(all(unix, feature = "debug-info"))]
+mod debug_info;
 mod edits;
 mod filters;
 mod folders;

@@ -178,3 +178,11 @@ fn salvage_keeps_the_packets_on_both_sides_of_the_damage() {
         assert_eq!(sandbox.run(&["cat", "in.pftrace", "--salvage"]).expect(3).text().lines().count(), intact);
     }
 }
+
+#[test]
+fn markers_become_slices_of_their_threads() {
+    let spans = listed(&Sandbox::new(), &sample("ftrace.pftrace"), &["--spans"]);
+    let lengths: Vec<_> =
+        spans.iter().filter_map(|it| Some(it["end"].as_u64()? - it["time"].as_u64()?)).collect();
+    assert_eq!((lengths.len(), lengths.iter().sum()), (89, 712_000_u64));
+}

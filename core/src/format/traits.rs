@@ -104,6 +104,13 @@ impl FormatInfo {
     pub fn new(name: &'static str, summary: &'static str) -> Self {
         Self { name, summary, ..Self::default() }
     }
+
+    /// Whether it is read, but does not hold every trace. Its files often lie beside other traces, as their views or
+    /// their raw material, so a folder or a migration does not take them along unasked.
+    #[doc(hidden)]
+    pub fn is_side_format(&self) -> bool {
+        self.reads && (self.is_timeline || !self.writes)
+    }
 }
 
 /// An input whose format is to be recognised.

@@ -10,8 +10,8 @@ use crate::{
     format::{Order, ReadContext, Source, Stage, Upstream},
     model::Schema,
     stages::{
-        ByTime, ChooseFields, Conceal, CountLimit, Edit, EditSummary, Filter, KeepTraces, Redact, Rewrite,
-        Select, Ties, TimeWindow, Understand,
+        ByTime, ChooseFields, Conceal, CountLimit, DebugInfo, Edit, EditSummary, Filter, KeepTraces, Redact,
+        Rewrite, Select, Ties, TimeWindow, Understand,
     },
 };
 
@@ -21,7 +21,8 @@ const MOST_HELD_BATCHES: usize = 256;
 impl Reader {
     /// Keeps only what passes `filter`, and edits that. Filters that match nothing are warned of in `report`.
     pub fn filter(mut self, filter: &Filter, report: &Report) -> Result<Self> {
-        let reopen = self.about().reopen.clone();
+        // A second look at the input would not see the fields that name addresses.
+        let reopen = self.about().reopen.clone().filter(|_| filter.debug_info.is_none());
         self = self.understand_and_select(filter, report)?;
         if let Some(stage) = KeepTraces::new(&filter.traces, self.schema()) {
             self = self.then(stage)?;
@@ -66,6 +67,9 @@ impl Reader {
             Some(nanos) => Ok(nanos),
             None => Ok(*start.insert(self.first_nanos(&Retiming::default())?.unwrap_or(0))),
         })?;
+        if let Some(settings) = &filter.debug_info {
+            self = self.name_addresses(settings, filter, report)?;
+        }
         let understand =
             filter.understands().then(|| self.understanding(filter, &window, report)).transpose()?;
         let mut select = filter.selects().then(|| Select::new(filter, window.clone(), report));
@@ -131,6 +135,19 @@ impl Reader {
             Some(select) => self.then(select),
             None => Ok(self),
         }
+    }
+
+    #[cfg(feature = "debug-info")]
+    fn name_addresses(self, settings: &DebugInfo, filter: &Filter, report: &Report) -> Result<Self> {
+        let stage =
+            crate::stages::NameAddresses::new(settings, filter, self.about().registry.profiles(), report)?;
+        self.then(stage)
+    }
+
+    #[cfg(not(feature = "debug-info"))]
+    fn name_addresses(self, _: &DebugInfo, _: &Filter, _: &Report) -> Result<Self> {
+        Err(crate::Error::unsupported("this build cannot read debug information")
+            .remedy("turn on the cargo feature `debug-info`"))
     }
 
     fn understanding(&self, filter: &Filter, window: &TimeWindow, report: &Report) -> Result<Understand> {

@@ -32,8 +32,8 @@ pub(super) struct Contents<'a> {
     /// The names of the files that mark a converted folder.
     origin_files: Vec<&'static str>,
     members: Vec<PathBuf>,
-    /// The timelines. They are members only if there is no other trace, of which they may well be views.
-    timelines: Vec<PathBuf>,
+    /// The traces of side formats. They are members only if there is no other trace.
+    side_traces: Vec<PathBuf>,
     /// Whether there are trace folders other than the members.
     has_plain_folders: bool,
     /// The real paths of all that was met, so that a link leads to nothing twice.
@@ -59,7 +59,7 @@ impl<'a> Contents<'a> {
         if !contents.is_converted(&top.path) {
             contents.walk(recognised.filter(|it| it.1 == Confidence::Certain).map(|it| it.0.info()), None);
         }
-        contents.settle_timelines();
+        contents.settle_side_traces();
         contents.members.sort();
         contents
     }
@@ -75,19 +75,21 @@ impl<'a> Contents<'a> {
             context,
             origin_files,
             members: Vec::new(),
-            timelines: Vec::new(),
+            side_traces: Vec::new(),
             has_plain_folders: false,
             seen,
         }
     }
 
-    fn settle_timelines(&mut self) {
+    fn settle_side_traces(&mut self) {
         if self.members.is_empty() && !self.has_plain_folders {
-            return self.members.append(&mut self.timelines);
+            return self.members.append(&mut self.side_traces);
         }
-        for path in &self.timelines {
-            let warning =
-                Error::invalid(codes::STRAY_FILE, "this timeline lies beside other traces, and is not read");
+        for path in &self.side_traces {
+            let warning = Error::invalid(
+                codes::STRAY_FILE,
+                "this lies beside traces of other formats, and is not read",
+            );
             self.leave_out(path, warning.remedy("name it as an input to read it"));
         }
     }
@@ -159,7 +161,7 @@ impl<'a> Contents<'a> {
         let trace = recognised.filter(|it| it.1 == Confidence::Certain).map(|it| it.0.info());
         // A format that is usually a file does not search folders for its traces.
         if barrier.is_none() && trace.as_ref().is_some_and(|info| info.storage == Storage::File) {
-            self.members.push(path);
+            self.side_traces.push(path);
             return None;
         }
         self.has_plain_folders |= trace.is_some();
@@ -171,9 +173,9 @@ impl<'a> Contents<'a> {
         const NAME_IT: &str = "name it as an input to read it";
         let warning = match (self.classify(&path), barrier) {
             (Ok(FileKind::Trace), None) => return self.members.push(path),
-            (Ok(FileKind::Timeline), None) => return self.timelines.push(path),
+            (Ok(FileKind::SideTrace), None) => return self.side_traces.push(path),
             (Ok(FileKind::FolderPart), _) => return self.has_plain_folders = true,
-            (Ok(FileKind::Other), _) | (Ok(FileKind::Timeline) | Err(_), Some(_)) => return,
+            (Ok(FileKind::Other), _) | (Ok(FileKind::SideTrace) | Err(_), Some(_)) => return,
             (Ok(FileKind::Trace), Some(Barrier::Hidden)) => {
                 stray("this trace is hidden, and is not read", NAME_IT)
             }
@@ -201,13 +203,13 @@ impl<'a> Contents<'a> {
         };
         let by_name = self.registry.by_extension(&Packing::strip(path)).map(|format| format.info());
         let is_dot_file = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        let is_timeline = recognised.as_ref().is_some_and(|(format, _)| format.info().is_timeline);
+        let is_side = recognised.as_ref().is_some_and(|(format, _)| format.info().is_side_format());
         Ok(match recognised.map(|(format, confidence)| (format.info().storage, confidence)) {
-            Some((_, Confidence::Certain)) if is_timeline => FileKind::Timeline,
-            _ if is_timeline => FileKind::Other,
+            Some((_, Confidence::Certain)) if is_side => FileKind::SideTrace,
+            _ if is_side => FileKind::Other,
             Some((Storage::File, confidence)) if confidence >= Confidence::Possible => FileKind::Trace,
             Some((Storage::Folder, confidence)) if confidence >= Confidence::Possible => FileKind::FolderPart,
-            None if by_name.is_some_and(|info| info.reads && !info.is_timeline) && !is_dot_file => {
+            None if by_name.is_some_and(|info| info.reads && !info.is_side_format()) && !is_dot_file => {
                 FileKind::OnlyByName
             }
             _ => FileKind::Other,
@@ -299,7 +301,8 @@ impl<'a> Contents<'a> {
 }
 
 enum FileKind {
-    Timeline,
+    /// A trace of a [side format](FormatInfo::is_side_format).
+    SideTrace,
     Trace,
     /// Part of a trace that is a folder, away from such a folder.
     FolderPart,

@@ -5,6 +5,7 @@ mod by_time;
 mod choose_fields;
 mod conceal;
 mod condition;
+mod debug_info;
 mod keep_traces;
 mod key;
 mod limit;
@@ -23,6 +24,8 @@ mod window;
 
 use std::{ops::RangeInclusive, time::Duration};
 
+#[cfg(feature = "debug-info")]
+pub(crate) use self::debug_info::NameAddresses;
 pub(crate) use self::{
     boundaries::Boundaries,
     by_time::{ByTime, Ties},
@@ -37,6 +40,7 @@ pub(crate) use self::{
 };
 pub use self::{
     condition::Condition,
+    debug_info::DebugInfo,
     key::Key,
     rewrite::{Decision, Edit, Place},
     summary::EditSummary,
@@ -102,6 +106,9 @@ pub struct Filter {
     /// Whether a cut of a [timeline](crate::model::Trace::timeline) has to open alone. It is then sorted by time, and
     /// keeps its declarations, the spans that reach into the window, and the end of each begin that it keeps.
     pub stands_alone: bool,
+    /// If set, events get the binary, function and source line of their address, and spans of calls the name of
+    /// their function. That happens first of all.
+    pub debug_info: Option<DebugInfo>,
 }
 
 impl Filter {

@@ -194,12 +194,16 @@ pub(super) mod ftrace {
     /// The fields of `EVENT`.
     pub const TIMESTAMP: u32 = 1;
     pub const PID: u32 = 2;
+    pub const PRINT: u32 = 3;
     pub const SWITCH: u32 = 4;
     pub const FLAGS: u32 = 5;
     pub const WAKING: u32 = 20;
     pub const NEW_TASK: u32 = 235;
     pub const RENAME: u32 = 236;
     pub const PROCESS_FREE: u32 = 240;
+
+    /// The field of `PRINT` with its text.
+    pub const PRINT_TEXT: u32 = 2;
 
     /// The fields of `RENAME`.
     pub const RENAME_PID: u32 = 1;

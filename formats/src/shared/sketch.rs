@@ -151,6 +151,11 @@ impl Sketch {
         &mut self.values[part as usize]
     }
 
+    /// Room for the values of fields that the format appends to the payload when it describes the class.
+    pub fn further_values(&mut self) -> &mut Vec<u8> {
+        &mut self.values[Part::Payload as usize]
+    }
+
     #[inline]
     pub fn shape(&self) -> &[u8] {
         &self.shape

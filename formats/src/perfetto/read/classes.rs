@@ -16,6 +16,7 @@ use crate::{
     shared::{
         phases::state_phase,
         sketch::{Item, Kind, Part, Sketch, items, state_context},
+        tracepoints::marker,
     },
 };
 
@@ -31,6 +32,8 @@ pub(super) mod note {
     pub const STANDING: u8 = 6;
     /// Of a legacy event: its phase, whether it binds to the enclosing slice, and the direction of its flow.
     pub const LEGACY: u8 = 7;
+    /// The text of a `print` is a marker of this kind.
+    pub const MARKER: u8 = 8;
 }
 
 /// Starts the sketch of an event that is never folded.
@@ -144,6 +147,9 @@ pub(super) fn describe(shape: &[u8], class: &mut Class) {
         Form::Carried => class.semantics.get_or_insert_default().phase = Phase::Opaque,
         // The profiles know the kernel's events, wherever they come from.
         Form::Ftrace(_) | Form::Compact(_) => {}
+    }
+    if let Some(&[kind]) = noted(note::MARKER) {
+        marker::Kind::ALL[usize::from(kind)].extend(class);
     }
     let blobs = class.fields().filter(|(_, field)| field.ty == Type::Blob);
     let unread: Vec<_> = blobs.map(|(role, field)| Semantics::path(role, &field.name)).collect();

@@ -23,7 +23,10 @@ use crate::{
         proto::PutProto,
         wire::{Fields, Malformed, Wire},
     },
-    shared::sketch::{Kind, Part, Sketch},
+    shared::{
+        sketch::{Item, Kind, Part, Sketch},
+        tracepoints::marker::Marker,
+    },
 };
 
 /// Where an event lies in its bundle. Of those with one time, the kinds come in this order.
@@ -232,6 +235,13 @@ impl Processor {
         }
         add_place(sketch, cpu, tid, flags);
         add_unread(sketch, Part::Payload, field::UNREAD, &unread);
+        if let Some((ftrace::PRINT, body, _)) = known
+            && let Some(text) = Fields(body).bytes(ftrace::PRINT_TEXT)
+            && let Some(marker) = Marker::parse(text.strip_suffix(b"\n").unwrap_or(text))
+        {
+            sketch.add(Item::Note(note::MARKER), &[marker.kind as u8]);
+            marker.put(sketch.further_values());
+        }
         if let Some((ftrace::SWITCH, body, _)) = known {
             let (body, [name, pid, priority]) = (Fields(body), ftrace::SWITCH_NEXT_TASK);
             let [pid, priority] = [pid, priority].map(|number| body.number(number).unwrap_or(0));

@@ -103,6 +103,11 @@ impl<'a> Marker<'a> {
 }
 
 impl Kind {
+    pub(crate) const ALL: [Self; 7] = {
+        use Kind::*;
+        [Begin, End, Instant, Counter, AsyncBegin, AsyncEnd, TrackInstant]
+    };
+
     /// Adds the marker's parts to the payload of `class`, and states what they mean. A profile cannot, since
     /// all markers have one name.
     pub(crate) fn extend(self, class: &mut Class) {
