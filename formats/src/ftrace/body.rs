@@ -126,12 +126,11 @@ fn system_call(body: &[u8], fields: &mut Fields) -> Option<()> {
     let mut scan = Scan(body);
     scan.expect("sys_")?;
     let call = scan.take_while(is_word_byte);
-    let (start, text, read): (&[u8], _, fn(&[u8], &mut Fields) -> _) = match scan.eat(" -> ") {
-        true => (b"sys_exit_", scan.0, returned),
-        false => (b"sys_enter_", scan.0.strip_prefix(b"(")?.strip_suffix(b")")?, arguments),
-    };
-    fields.start(&[start, call]);
-    if read(text, fields).is_none() {
+    let is_exit = scan.eat(" -> ");
+    let text = if is_exit { scan.0 } else { scan.0.strip_prefix(b"(")?.strip_suffix(b")")? };
+    fields.start(&[if is_exit { b"sys_exit_" } else { b"sys_enter_" }, call]);
+    let read = if is_exit { returned(text, fields) } else { arguments(text, fields) };
+    if read.is_none() {
         fields.restart();
         fields.message(text);
     }
