@@ -88,7 +88,10 @@ fn seed_binaries() {
 fn main() {
     seed_binaries();
     seed("dmesg", &[b"<6>[    1.250000] usb\n  more\r\n[2020-01-02 03:04:05.678] dated".to_vec()]);
-    seed("babeltrace_params", &[br#"inputs=["a\"\303\251",b], step=+0x10, map={x=-1.5e3}, quiet=yes"#.to_vec()]);
+    seed(
+        "babeltrace_params",
+        &[br#"inputs=["a\"\303\251",b], step=+0x10, map={x=-1.5e3}, quiet=yes"#.to_vec()],
+    );
     for path in ["../testdata", "../convert-cli/presets", "../convert-cli/suites"]
         .map(Path::new)
         .into_iter()

@@ -18,7 +18,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for (load, process) in [("lttng_ust_lib:load", "vpid"), ("mmap", "pid")] {
         let context = |address| format!(r#""context":{{"{process}":1,"ip":{address}}}"#);
         _ = writeln!(trace, r#"{{"name":"{load}",{},"baddr":0,"memsz":65536,"path":"/binary"}}"#, context(0));
-        (0..0x2000).step_by(97).for_each(|address| _ = writeln!(trace, r#"{{"name":"at",{}}}"#, context(address)));
+        (0..0x2000)
+            .step_by(97)
+            .for_each(|address| _ = writeln!(trace, r#"{{"name":"at",{}}}"#, context(address)));
     }
     let mut settings = DebugInfo::default();
     settings.target_prefix = Some(folder.path().to_owned());
