@@ -24,7 +24,9 @@ fn no_limit_lets_nesting_overflow_the_stack() {
 fn the_deepest_type_that_is_allowed_goes_through_every_format() {
     let sandbox = Sandbox::new();
     nested_ctf(&sandbox, 2040);
-    for format in tracebridge::registry().formats().iter().map(|format| format.info()) {
+    for format in
+        tracebridge::registry().formats().iter().map(|format| format.info()).filter(|info| info.writes)
+    {
         let arguments = ["convert", "t", "-o", format.name, "--to", format.name, "--max", "nesting=1G"];
         let outcome = sandbox.run(&[&arguments[..], &["--threads", "3"]].concat());
         assert!(outcome.status == 0 || outcome.status == 1, "{}: {outcome:?}", format.name);

@@ -50,7 +50,7 @@ fn bytes_do_not_depend_on_the_number_of_threads() {
     let (sandbox, registry) = (Sandbox::new(), tracebridge::registry());
     sandbox.ok(&["generate", "--preset", "kernel", "--events", "20000", "-o", "in", "--to", "ctf"]);
     for threads in ["1", "8"] {
-        for format in registry.formats().iter().map(|format| format.info()) {
+        for format in registry.formats().iter().map(|format| format.info()).filter(|info| info.writes) {
             let [there, back] = ["there", "back"].map(|way| format!("{threads}/{}-{way}", format.name));
             sandbox.ok(&["convert", "in", "-o", &there, "--to", format.name, "--threads", threads]);
             if format.reads {
