@@ -12,7 +12,10 @@ const LINE_WIDTH: usize = 100;
 pub fn summarise(summary: &EditSummary) {
     list("values that were replaced", &summary.replaced());
     list("numbers that remain, beside all times", &summary.numbers());
-    list("names that remain, beside those above", &summary.names());
+    // The list may be cut short, so what looks like a path or an address comes first.
+    let mut names = summary.names();
+    names.sort_by_key(|name| !name.contains(['/', '\\', '@']));
+    list("names that remain, beside those above", &names);
     list("texts that remain", &summary.kept_texts());
 }
 

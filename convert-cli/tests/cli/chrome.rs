@@ -301,3 +301,66 @@ fn a_file_on_one_line_is_never_taken_for_one_event() {
     sandbox.write("noted.json", format!("// exported\n{line}\n"));
     sandbox.run(&["cat", "noted.json"]).expect(1).says("found `// exported`");
 }
+
+#[test]
+fn a_folder_of_ranks_names_each_file_that_it_cannot_read() {
+    let sandbox = Sandbox::new();
+    let keys = format!("{{\"deviceProperties\":\"{}\",", "a".repeat(5000));
+    sandbox.write("late.json", CALLS.replacen('{', &keys, 1));
+    sandbox.write("run/rank0.json", CALLS);
+    sandbox.write("run/rank2.json", "{\"schemaVersion\": 1,");
+    sandbox.ok(&["convert", "late.json", "-o", "run/rank1.json.gz"]);
+    assert_eq!(sandbox.run(&["cat", "run"]).expect(0).says("rank2.json").text().lines().count(), 18);
+}
+
+#[test]
+fn an_edit_takes_the_copies_of_a_text_id_and_tells_of_the_keys_outside() {
+    let sandbox = Sandbox::new();
+    let event = r#"{"ph":"X","pid":"laptop","tid":"payroll","ts":1,"dur":10,"name":"y"}"#;
+    sandbox.write("in.json", format!(r#"{{"traceEvents":[{event}],"metadata":{{"host":"laptop"}}}}"#));
+    let view = sandbox.ok(&[
+        "convert", "in.json", "-o", "-", "--to", "chrome", "--spans", "--redact", "pid", "--redact", "tid",
+    ]);
+    assert!(!view.contains("laptop") && !view.contains("payroll"), "{view}");
+    let own = ["convert", "in.json", "-o", "-", "--to", "chrome", "--redact", "*"];
+    sandbox.run(&own).expect(0).says("add --drop-field env.metadata");
+    let text = sandbox.ok(&[&own[..], &["--drop-field", "env.metadata"]].concat());
+    assert!(!text.contains("laptop") && text.contains(r#""ph":"X""#), "{text}");
+}
+
+#[test]
+fn a_window_starts_with_the_last_value_of_each_counter() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&[
+        "convert",
+        &sample("counters.json"),
+        "-o",
+        "cut.json",
+        "--begin",
+        "+15us",
+        "--duration",
+        "6us",
+        "--name",
+        "pool",
+    ]);
+    assert_eq!(outline(&sandbox, "cut.json"), ["C pool 25", "C pool 25"]);
+}
+
+#[test]
+fn categories_filter_names_outlast_keep_field_and_durations_ask_for_spans() {
+    let sandbox = Sandbox::new();
+    assert_eq!(
+        sandbox.ok(&["cat", &sample("async.json"), "--where", "$category == 'net'"]).lines().count(),
+        7
+    );
+    sandbox.write("in.json", CALLS);
+    assert!(
+        sandbox
+            .ok(&["convert", "in.json", "-o", "-", "--to", "chrome", "--keep-field", "size"])
+            .contains("worker")
+    );
+    sandbox
+        .run(&["convert", "in.json", "-o", "slow.json", "--where", "$duration > 5000"])
+        .expect(0)
+        .says("add --spans");
+}

@@ -186,3 +186,39 @@ fn markers_become_slices_of_their_threads() {
         spans.iter().filter_map(|it| Some(it["end"].as_u64()? - it["time"].as_u64()?)).collect();
     assert_eq!((lengths.len(), lengths.iter().sum()), (89, 712_000_u64));
 }
+
+#[test]
+fn a_window_starts_with_each_cpu_s_thread_and_frequency() {
+    let sandbox = Sandbox::new();
+    let window = ["--cycles", "20000001-20000002", "--verify"];
+    sandbox.ok(&[&["convert", &sample("ftrace.pftrace"), "-o", "cut.pftrace"], &window[..]].concat());
+    for stream in ["cpu0", "cpu1"] {
+        let flags = ["--name", "sched_switch", "--stream", stream];
+        let before =
+            listed(&sandbox, &sample("ftrace.pftrace"), &[&flags[..], &["--cycles", "0-20000000"]].concat());
+        let carried = &listed(&sandbox, "cut.pftrace", &flags)[0];
+        assert_eq!(
+            (&carried["time"], &carried["fields"]),
+            (&json!(20_000_001), &before.last().unwrap()["fields"])
+        );
+    }
+    assert!(!listed(&sandbox, "cut.pftrace", &["--name", "cpu_frequency"]).is_empty());
+}
+
+#[test]
+fn redacting_a_track_takes_its_descriptor_s_name_too() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["convert", &sample("wire.pftrace"), "-o", "safe.pftrace", "--redact", "track"]);
+    assert!(!sandbox.read("safe.pftrace").windows(5).any(|bytes| bytes == b"plain"));
+}
+
+#[test]
+fn a_flow_id_that_is_used_again_is_a_new_flow_and_an_end_can_start_one() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["convert", &sample("reused-flows.pftrace"), "-o", "a.json"]);
+    let points = entries(&sandbox, "a.json").into_iter().filter(|it| it["cat"] == "flow");
+    let points: Vec<_> = points
+        .map(|it| format!("{}{}", it["ph"].as_str().unwrap(), &it["id"].as_str().unwrap()[2..]))
+        .collect();
+    assert_eq!(points, ["s1", "f1", "s2", "t2", "f2", "s3", "s4", "t4", "s5", "t5"]);
+}

@@ -90,6 +90,9 @@ pub trait Editor {
     /// The same for all texts and blobs in a MessagePack value, other than keys.
     fn packed(&mut self, packed: &[u8]) -> Vec<u8>;
 
+    /// Whether the value called `name` stays, which lies unread outside the events.
+    fn keeps_unread(&mut self, name: &str) -> bool;
+
     /// Edits `fields`, as if they were a scope of some class. Returns a number for [`Editor::values`].
     fn scope(&mut self, role: Role, fields: &mut Vec<Field>, ties: &Ties) -> usize;
 

@@ -112,9 +112,7 @@ impl Reader {
             stage.window = window;
             self = self.then(stage)?;
         }
-        if filter.stands_alone && !filter.joins() {
-            select.iter_mut().for_each(Select::keep_spans_whole);
-        }
+        select.iter_mut().for_each(Select::expect_sorted_timeline);
         self.run_in_turn(filter, understand, select)
     }
 

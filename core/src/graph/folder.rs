@@ -34,6 +34,8 @@ pub(super) struct Contents<'a> {
     members: Vec<PathBuf>,
     /// The traces of side formats. They are members only if there is no other trace.
     side_traces: Vec<PathBuf>,
+    /// The files that are named as those are, and are of no known format.
+    doubtful: Vec<PathBuf>,
     /// Whether there are trace folders other than the members.
     has_plain_folders: bool,
     /// The real paths of all that was met, so that a link leads to nothing twice.
@@ -76,6 +78,7 @@ impl<'a> Contents<'a> {
             origin_files,
             members: Vec::new(),
             side_traces: Vec::new(),
+            doubtful: Vec::new(),
             has_plain_folders: false,
             seen,
         }
@@ -83,6 +86,9 @@ impl<'a> Contents<'a> {
 
     fn settle_side_traces(&mut self) {
         if self.members.is_empty() && !self.has_plain_folders {
+            for path in self.doubtful.iter().filter(|_| !self.side_traces.is_empty()) {
+                self.leave_out(path, only_by_name());
+            }
             return self.members.append(&mut self.side_traces);
         }
         for path in &self.side_traces {
@@ -174,8 +180,11 @@ impl<'a> Contents<'a> {
         let warning = match (self.classify(&path), barrier) {
             (Ok(FileKind::Trace), None) => return self.members.push(path),
             (Ok(FileKind::SideTrace), None) => return self.side_traces.push(path),
+            (Ok(FileKind::SideByName), None) => return self.doubtful.push(path),
             (Ok(FileKind::FolderPart), _) => return self.has_plain_folders = true,
-            (Ok(FileKind::Other), _) | (Ok(FileKind::SideTrace) | Err(_), Some(_)) => return,
+            (Ok(FileKind::Other), _) | (Ok(FileKind::SideTrace | FileKind::SideByName) | Err(_), Some(_)) => {
+                return;
+            }
             (Ok(FileKind::Trace), Some(Barrier::Hidden)) => {
                 stray("this trace is hidden, and is not read", NAME_IT)
             }
@@ -183,10 +192,7 @@ impl<'a> Contents<'a> {
                 stray("this trace lies in the folder of another, and is not read", NAME_IT)
             }
             (Ok(FileKind::Archive), _) => stray("this archive inside the input is not read", NAME_IT),
-            (Ok(FileKind::OnlyByName), _) => stray(
-                "this file is named as a trace is, but its content is of no known format, and it is not read",
-                "if it is a damaged trace, name it as an input, with --from FORMAT --salvage",
-            ),
+            (Ok(FileKind::OnlyByName), _) => only_by_name(),
             (Err(error), None) => error.remedy("if it is a trace, it is not read"),
         };
         self.leave_out(&path, warning);
@@ -205,13 +211,12 @@ impl<'a> Contents<'a> {
         let is_dot_file = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         let is_side = recognised.as_ref().is_some_and(|(format, _)| format.info().is_side_format());
         Ok(match recognised.map(|(format, confidence)| (format.info().storage, confidence)) {
-            Some((_, Confidence::Certain)) if is_side => FileKind::SideTrace,
-            _ if is_side => FileKind::Other,
+            Some((_, confidence)) if is_side && confidence >= Confidence::Possible => FileKind::SideTrace,
             Some((Storage::File, confidence)) if confidence >= Confidence::Possible => FileKind::Trace,
             Some((Storage::Folder, confidence)) if confidence >= Confidence::Possible => FileKind::FolderPart,
-            None if by_name.is_some_and(|info| info.reads && !info.is_side_format()) && !is_dot_file => {
-                FileKind::OnlyByName
-            }
+            _ if is_dot_file => FileKind::Other,
+            _ if by_name.as_ref().is_some_and(FormatInfo::is_side_format) => FileKind::SideByName,
+            None if by_name.is_some_and(|info| info.reads) => FileKind::OnlyByName,
             _ => FileKind::Other,
         })
     }
@@ -308,6 +313,8 @@ enum FileKind {
     FolderPart,
     Archive,
     OnlyByName,
+    /// The same for a side format, whose extension many other files have.
+    SideByName,
     Other,
 }
 
@@ -333,4 +340,10 @@ pub(super) fn warn_of_hidden(registry: &Registry, unpacked: &Unpacked, context: 
             contents.leave_out(&top.path, warning.remedy("unpack the archive, or use `migrate`"));
         }
     }
+}
+
+fn only_by_name() -> Error {
+    let cause = "this file is named as a trace is, but its content is of no known format, and it is not read";
+    Error::invalid(codes::STRAY_FILE, cause)
+        .remedy("if it is a damaged trace, name it as an input, with --from FORMAT --salvage")
 }

@@ -99,7 +99,7 @@ impl ByTime {
                 |time: u64| time > *window.end() || head.end.unwrap_or(time).max(time) < *window.start();
             head.time.is_some_and(is_outside)
                 && class.semantics.is_some()
-                && matches!(class.phase(), Phase::Plain | Phase::Counter | Phase::Opaque)
+                && matches!(class.phase(), Phase::Plain | Phase::Opaque)
                 && self.schema.is_timeline(class.trace)
         };
         self.spare.clear();

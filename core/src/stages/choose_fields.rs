@@ -3,7 +3,7 @@
 use super::{Decision, Edit, Filter, Place, patterns::Patterns};
 use crate::{
     diagnostics::{Report, Result},
-    model::{EnvValue, Role, Schema},
+    model::{EnvValue, Phase, Role, Schema},
 };
 
 pub(crate) struct ChooseFields {
@@ -36,7 +36,8 @@ impl Edit for ChooseFields {
     }
 
     fn decide(&mut self, place: Place<'_>) -> Decision {
-        let is_kept = self.kept.covers(place.path);
+        // Like a context, a declaration says whose the events are.
+        let is_kept = self.kept.covers(place.path) || place.class.phase() == Phase::Declaration;
         if self.dropped.names(place.path) {
             Decision::Drop
         } else if self.limits_payloads && place.role == Role::Payload && !is_kept {
@@ -50,6 +51,10 @@ impl Edit for ChooseFields {
         let path = format!("env.{name}");
         let is_kept = self.kept.names(&path) || !self.limits_environment;
         (!self.dropped.names(&path) && is_kept).then(|| value.clone())
+    }
+
+    fn keeps_unread(&mut self, path: &str) -> bool {
+        (self.kept.names(path) || !self.limits_environment) && !self.dropped.names(path)
     }
 
     fn finish(&mut self, schema: &Schema, _: &Report) -> Result<()> {

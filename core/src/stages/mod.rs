@@ -8,6 +8,7 @@ mod condition;
 mod debug_info;
 mod keep_traces;
 mod key;
+mod last_values;
 mod limit;
 mod names;
 mod nesting;

@@ -75,12 +75,14 @@ impl Redact {
         if is_among(&semantics.unread) {
             // A pseudonym would be no use to the format that wrote it.
             if hides_all || is_named {
-                self.summary.note(List::Replaced, place.path);
+                self.summary.note(List::Replaced, &format!("{} (removed)", place.path));
                 return Some(Decision::Drop);
             }
             self.unsearched.insert(place.path.to_owned());
-        } else if is_among(&semantics.keywords) && hides_all && !is_named {
-            self.summary.note(List::KeptTexts, place.path);
+        } else if is_among(&semantics.keywords) && !self.redacted.spell_out(place.path) {
+            if hides_all || is_named {
+                self.summary.note(List::KeptTexts, place.path);
+            }
             return Some(Decision::Keep);
         }
         None
@@ -176,6 +178,15 @@ impl Edit for Redact {
                 EnvValue::Integer(self.pseudonyms.integer((*number).into(), &Integer::new(64, true)) as i64)
             }
         })
+    }
+
+    fn keeps_unread(&mut self, path: &str) -> bool {
+        let stays = !self.redacted.names(path) && self.kept_texts.is_none();
+        match stays {
+            true => _ = self.unsearched.insert(path.to_owned()),
+            false => self.summary.note(List::Replaced, &format!("{path} (removed)")),
+        }
+        stays
     }
 
     fn finish(&mut self, schema: &Schema, _: &Report) -> Result<()> {

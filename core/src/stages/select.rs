@@ -5,6 +5,7 @@ use std::{ops::RangeInclusive, sync::Arc};
 use super::{
     Boundaries, Filter,
     condition::Tester,
+    last_values::LastValues,
     names::{Globs, no_match, plain_classes},
     whole_spans::{Verdict, WholeSpans},
     window::TimeWindow,
@@ -39,6 +40,8 @@ pub(crate) struct Select {
     boundaries: Boundaries,
     /// Present if the input is a sorted timeline, whose cut has to open alone.
     whole_spans: Option<WholeSpans>,
+    /// Present if that is so, or if such a cut is drawn.
+    last_values: Option<LastValues>,
     /// Whether an event has passed the tests.
     has_match: bool,
     spare: Batch,
@@ -65,6 +68,7 @@ impl Select {
             streams: Vec::new(),
             boundaries: Boundaries::default(),
             whole_spans: None,
+            last_values: None,
             has_match: false,
             spare: Batch::default(),
             census: Some(Census::default()),
@@ -73,9 +77,11 @@ impl Select {
         }
     }
 
-    /// Does what [`Filter::stands_alone`] says. The events have to come in the order of time.
-    pub(crate) fn keep_spans_whole(&mut self) {
-        self.whole_spans = Some(WholeSpans::default());
+    /// Says that the input is a timeline in the order of time, so that a cut of it can be made to open alone.
+    pub(crate) fn expect_sorted_timeline(&mut self) {
+        let Filter { stands_alone, for_timeline, .. } = self.filter;
+        self.whole_spans = (stands_alone && !self.filter.joins()).then(WholeSpans::default);
+        self.last_values = (stands_alone || for_timeline).then(LastValues::default);
     }
 
     /// The times outside which the source need not read, and the classes if it `skips_classes`.
@@ -165,6 +171,23 @@ impl Select {
         is_kept
     }
 
+    /// Holds an event that tells a state before the window, and lets those out when the window begins.
+    fn follow_state(&mut self, event: Event<'_>, tested: Event<'_>, schema: &Schema) {
+        let (class, window) = (&schema[event.head.class], &self.streams[event.head.stream.index()]);
+        let (Some(last), Some(window), Some(time)) = (&mut self.last_values, window, event.head.time) else {
+            return;
+        };
+        // Where spans are joined, the runs of threads are spans too.
+        let tells_state =
+            class.phase() == Phase::Counter || class.phase() == Phase::Switch && !self.filter.joins();
+        if time >= *window.start() {
+            last.carry_in(&mut self.spare);
+        } else if tells_state && self.classes[tested.head.class.index()] && self.tester.passes(tested, schema)
+        {
+            last.hold(event, class, *window.start());
+        }
+    }
+
     /// Copies what passes to `self.spare`. `tested` has the events of `batch` in the form to be tested.
     fn choose(&mut self, batch: &Batch, tested: &Batch) {
         self.spare.clear();
@@ -177,6 +200,9 @@ impl Select {
                         Some(_) => self.keeps_for_timeline(event, own, tested.schema()),
                         None => self.keeps(own, tested.schema()),
                     };
+                    if self.last_values.is_some() {
+                        self.follow_state(event, own, tested.schema());
+                    }
                     if is_kept {
                         self.boundaries.release(event.head.stream, &mut self.spare);
                         self.spare.push(event.head, event.values);
@@ -305,6 +331,11 @@ impl Stage for Select {
             .extend(self.tester.unknown_fields().map(|name| no_match("field", name, fields.iter().copied())));
         if let Some(seen) = self.census.take().filter(|_| warnings.is_empty()) {
             warnings.push(self.explain_emptiness(seen));
+        }
+        let has_begins = self.schema.classes().iter().any(|class| class.phase() == Phase::Begin);
+        if has_begins && !self.filter.joins() && self.tester.tests_duration() {
+            let cause = "a slice that is stored as a begin and an end has no `$duration`";
+            warnings.push(Error::invalid(codes::UNPAIRED, cause).remedy("add --spans to test those too"));
         }
         warnings.into_iter().for_each(|warning| self.report.warn(warning));
         Ok(())

@@ -8,6 +8,7 @@ use tracebridge_core::{
 use super::{
     NAME,
     hints::{Layout, Member, Outside},
+    numbers,
 };
 
 pub(super) struct ChromePatcher;
@@ -36,12 +37,14 @@ impl Patcher for ChromePatcher {
         Ok(())
     }
 
-    /// The values outside the entries are not read, so none that could hold a text of the user's may stay.
+    /// The values outside the entries are not read, so an edit can only remove one whole.
     fn mark(&mut self, mark: &mut Mark, _: Option<&Stream>, editor: &mut dyn Editor) -> Result<()> {
-        let is_unit =
-            |it: Outside| *it.key == *b"displayTimeUnit" && matches!(&*it.json, b"\"ns\"" | b"\"ms\"");
-        if editor.hides_texts() && !mark.hints.get(NAME)?.is_some_and(is_unit) {
+        let Some(Outside { key, json, continues, .. }) = mark.hints.get(NAME)? else { return Ok(()) };
+        let is_unit = *key == *b"displayTimeUnit" && matches!(&*json, b"\"ns\"" | b"\"ms\"");
+        let is_harmless = !continues && (is_unit || numbers::is_number(&json));
+        if !is_harmless && !editor.keeps_unread(&String::from_utf8_lossy(&key)) {
             mark.hints = Hints::default();
+            mark.count = None;
         }
         Ok(())
     }

@@ -1,6 +1,8 @@
 //! Spells a timeline as one JSON object, with a trace event on each line.
 
-use rustc_hash::FxHashSet;
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
 use tracebridge_core::{
     LabelIndex,
     digits::{put_hex, put_padded, put_signed, put_unsigned, put_wide},
@@ -24,7 +26,9 @@ pub(super) struct Events {
     /// By class, then by field.
     arguments: Vec<Option<Vec<Argument>>>,
     scratch: Vec<u8>,
-    open_flows: FxHashSet<u64>,
+    /// Our number for each open flow. A trace may use an id again, but a viewer would join the two.
+    open_flows: FxHashMap<u64, u64>,
+    flows: u64,
 }
 
 /// What is worked out once for a field.
@@ -70,11 +74,14 @@ impl Events {
         if self.open_flows.len() == MOST_FLOWS {
             self.open_flows.clear();
         }
-        let phase = match ends {
-            true if !self.open_flows.remove(&id) => return,
-            true => b'f',
-            false if self.open_flows.insert(id) => b's',
-            false => b't',
+        let (phase, id) = match (self.open_flows.entry(id), ends) {
+            (Entry::Vacant(_), true) => return,
+            (Entry::Occupied(open), true) => (b'f', open.remove()),
+            (Entry::Occupied(open), false) => (b't', *open.get()),
+            (Entry::Vacant(place), false) => {
+                self.flows += 1;
+                (b's', *place.insert(self.flows))
+            }
         };
         self.open(phase, track);
         self.put_time(",\"ts\":", time);

@@ -197,6 +197,7 @@ pub(super) mod ftrace {
     pub const PRINT: u32 = 3;
     pub const SWITCH: u32 = 4;
     pub const FLAGS: u32 = 5;
+    pub const CPU_FREQUENCY: u32 = 11;
     pub const WAKING: u32 = 20;
     pub const NEW_TASK: u32 = 235;
     pub const RENAME: u32 = 236;

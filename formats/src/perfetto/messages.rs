@@ -5,15 +5,16 @@ use crate::shared::sketch::Kind::{self, *};
 /// The number, name and type of each field that we read.
 pub(super) type Table = &'static [(u32, &'static str, Kind)];
 
+/// Its three kinds of name are all called as the context that events get from it, so that one edit finds them all.
 pub(super) const TRACK: Table = &[
     (1, "uuid", Hex),
-    (2, "name", Text),
+    (2, "track", Text),
     (5, "parent_uuid", Hex),
     (9, "disallow_merging_with_system_tracks", Bool),
-    (10, "static_name", Text),
+    (10, "track", Text),
     (11, "child_ordering", Signed32),
     (12, "sibling_order_rank", Signed32),
-    (13, "atrace_name", Text),
+    (13, "track", Text),
     (14, "description", Text),
     (15, "sibling_merge_behavior", Signed32),
     (16, "sibling_merge_key", Text),

@@ -119,13 +119,28 @@ pub(super) fn varint(bytes: &mut &[u8]) -> Result<u64, Malformed> {
         *bytes = rest;
         return Ok((*first).into());
     }
+    if let [low, high @ ..0x80, rest @ ..] = *bytes {
+        *bytes = rest;
+        return Ok(u64::from(low & 0x7f) | u64::from(*high) << 7);
+    }
+    let (value, length) = long_varint(bytes);
+    *bytes = &bytes[length..];
+    match length {
+        1.. => Ok(value),
+        0 if bytes.len() < 10 => Err(CUT),
+        0 => Err(Malformed("a number has more than ten bytes")),
+    }
+}
+
+/// A number and its length, which is 0 if it has no end. Kept apart, so that the loops over fields stay small.
+#[inline(never)]
+fn long_varint(bytes: &[u8]) -> (u64, usize) {
     let mut value = 0;
     for (index, &byte) in bytes.iter().take(10).enumerate() {
         value |= u64::from(byte & 0x7f) << (7 * index);
         if byte < 0x80 {
-            *bytes = &bytes[index + 1..];
-            return Ok(value);
+            return (value, index + 1);
         }
     }
-    Err(if bytes.len() < 10 { CUT } else { Malformed("a number has more than ten bytes") })
+    (0, 0)
 }

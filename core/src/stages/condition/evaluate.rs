@@ -56,9 +56,24 @@ impl Tester {
         self.unknown.retain(|path| !has(path));
     }
 
+    /// Whether it tests how long an event lasts.
+    pub(in crate::stages) fn tests_duration(&self) -> bool {
+        tests_duration(&self.expression)
+    }
+
     /// The paths that no class has, which are likely mistyped.
     pub(in crate::stages) fn unknown_fields(&self) -> impl Iterator<Item = &str> {
         self.unknown.iter().map(String::as_str)
+    }
+}
+
+fn tests_duration(expression: &Expression) -> bool {
+    let is_duration = |operand: &Operand| matches!(operand, Operand::Builtin(Builtin::Duration));
+    match expression {
+        Expression::Any(parts) | Expression::All(parts) => parts.iter().any(tests_duration),
+        Expression::Not(inner) | Expression::OneElement(_, inner) => tests_duration(inner),
+        Expression::Truthy(operand) | Expression::Glob(operand, ..) => is_duration(operand),
+        Expression::Compare(left, _, right) => is_duration(left) || is_duration(right),
     }
 }
 
@@ -145,6 +160,9 @@ fn any_value(operand: &Operand, subject: Subject<'_>, test: Test<'_>) -> bool {
         Operand::Float(number) => Some(Scalar::Float(*number)),
         Operand::Text(text) => Some(Scalar::Text(text.as_bytes())),
         Operand::Builtin(Builtin::Name) => Some(Scalar::Text(schema[head.class].name.as_bytes())),
+        Operand::Builtin(Builtin::Category) => {
+            schema[head.class].category.as_ref().map(|it| Scalar::Text(it.as_bytes()))
+        }
         Operand::Builtin(Builtin::Stream) => Some(Scalar::Text(schema[head.stream].name.as_bytes())),
         Operand::Builtin(Builtin::Time) => head.time.map(|raw| integer(raw.into())),
         Operand::Builtin(Builtin::Nanos) => nanos(head.time).map(integer),

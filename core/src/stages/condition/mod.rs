@@ -64,6 +64,7 @@ enum Operand {
 #[derive(Clone, Copy, Debug)]
 enum Builtin {
     Name,
+    Category,
     Stream,
     Time,
     Nanos,

@@ -157,6 +157,7 @@ fn masked(input: &str) -> Parsed<'_, Operand> {
 fn operand(input: &str) -> Parsed<'_, Operand> {
     let builtins = (
         value(Builtin::Name, keyword("$name")),
+        value(Builtin::Category, keyword("$category")),
         value(Builtin::Stream, keyword("$stream")),
         value(Builtin::Time, keyword("$time")),
         value(Builtin::Nanos, keyword("$ns")),

@@ -71,6 +71,12 @@ pub trait Edit: Send {
         Some(value.clone())
     }
 
+    /// Whether a value stays that lies unread outside the events. Its path is that of an entry of the environment.
+    #[doc(hidden)]
+    fn keeps_unread(&mut self, _path: &str) -> bool {
+        true
+    }
+
     /// Called once at the end, with the schema from before the edit.
     fn finish(&mut self, _schema: &Schema, _report: &Report) -> Result<()> {
         Ok(())

@@ -65,6 +65,10 @@ impl Editor for HintEditor {
         }
     }
 
+    fn keeps_unread(&mut self, name: &str) -> bool {
+        self.edit.keeps_unread(&format!("env.{name}"))
+    }
+
     fn scope(&mut self, role: Role, fields: &mut Vec<Field>, ties: &Ties) -> usize {
         let class = Class { scopes: vec![Scope::new(role, std::mem::take(fields))], ..Class::default() };
         let (plan, mut changed) = ClassPlan::new(&class, ties, &mut *self.edit);

@@ -37,6 +37,8 @@ pub(super) struct State {
     declared: Declared,
     /// By machine: the latest time so far, in nanoseconds.
     latest: Vec<Option<i128>>,
+    /// The same by trace.
+    latest_of_trace: Vec<Option<i128>>,
     /// Buffers of calls that have ended.
     spare: Vec<Vec<u8>>,
     name: String,
@@ -79,10 +81,16 @@ impl State {
         let site = site_of(plan, &facts, head.stream);
         let nanos = head.time.map(|raw| self.timebases[head.stream.index()].nanos(raw));
         let end = head.end.map(|raw| self.timebases[head.stream.index()].nanos(raw));
-        if self.latest.len() <= plan.host.index() {
-            self.latest.resize(plan.host.index() + 1, None);
+        if plan.phase != Phase::Opaque {
+            for (latest, owner) in
+                [(&mut self.latest, plan.host), (&mut self.latest_of_trace, plan.class.trace)]
+            {
+                if latest.len() <= owner.index() {
+                    latest.resize(owner.index() + 1, None);
+                }
+                latest[owner.index()] = latest[owner.index()].max(nanos).max(end);
+            }
         }
-        self.latest[plan.host.index()] = self.latest[plan.host.index()].max(nanos).max(end);
         let mut tid = facts.id(Fact::Thread).or_else(|| self.tasks.running(site));
         if is_about_task(plan.phase) {
             if plan.phase == Phase::Switch {
@@ -144,7 +152,12 @@ impl State {
                     false
                 }
             };
-            if is_joined {
+            // A timeline draws an exit that is a point of an arrow, since its span tells only those of its entry.
+            let is_drawn = pairing.side == Side::Exit
+                && plan.is_timeline
+                && self.runs.is_some()
+                && (facts.has(Fact::Flow) || facts.has(Fact::FlowEnd));
+            if is_joined && !is_drawn {
                 return;
             }
         }
@@ -177,12 +190,13 @@ impl State {
         }
     }
 
-    /// Ends the calls and the runs that are still open, each with the last event of its machine.
+    /// Ends each open call with the last event of its machine, and each run with the last of its own trace.
     pub(super) fn finish(&mut self, plans: &Plans, out: &mut Batch) {
         self.calls.give_up_all();
         self.unfinished += self.end_unfinished(None, plans, out);
-        for ((host, _), run) in self.runs.take().unwrap_or_default() {
-            self.end_run(&run, (self.latest[host.index()], 0), plans, out);
+        for run in self.runs.take().unwrap_or_default().into_values() {
+            let trace = plan_of(plans, &run.0).class.trace;
+            self.end_run(&run, (self.latest_of_trace[trace.index()], 0), plans, out);
         }
     }
 

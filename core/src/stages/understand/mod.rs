@@ -159,6 +159,15 @@ impl Understand {
             };
             self.sources.entry(told).or_default().insert(path.clone());
         }
+        // A text in the place of an id is also the name.
+        for (fact, path) in
+            semantics.facts.iter().filter(|(fact, _)| matches!(fact, Fact::Process | Fact::Thread))
+        {
+            if class.semantics.is_some() && Finder::of(class, &semantics).type_of(*fact) == Some(&Type::Text)
+            {
+                self.sources.entry(Fact::ThreadName).or_default().insert(path.clone());
+            }
+        }
         self.needs_history = self.needs_history
             || semantics.phase != Phase::Plain
             || !semantics.joins.is_empty()

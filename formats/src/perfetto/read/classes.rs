@@ -9,7 +9,7 @@ use crate::{
     perfetto::{
         NAME,
         hints::{Form, field},
-        layout::{event, legacy, track},
+        layout::{event, ftrace, legacy, track},
         messages::Table,
         wire::{Fields, Malformed, Wire},
     },
@@ -145,7 +145,16 @@ pub(super) fn describe(shape: &[u8], class: &mut Class) {
         Form::Track(_) => declare(class, &[]),
         Form::Carried if noted(note::STANDING).is_some() => declare(class, &[]),
         Form::Carried => class.semantics.get_or_insert_default().phase = Phase::Opaque,
-        // The profiles know the kernel's events, wherever they come from.
+        Form::Ftrace(ftrace::SWITCH) | Form::Compact(ftrace::SWITCH) => describe_switch(class),
+        Form::Ftrace(ftrace::CPU_FREQUENCY) => {
+            state(
+                class,
+                Phase::Counter,
+                &[(Fact::Cpu, "cpu_id"), (Fact::Value, "state"), (Fact::Track, "cpu_id")],
+            );
+            class.semantics.get_or_insert_default().on_cpu = true;
+        }
+        // The profiles know the kernel's other events, wherever they come from.
         Form::Ftrace(_) | Form::Compact(_) => {}
     }
     if let Some(&[kind]) = noted(note::MARKER) {
@@ -159,8 +168,28 @@ pub(super) fn describe(shape: &[u8], class: &mut Class) {
 }
 
 fn declare(class: &mut Class, facts: &[(Fact, &str)]) {
+    state(class, Phase::Declaration, facts);
+}
+
+/// A cut has to know its switches without a profile, to start each CPU with its thread.
+fn describe_switch(class: &mut Class) {
+    let facts = [
+        (Fact::Previous, "prev_pid"),
+        (Fact::PreviousName, "prev_comm"),
+        (Fact::PreviousPriority, "prev_prio"),
+        (Fact::PreviousState, "prev_state"),
+        (Fact::Task, "next_pid"),
+        (Fact::TaskName, "next_comm"),
+        (Fact::TaskPriority, "next_prio"),
+    ];
+    state(class, Phase::Switch, &facts);
+    state_context(class, Fact::Cpu, field::CPU);
+    state_context(class, Fact::Thread, field::TID);
+}
+
+fn state(class: &mut Class, phase: Phase, facts: &[(Fact, &str)]) {
     let semantics = class.semantics.get_or_insert_default();
-    semantics.phase = Phase::Declaration;
+    semantics.phase = phase;
     semantics.facts.extend(facts.iter().map(|&(fact, path)| (fact, path.to_owned())));
 }
 

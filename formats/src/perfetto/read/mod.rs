@@ -34,8 +34,10 @@ use super::wire::{Fields, Malformed};
 
 /// The name of the clock that the trace's times are on.
 pub(super) const TRACE_CLOCK: &str = "trace";
-/// How far beyond a packet its clock's first snapshot or its track's descriptor is looked for.
-const LOOK_AHEAD: usize = 1 << 20;
+/// How much of the start is searched for snapshots of clocks.
+const OPENING: usize = 1 << 20;
+/// How far beyond an event its track's descriptor is looked for. Twice this stays in the processor's cache.
+const LOOK_AHEAD: usize = 128 << 10;
 
 /// The packets of a compressed one.
 #[derive(Default)]
@@ -62,8 +64,8 @@ impl Reader {
         let mut window = input.window(context)?;
         let is_prompt = input.is_capture() || context.prompt && window.is_live();
         // A failure comes again when its place is reached.
-        _ = window.peek(if is_prompt { 1 } else { LOOK_AHEAD });
-        let start = &window.held()[..window.held().len().min(LOOK_AHEAD)];
+        _ = window.peek(if is_prompt { 1 } else { OPENING });
+        let start = &window.held()[..window.held().len().min(OPENING)];
         Ok(Self {
             name: input.name.clone(),
             context: context.clone(),

@@ -21,7 +21,7 @@ pub(super) struct Sequence {
 /// What a writer can clear.
 #[derive(Debug, Default)]
 pub(super) struct State {
-    texts: [FxHashMap<u64, Box<[u8]>>; 4],
+    texts: [Texts; 4],
     pub clock: Option<u64>,
     pub track: Option<u64>,
     /// The tracks of the integers and of the doubles that ride on events.
@@ -36,10 +36,33 @@ pub(super) struct State {
     pub number: Option<u64>,
 }
 
+/// Interned texts. Writers count their ids from 1, so nearly all lie in the list.
+#[derive(Debug, Default)]
+struct Texts {
+    counted: Vec<Box<[u8]>>,
+    others: FxHashMap<u64, Box<[u8]>>,
+}
+
+impl Texts {
+    #[inline]
+    fn get(&self, iid: u64) -> Option<&[u8]> {
+        let counted = usize::try_from(iid.wrapping_sub(1)).ok().and_then(|index| self.counted.get(index));
+        counted.or_else(|| self.others.get(&iid)).map(|text| &**text)
+    }
+
+    fn insert(&mut self, iid: u64, text: Box<[u8]>) {
+        match usize::try_from(iid.wrapping_sub(1)) {
+            Ok(index) if index < self.counted.len() => self.counted[index] = text,
+            Ok(index) if index == self.counted.len() => self.counted.push(text),
+            _ => _ = self.others.insert(iid, text),
+        }
+    }
+}
+
 impl State {
     #[inline]
     pub fn text(&self, purpose: Use, iid: u64) -> Option<&[u8]> {
-        self.texts[purpose as usize].get(&iid).map(|text| &**text)
+        self.texts[purpose as usize].get(iid)
     }
 
     /// Takes in the tables that we read, and appends the others to `unread`.

@@ -128,6 +128,11 @@ impl Packets {
         if form == Form::Carried && unread.is_none_or(|fields| self.is_repeat(class, fields, schema)) {
             return Ok(());
         }
+        // Perfetto would take a value that an edit has dropped for 0.
+        let is_counter = matches!(form, Form::TrackEvent(ty, _) if u64::from(ty) == event::COUNTER);
+        if is_counter && values.payload(field::VALUE).is_none() {
+            return Ok(());
+        }
         let own = self.own_sequence(class, machine, values);
         let is_shared = own.is_none() && machine == 0 && matches!(form, Form::TrackEvent(..));
         let interner = if is_shared { &mut self.interner } else { &mut self.no_interner };

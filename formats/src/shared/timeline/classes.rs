@@ -2,7 +2,7 @@
 
 use tracebridge_core::{
     ByClass, Finder, Options, Report, Result,
-    model::{Class, ClassId, Field, Role, Schema, Semantics},
+    model::{Class, ClassId, Field, Phase, Role, Schema, Semantics},
 };
 
 use super::{
@@ -72,7 +72,11 @@ fn compile(schema: &Schema, id: ClassId, counters: &mut Counters) -> Plan {
     let exit_picker = counters.picker(semantics.joins.last().unwrap_or(&class.name), &exit);
     let look = Look {
         class: id,
-        name: class.name.clone(),
+        name: if class.name.is_empty() && semantics.phase == Phase::End {
+            "end".to_owned()
+        } else {
+            class.name.clone()
+        },
         category: class.category.clone().filter(|category| !category.is_empty()),
         fields: arguments.into_iter().map(|argument| (argument.key, argument.ty)).collect(),
         notes: notes(class),

@@ -108,7 +108,7 @@ impl<C: Canvas> Painter<C> {
 
     pub fn finish(&mut self, report: &Report) {
         self.times.warn(report);
-        self.unread.warn(report);
+        self.unread.warn(report, self.sheet.is_empty());
         self.scheduler.finish(&mut self.sheet);
         self.sheet.canvas.finish();
     }
@@ -157,7 +157,7 @@ impl<C: Canvas> Painter<C> {
 
         let drawing = Drawing { plan, facts: &facts, values: event.values, content: &content, time };
         let (mut place, mut naming) = locate(schema, event, plan, &facts, time);
-        if plan.is_timeline {
+        if plan.is_timeline && !plan.semantics.on_cpu {
             let end = end.map_or(time, |(end, _)| end);
             relocate(drawing, end, event.head.stream, &mut self.rows, (&mut place, &mut naming));
         }

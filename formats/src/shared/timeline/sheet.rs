@@ -26,6 +26,10 @@ impl<C: Canvas> Sheet<C> {
         track
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.tracks == 0
+    }
+
     pub fn machine(&self, host: Host) -> Option<u32> {
         self.machines.iter().position(|&machine| machine == host).map(|index| index as u32)
     }

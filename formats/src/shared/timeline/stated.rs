@@ -135,12 +135,14 @@ impl Unread {
         }
     }
 
-    pub fn warn(&self, report: &Report) {
+    /// `is_all` says that nothing was drawn.
+    pub fn warn(&self, report: &Report, is_all: bool) {
         let wholes = self.wholes.iter().map(|(name, count)| format!("{count} `{name}`"));
         let parts = (self.parts > 0).then(|| format!("parts of {} events", self.parts));
         let all: Vec<_> = wholes.chain(parts).collect();
         if !all.is_empty() {
-            let cause = format!("what the input carries unread is left out: {}", all.join(", "));
+            let result = if is_all { ", so the output is empty" } else { "" };
+            let cause = format!("what the input carries unread is left out{result}: {}", all.join(", "));
             let remedy =
                 "its own format keeps it, unless spans are joined, clocks are moved or other traces merged";
             report.warn(Error::invalid(codes::NOT_KEPT, cause).remedy(remedy));
