@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError, mpsc::SyncSender};
 
 use pyo3::{prelude::*, sync::MutexExt};
-use tracebridge::{Batch, Error, Polled, Reader, Result, Source};
+use tracebridge::{Batch, Error, Polled, Reader, Result, Source, codes};
 
 use crate::{
     errors::OrRaise,
@@ -70,6 +70,30 @@ impl Events {
                     self.state.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner).failure.take();
                 return failure.map_or(Ok(None), Err).or_raise(py);
             }
+        }
+    }
+}
+
+/// Missing binaries are listed only when the reading ends, so a loop that is left early warns of them here.
+impl Drop for Events {
+    fn drop(&mut self) {
+        let Some(job) = self.state.get_mut().unwrap_or_else(PoisonError::into_inner).job.take() else {
+            return;
+        };
+        let is_ours = job.is_ours();
+        drop(job);
+        // Other findings that wait are about events that the loop has not reached.
+        if is_ours && self.watch.keep_only(codes::MISSING_BINARY) {
+            Python::try_attach(|py| {
+                // An exception may be what ends the loop.
+                let pending = PyErr::take(py);
+                if let Err(error) = self.watch.warn(py) {
+                    error.write_unraisable(py, None);
+                }
+                if let Some(exception) = pending {
+                    exception.restore(py);
+                }
+            });
         }
     }
 }

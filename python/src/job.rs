@@ -59,7 +59,7 @@ impl<P: Send + 'static, T: Send + 'static> Job<P, T> {
 
     /// The next message, if it comes soon.
     pub fn receive(&mut self, py: Python<'_>) -> Option<Message<P, T>> {
-        if self.process != process::id() {
+        if !self.is_ours() {
             let error = Error::usage("this reading was started before the process forked");
             return Some(Message::End(Err(error.remedy("start it in the process that needs it"))));
         }
@@ -72,10 +72,17 @@ impl<P: Send + 'static, T: Send + 'static> Job<P, T> {
     }
 }
 
+impl<P, T> Job<P, T> {
+    /// Whether this process has started it, and not the one that it was forked from.
+    pub fn is_ours(&self) -> bool {
+        self.process == process::id()
+    }
+}
+
 impl<P, T> Drop for Job<P, T> {
     fn drop(&mut self) {
         let Some(messages) = self.messages.take() else { return };
-        if self.process != process::id() {
+        if !self.is_ours() {
             // The thread, and any lock that it held, stayed in the parent.
             return std::mem::forget(messages);
         }

@@ -67,11 +67,29 @@ pub fn open(py: Python<'_>, paths: Vec<OsString>, keywords: Keywords) -> PyResul
     session.context.prompt = true;
     // A later pass has to find the same files, wherever the program has gone by then.
     session.folder = std::env::current_dir().ok();
+    anchor_paths(&mut session);
     let comes_once = session.comes_once(&inputs);
     let trace = Trace { session, inputs, comes_once, process: process::id(), state: Mutex::default() };
     let first = trace.start_pass(py)?;
     lock(&trace.state).first = Some(first);
     Ok(trace)
+}
+
+/// Makes the paths absolute that each pass uses. Profiles and the key have been read by now.
+fn anchor_paths(session: &mut Session) {
+    let Some(here) = &session.folder else { return };
+    if let Some(metadata) = session.context.options.text("metadata").map(|path| here.join(path))
+        && let Some(path) = metadata.to_str()
+    {
+        session.context.options.set("metadata", path);
+    }
+    let mut folders = vec![&mut session.context.temp_dir];
+    if let Some(settings) = &mut session.filter.debug_info {
+        folders.extend(settings.dir.iter_mut().chain(&mut settings.target_prefix));
+    }
+    for folder in folders.into_iter().filter(|folder| !folder.as_os_str().is_empty()) {
+        *folder = here.join(&*folder);
+    }
 }
 
 #[pymethods]

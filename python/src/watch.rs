@@ -53,6 +53,13 @@ impl Watch {
         lock(&self.unheard).extend(summary);
     }
 
+    /// Forgets the findings that wait, but for those with `code`. Returns whether any are left.
+    pub fn keep_only(&self, code: &str) -> bool {
+        let mut unheard = lock(&self.unheard);
+        unheard.retain(|finding| finding.code == code);
+        !unheard.is_empty()
+    }
+
     /// Raises the findings so far as warnings.
     pub fn warn(&self, py: Python<'_>) -> PyResult<()> {
         loop {

@@ -2,6 +2,8 @@
 
 import datetime
 import re
+import tarfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +56,7 @@ def test_every_flag_that_does_work_is_a_keyword(name: str) -> None:
         ({"limit": [1, 2]}, "`limit` takes one value"),
         ({"limit": object()}, "`limit` cannot be of type object"),
         ({"begin": "noon"}, "`noon` is not a time"),
+        ({"end": datetime.time.fromisoformat("11:57:03+09:00")}, "with a zone; give a datetime"),
         ({"duration": 1, "end": 2}, "cannot be used with"),
         ({"keep_text": "x"}, "--anonymize"),
         ({"max": {"nestin": 5}}, "did you mean `nesting`?"),
@@ -69,3 +72,45 @@ def test_wrong_keywords_fail_at_once(keywords: dict[str, Any], message: str) -> 
 def test_any_file_name_is_a_path(name: str) -> None:
     tracebridge.convert(LINES, name, to="jsonl")
     assert list(tracebridge.open(name)) == list(tracebridge.open(LINES))
+
+
+def test_a_naive_datetime_is_in_the_zone_that_python_has_now() -> None:
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            for zone, hour in [("UTC0", 2), ("JST-9", 11)]:
+                patch.setenv("TZ", zone)
+                time.tzset()
+                end = datetime.datetime.fromisoformat(f"2026-12-25T{hour:02}:57:03")
+                assert len(list(tracebridge.open(SHOP, end=end))) == 105
+    finally:
+        time.tzset()
+
+
+def unpack_program() -> None:
+    with tarfile.open(DATA / "debug-info/separate-files.tar.gz") as archive:
+        archive.extractall(filter="data")
+
+
+@pytest.mark.filterwarnings("ignore::tracebridge.TraceWarning")
+def test_paths_of_keywords_outlast_a_change_of_folder(monkeypatch: pytest.MonkeyPatch) -> None:
+    unpack_program()
+    trace = tracebridge.open("trace", debug_info_target_prefix="root", name="shop:step")
+    monkeypatch.chdir("root")
+    for _ in range(2):
+        assert next(event["debug_info"]["func"] for event in trace) == "checkout+0xeb"
+
+
+def test_a_loop_that_is_left_early_warns_of_missing_binaries() -> None:
+    unpack_program()
+    with pytest.warns(tracebridge.TraceWarning, match="were not found"):
+        next(iter(tracebridge.open("trace", debug_info=True)))
+
+
+def test_that_warning_does_not_disturb_an_exception() -> None:
+    def fail() -> None:
+        for event in tracebridge.open("trace", debug_info=True):
+            raise KeyError(event.name)
+
+    unpack_program()
+    with pytest.warns(tracebridge.TraceWarning, match="were not found"), pytest.raises(KeyError):
+        fail()

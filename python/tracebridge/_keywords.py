@@ -46,14 +46,39 @@ def _text(keyword: str, value: object) -> str:
     if isinstance(value, float | decimal.Decimal):
         # Flags take no exponents.
         return format(decimal.Decimal(str(value)), "f")
-    if isinstance(value, datetime.date | datetime.time):
+    if isinstance(value, datetime.date):
+        return _with_zone(value).isoformat()
+    if isinstance(value, datetime.time):
+        if value.tzinfo is not None:
+            raise _usage(f"`{keyword}` cannot be a time of day with a zone", "give a datetime")
         return value.isoformat()
     if isinstance(value, datetime.timedelta):
         # pandas has a kind with nanoseconds.
         nanoseconds = value // datetime.timedelta(microseconds=1) * 1000 + getattr(value, "nanoseconds", 0)
         # With its sign, `begin` and `end` count it from the first event.
         return f"{nanoseconds:+}ns"
-    error = UsageError(f"`{keyword}` cannot be of type {type(value).__name__}")
+    raise _usage(f"`{keyword}` cannot be of type {type(value).__name__}")
+
+
+def _with_zone(value: datetime.date) -> datetime.date:
+    """Gives a naive value Python's local zone. The library's own does not follow `time.tzset()`."""
+    if not isinstance(value, datetime.datetime):
+        value = datetime.datetime.combine(value, datetime.time())
+    if value.utcoffset() is not None:
+        return value
+    # pandas has a kind with nanoseconds, which refuses `astimezone` if it is naive.
+    plain = datetime.datetime.combine(value.date(), value.time().replace(microsecond=0))
+    try:
+        in_utc = datetime.datetime.fromtimestamp(plain.timestamp(), datetime.timezone.utc)
+    except (OverflowError, OSError, ValueError):
+        return value
+    offset = plain - in_utc.replace(tzinfo=None)
+    return value.replace(tzinfo=datetime.timezone(offset))
+
+
+def _usage(cause: str, remedy: str | None = None) -> UsageError:
+    error = UsageError(cause if remedy is None else f"{cause}; {remedy}")
     error.code = "usage"
-    error.cause = str(error)
-    raise error
+    error.cause = cause
+    error.remedy = remedy
+    return error

@@ -122,21 +122,106 @@ impl tracebridge::Format for Given {
     }
 }
 
+const FUNCTIONS: [&str; 6] = ["checkout", "discount", "main", "price", "tax", "visit"];
+
+fn span_names(sandbox: &Sandbox, arguments: &[&str]) -> Vec<String> {
+    let all = sandbox.run(&[&["cat", "--format=jsonl", "--spans"], arguments].concat()).expect(0).lines();
+    let spans = all.into_iter().filter(|event| event["fields"]["exit"].is_object());
+    let mut names: Vec<_> = spans.map(|span| span["name"].as_str().unwrap().to_owned()).collect();
+    names.sort();
+    names.dedup();
+    names
+}
+
 #[test]
 fn spans_are_named_by_their_functions_unless_texts_are_hidden() {
     let sandbox = unpacked("separate-files");
-    let names = |arguments: &[&str]| {
-        let spans =
-            events(&sandbox, arguments).into_iter().filter(|event| event["fields"]["exit"].is_object());
-        let mut names: Vec<_> = spans.map(|span| span["name"].as_str().unwrap().to_owned()).collect();
-        names.sort();
-        names.dedup();
-        names
-    };
-    assert_eq!(names(&["trace", "--spans"]), ["checkout", "discount", "main", "price", "tax", "visit"]);
-    for edit in ["--anonymize", "--drop-field=function", "--redact=function"] {
-        assert_eq!(names(&["trace", "--spans", edit]), ["lttng_ust_cyg_profile:func"], "{edit}");
+    let names = |edits: &[&str]| span_names(&sandbox, &[&["trace"], &FLAGS[..], edits].concat());
+    assert_eq!(names(&[]), FUNCTIONS);
+    assert_eq!(names(&["--anonymize", "--keep-text=function"]), FUNCTIONS);
+    assert_eq!(names(&["--anonymize", "--keep-text=src"]), ["lttng_ust_cyg_profile:func"]);
+    for edit in ["--anonymize", "--drop-field=function", "--redact=function", "--redact=bin"] {
+        assert_eq!(names(&[edit]), ["lttng_ust_cyg_profile:func"], "{edit}");
     }
+}
+
+#[test]
+fn stored_names_name_spans_without_the_binaries() {
+    let sandbox = unpacked("separate-files");
+    for output in ["named.ctf", "named.jsonl"] {
+        sandbox.ok(&["convert", "trace", FLAGS[0], FLAGS[1], "-o", output]);
+        assert_eq!(span_names(&sandbox, &[output]), FUNCTIONS, "{output}");
+    }
+    assert_eq!(span_names(&sandbox, &["named.ctf", "--anonymize", "--keep-text=func"]), FUNCTIONS);
+    assert_eq!(span_names(&sandbox, &["named.ctf", "--redact=func"]), ["lttng_ust_cyg_profile:func"]);
+}
+
+#[test]
+fn a_second_run_says_how_to_fill_in_what_the_first_left_empty() {
+    let sandbox = unpacked("separate-files");
+    sandbox.ok(&["convert", "trace", "--debug-info", "-o", "empty.jsonl"]);
+    assert_eq!(span_names(&sandbox, &["empty.jsonl"]), span_names(&sandbox, &["trace"]));
+    let again = sandbox.run(&["empty.jsonl", FLAGS[0]]).expect(0);
+    assert!(!again.stderr.contains("record the process"), "{}", again.stderr);
+    again.says("first convert with --drop-field debug_info");
+    sandbox.ok(&["convert", "empty.jsonl", "--drop-field=debug_info", "-o", "bare.jsonl"]);
+    let found = events(&sandbox, &["bare.jsonl", "--name=shop:step"]);
+    assert_eq!(found[0]["context"]["debug_info"]["func"], "checkout+0xeb");
+}
+
+/// Lets the program of the LTTng sample stand in for `binary` of a recording without build ids, which is returned.
+fn stand_in(sandbox: &Sandbox, binary: &str) -> String {
+    fs::create_dir_all(sandbox.path("root/usr/bin")).unwrap();
+    sandbox.write(&format!("root{binary}"), sandbox.read("root/srv/demo/bin/shop"));
+    sandbox.write("root/usr/bin/shop.debug", sandbox.read("root/srv/demo/bin/.debug/shop.debug"));
+    testdata("perf/pipe-zstd.data")
+}
+
+#[test]
+fn hiding_the_function_hides_its_copies() {
+    let sandbox = unpacked("separate-files");
+    let samples = stand_in(&sandbox, "/usr/bin/shop");
+    sandbox.ok(&["convert", "trace", FLAGS[0], FLAGS[1], "--spans", "-o", "spans.jsonl"]);
+    let inputs: [&[&str]; 3] = [&["trace", FLAGS[0]], &[&samples, FLAGS[0]], &["spans.jsonl"]];
+    let edits = [
+        "--limit=99999",
+        "--redact=debug_info",
+        "--redact=func",
+        "--drop-field=debug_info",
+        "--drop-field=func",
+    ];
+    for (row, input) in inputs.into_iter().enumerate() {
+        for (column, edit) in edits.into_iter().enumerate() {
+            let output = format!("{row}-{column}.json");
+            sandbox.ok(&[&["convert", edit, "-o", &output], input].concat());
+            let shows = String::from_utf8(sandbox.read(&output)).unwrap().contains("\"checkout");
+            assert_eq!(shows, column == 0, "{input:?} {edit}");
+        }
+    }
+}
+
+#[test]
+fn samples_of_perf_are_named_by_its_mappings() {
+    let sandbox = unpacked("separate-files");
+    let samples = stand_in(&sandbox, "/usr/bin/shop");
+    let found = events(&sandbox, &[&samples, "--name=cpu-clock"]);
+    let sample = found.iter().find(|event| event["time"] == 290_211_907_525_u64).unwrap();
+    let location = &sample["context"]["debug_info"];
+    assert_eq!(location["bin"], "shop+0x1292");
+    // The last two return addresses are at 0x1563 of the program, and in a library that is missing.
+    assert_eq!(location["stack"].as_array().unwrap()[3..], ["checkout", "libc.so.6+0x928bb"]);
+    sandbox
+        .run(&[&testdata("perf/switches-monotonic.data"), FLAGS[0]])
+        .says("other builds than those that were traced: root/usr/bin/shop;");
+}
+
+#[test]
+fn a_file_that_is_smaller_than_its_mapping_names_nothing() {
+    let sandbox = unpacked("separate-files");
+    let samples = stand_in(&sandbox, "/usr/lib/libc.so.6");
+    sandbox
+        .run(&[&samples, FLAGS[0]])
+        .says("other builds than those that were traced: root/usr/lib/libc.so.6;");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The edit that drops some fields and entries of the environment, or all but some.
 
-use super::{Decision, Edit, Filter, Place, patterns::Patterns};
+use super::{Decision, Edit, Filter, Place, debug_info::repeats_hidden, patterns::Patterns};
 use crate::{
     diagnostics::{Report, Result},
     model::{EnvValue, Role, Schema},
@@ -37,7 +37,7 @@ impl Edit for ChooseFields {
 
     fn decide(&mut self, place: Place<'_>) -> Decision {
         let is_kept = self.kept.covers(place.path);
-        if self.dropped.names(place.path) {
+        if self.dropped.names(place.path) || repeats_hidden(place.class, place.path, &mut self.dropped) {
             Decision::Drop
         } else if self.limits_payloads && place.role == Role::Payload && !is_kept {
             Decision::DropUnlessUsed

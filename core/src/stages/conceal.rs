@@ -1,10 +1,10 @@
 //! Takes out what was copied from fields that an edit is about to hide: added contexts, and names of spans.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
-use super::{Filter, patterns::Patterns};
+use super::{Filter, debug_info::repeats_hidden, patterns::Patterns};
 use crate::{
-    data::{Batch, Entry},
+    data::{Batch, Entry, Finder, Slot},
     diagnostics::Result,
     format::{Effects, Flow, Stage},
     model::{Class, Fact, Role, Schema, Type},
@@ -17,7 +17,8 @@ pub(crate) struct Conceal {
     hidden: Patterns,
     /// None if all are.
     kept: Option<Patterns>,
-    hides_all_texts: bool,
+    /// Present if all other texts are hidden.
+    kept_texts: Option<Patterns>,
     /// The classes afterwards.
     classes: Vec<(Arc<Class>, Fates)>,
     has_changed: bool,
@@ -34,7 +35,7 @@ impl Conceal {
         (!hidden.is_empty() || kept.is_some() || filter.anonymize).then(|| Self {
             hidden,
             kept,
-            hides_all_texts: filter.anonymize,
+            kept_texts: filter.anonymize.then(|| Patterns::new(&filter.kept_texts)),
             classes: Vec::new(),
             has_changed: false,
             spare: Batch::default(),
@@ -43,8 +44,18 @@ impl Conceal {
 
     fn hides(&mut self, path: &str) -> bool {
         let is_context = path.starts_with("context.");
-        let path = if is_context { path.to_owned() } else { format!("fields.{path}") };
+        let path = full_path(path);
         self.hidden.covers(&path) || !is_context && self.kept.as_mut().is_some_and(|kept| !kept.covers(&path))
+    }
+
+    /// Whether anonymizing hides a name that is made of `sources`. It leaves one of kept texts, and numbers beside them.
+    fn anonymizes(&mut self, class: &Class, sources: &BTreeSet<String>) -> bool {
+        let Some(kept) = &mut self.kept_texts else { return false };
+        let is_number = |path: &&String| {
+            matches!(Finder::at(class, [path.as_str()].into_iter()).type_of(Slot(0)), Some(Type::Integer(_)))
+        };
+        let mut texts = sources.iter().filter(|path| !is_number(path)).peekable();
+        texts.peek().is_none() || texts.any(|path| !kept.covers(&full_path(path)))
     }
 
     fn change(&mut self, before: &Arc<Class>) -> (Arc<Class>, Fates) {
@@ -53,8 +64,9 @@ impl Conceal {
         };
         let (mut class, mut copies) = (Class::clone(before), Vec::new());
         for (&fact, sources) in &semantics.sources {
-            let is_hidden = sources.iter().any(|path| self.hides(path));
-            if fact == Fact::Name && (is_hidden || self.hides_all_texts) {
+            let is_hidden =
+                sources.iter().any(|path| self.hides(path) || repeats_hidden(before, path, &mut self.hidden));
+            if fact == Fact::Name && (is_hidden || self.anonymizes(before, sources)) {
                 class.name.clone_from(&semantics.plain_name);
             } else if fact != Fact::Name && is_hidden {
                 copies.extend(semantics.facts.get(&fact));
@@ -77,6 +89,11 @@ impl Conceal {
         self.has_changed |= class != **before;
         (Arc::new(class), fields)
     }
+}
+
+/// A path of [`crate::model::Semantics`], as patterns know it.
+fn full_path(path: &str) -> String {
+    if path.starts_with("context.") { path.to_owned() } else { format!("fields.{path}") }
 }
 
 impl Stage for Conceal {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     Decision, Edit, Filter, Place,
+    debug_info::repeats_hidden,
     patterns::Patterns,
     pseudonyms::Pseudonyms,
     rewrite::{Descriptions, Rewrite},
@@ -118,7 +119,8 @@ impl Edit for Redact {
     }
 
     fn decide(&mut self, place: Place<'_>) -> Decision {
-        let mut is_replaced = self.redacted.covers(place.path);
+        let mut is_replaced =
+            self.redacted.covers(place.path) || repeats_hidden(place.class, place.path, &mut self.redacted);
         let is_kept = self.kept_texts.as_mut().map(|kept| kept.covers(place.path));
         let is_text = matches!(place.ty, Type::Text | Type::Blob);
         if let Some(decision) = self.decide_on_stated(place, is_replaced) {

@@ -48,7 +48,7 @@ impl Stage for MoveClocks {
     }
 }
 
-/// Gives each trace the path that Babeltrace names it by: `trace-name`, or its folder below its own input.
+/// Gives each trace the path that Babeltrace names it by: its folder below its own input, or else `trace-name`.
 ///
 /// A merge has put the name of that input before it.
 #[derive(Default)]
@@ -62,7 +62,8 @@ impl NameTraces {
     /// Takes note of the traces of one input.
     pub fn expect(&mut self, schema: &Schema, trace_name: Option<&str>) {
         for trace in schema.traces() {
-            self.expected.push((Arc::clone(trace), trace_name.unwrap_or(&trace.path).to_owned()));
+            let path = trace_name.filter(|_| trace.path.is_empty()).unwrap_or(&trace.path);
+            self.expected.push((Arc::clone(trace), path.to_owned()));
         }
     }
 

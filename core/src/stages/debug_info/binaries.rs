@@ -32,6 +32,8 @@ pub(super) struct Identity {
     pub(super) path: Vec<u8>,
     pub(super) build_id: Option<Vec<u8>>,
     pub(super) debug_link: Option<DebugLink>,
+    /// Without a build id: the offset in the file at which its mapping ends.
+    pub(super) mapped_end: Option<u64>,
 }
 
 impl Identity {
@@ -112,7 +114,11 @@ impl Binaries {
 
     fn read(&mut self, elf: &Elf<'_>, path: &Path, identity: &Identity) -> Result<usize, Fault> {
         let build_id = elf.build_id().ok().flatten();
-        if identity.build_id.as_deref().is_some_and(|wanted| build_id != Some(wanted)) {
+        let is_other = match &identity.build_id {
+            Some(wanted) => build_id != Some(wanted.as_slice()),
+            None => identity.mapped_end.is_some_and(|end| end > elf::mappable_size(elf, path)),
+        };
+        if is_other {
             return Err(Fault::OtherBuild);
         }
         let own_link = || elf.gnu_debuglink().ok()?.map(|(name, crc)| (name.to_vec(), crc));

@@ -6,10 +6,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use object::{Object, ObjectSection, ReadCache};
+use object::{Object, ObjectSection, ObjectSegment, ReadCache};
 
 /// A compressed section may not claim more than this.
 const LARGEST_SECTION: u64 = 4 << 30;
+/// A mapping is of whole pages, and a trace does not say how large they are.
+const LARGEST_PAGE: u64 = 64 << 10;
 
 pub(super) type Elf<'a> = object::File<'a, &'a ReadCache<File>>;
 
@@ -40,6 +42,17 @@ pub(super) fn with_elf<T>(path: &Path, read: impl FnOnce(&Elf<'_>) -> T) -> Resu
 pub(super) fn section(elf: &Elf<'_>, name: &str) -> Option<Vec<u8>> {
     let packed = elf.section_by_name(name)?.compressed_data().ok()?;
     (packed.uncompressed_size <= LARGEST_SECTION).then(|| packed.decompress().ok().map(Vec::from))?
+}
+
+/// The offset beyond which no mapping of the binary at `path` reaches.
+///
+/// That can be beyond the file's end, since a loader first maps the room for all segments in one piece.
+pub(super) fn mappable_size(elf: &Elf<'_>, path: &Path) -> u64 {
+    let (start, offset) =
+        elf.segments().map(|it| (it.address(), it.file_range().0)).min().unwrap_or_default();
+    let end = elf.segments().map(|it| it.address().saturating_add(it.size())).max().unwrap_or(start);
+    let size = offset.saturating_add(end - start).max(path.metadata().map_or(0, |facts| facts.len()));
+    size.checked_next_multiple_of(LARGEST_PAGE).unwrap_or(u64::MAX)
 }
 
 /// The checksum by which a debug link knows its file.

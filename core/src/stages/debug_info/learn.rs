@@ -40,13 +40,19 @@ impl Lesson<'_> {
                     (None, _) => Placement::Relocated,
                 };
                 let build_id = build_id.or_else(|| telling.build_id(values));
+                let size = facts.word(SIZE).filter(|&size| size > 0)?;
+                let mapped_end = facts
+                    .word(OFFSET)
+                    .filter(|_| build_id.is_none())
+                    .map(|offset| offset.saturating_add(size));
                 let mapping = Mapping {
                     start: start?,
-                    size: facts.word(SIZE).filter(|&size| size > 0)?,
+                    size,
                     placement,
                     hides: false,
                     told_at: own_address,
-                    identity: Identity { path: path?.to_vec(), build_id, debug_link: None }.into(),
+                    identity: Identity { path: path?.to_vec(), build_id, debug_link: None, mapped_end }
+                        .into(),
                     binary: None,
                 };
                 processes.load(process, mapping);

@@ -7,6 +7,7 @@
 mod binaries;
 #[cfg(feature = "debug-info")]
 mod contents;
+mod copies;
 #[cfg(feature = "debug-info")]
 mod dwarf;
 #[cfg(feature = "debug-info")]
@@ -30,6 +31,7 @@ pub(super) mod table;
 
 use std::path::PathBuf;
 
+pub(super) use self::copies::repeats_hidden;
 #[cfg(feature = "debug-info")]
 pub(crate) use self::stage::NameAddresses;
 

@@ -34,6 +34,8 @@ pub(super) struct Plan {
     pub(super) telling: Option<Telling>,
     pub(super) is_sampled: bool,
     pub(super) adds_location: bool,
+    /// Whether an earlier run has added it.
+    pub(super) has_location: bool,
     /// The call stack, if its names are added.
     pub(super) stack: Option<WholeField>,
     pub(super) adds_function: bool,
@@ -78,6 +80,7 @@ impl Plan {
         Some(Self {
             is_sampled: code.is_sampled,
             adds_location,
+            has_location: has_site && !adds_location,
             stack: WholeField::new(class, &code.stack).filter(|_| adds_location),
             adds_function: names_calls && is_call && lacks(FUNCTION),
             front: front.map(|(_, field)| field.clone()).collect(),

@@ -4,6 +4,7 @@ use std::{mem, sync::Arc};
 
 use super::{
     DebugInfo,
+    copies::LOCATION,
     learn::Lesson,
     plan::{ADDRESS, HAS_BUILD_ID, KERNEL_FRAMES, OWN_ADDRESS, PROCESS, Plan, Telling},
     processes::{ProcessId, Processes},
@@ -39,6 +40,7 @@ pub(crate) struct NameAddresses {
     held: Batch,
     spare: Batch,
     has_addresses: bool,
+    has_old_locations: bool,
     has_loads: bool,
     has_warned: bool,
     report: Report,
@@ -62,7 +64,7 @@ impl NameAddresses {
         let built_in = built_in.iter().map(|text| Profile::parse(text));
         Ok(Self {
             profiles: filter.profiles.iter().cloned().map(Ok).chain(built_in).collect::<Result<_>>()?,
-            field_name: settings.field_name.clone().unwrap_or_else(|| "debug_info".to_owned()),
+            field_name: settings.field_name.clone().unwrap_or_else(|| LOCATION.to_owned()),
             names_calls: filter.joins(),
             plans: Vec::new(),
             is_changed: Vec::new(),
@@ -73,6 +75,7 @@ impl NameAddresses {
             held: Batch::default(),
             spare: Batch::default(),
             has_addresses: false,
+            has_old_locations: false,
             has_loads: false,
             has_warned: false,
             report: report.clone(),
@@ -166,6 +169,7 @@ impl NameAddresses {
             Lesson { trace, telling, values: event.values, own_address, build_id }.teach(&mut self.processes);
         }
         self.has_addresses |= plan.adds_fields();
+        self.has_old_locations |= plan.has_location;
         let mut cursor = event.cursor();
         let values = out.values_mut();
         values.extend_from_slice(cursor.skip_fields(&plan.front));
@@ -293,10 +297,19 @@ impl Stage for NameAddresses {
 
     fn finish(&mut self) -> Result<()> {
         self.warn_of_binaries();
+        if self.has_old_locations {
+            let name = &self.field_name;
+            let cause = format!("events already have `{name}`, which stays as it is, even where it is empty");
+            let remedy = format!(
+                "to name them anew, first convert with --drop-field {name}, or start from the original"
+            );
+            warn_once(&self.report, Error::invalid(codes::NO_MATCH, cause).remedy(remedy));
+        }
         let cause = match (self.has_addresses, self.has_loads) {
+            (false, _) if self.has_old_locations => return Ok(()),
             (true, true) => return Ok(()),
             (true, false) => "no event says where a binary was loaded, so no address is named",
-            (false, _) => "no event has a process and an address that is still to be named",
+            (false, _) => "no event has a process and an address",
         };
         let remedy = "record the process and the address of each event, and the loading of binaries";
         warn_once(&self.report, Error::invalid(codes::NO_MATCH, cause).remedy(remedy));

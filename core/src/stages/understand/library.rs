@@ -169,10 +169,7 @@ impl Library {
         let next = self.pairs.len() as u32;
         let shared = if rule.shares_stem() { stem } else { "" };
         let pair = *self.pairs.entry((profile, index, shared.to_owned())).or_insert(next);
-        let namer = rule
-            .name
-            .iter()
-            .find_map(|template| Namer::new(template, class, stem, (profile, self.table(profile))));
+        let namer = Namer::first(&rule.name, class, stem, (profile, self.table(profile)));
         let name = rule.plain_name(&class.name, stem).to_owned();
         let rules_before: usize = (0..profile).map(|earlier| self.table(earlier).pairs.len()).sum();
         let stack = if rule.own_stack { (rules_before + index + 1) as u32 } else { 0 };

@@ -37,6 +37,8 @@ enum Part {
 enum Form {
     Plain,
     Hex,
+    /// The symbol of a text such as `main+0`. Any other text leaves the name to the next template.
+    Start,
     /// Its name in this table of the profile.
     Named(String),
 }
@@ -56,7 +58,10 @@ impl TryFrom<String> for Template {
                 _ if inside == "*" => Part::Stem,
                 (Some((path, table)), _) => field(path, Form::Named(table.to_owned())),
                 (None, Some(path)) => field(path, Form::Hex),
-                (None, None) => field(inside, Form::Plain),
+                (None, None) => match inside.strip_suffix(":start") {
+                    Some(path) => field(path, Form::Start),
+                    None => field(inside, Form::Plain),
+                },
             });
             parts.push(Part::Text(after.to_owned()));
         }
@@ -110,11 +115,32 @@ pub(super) struct Namer {
     finder: Finder,
     parts: Vec<Part>,
     profile: usize,
+    /// For the events in which a [`Form::Start`] finds no symbol.
+    fallback: Option<Box<Self>>,
     /// The paths of the fields that its names are made of.
     pub(super) sources: BTreeSet<String>,
 }
 
 impl Namer {
+    /// That of the first of `templates` whose fields `class` has.
+    pub(super) fn first(
+        templates: &[Template],
+        class: &Class,
+        stem: &str,
+        profile: (usize, &Table),
+    ) -> Option<Self> {
+        let (template, later) = templates.split_first()?;
+        let next = || Self::first(later, class, stem, profile);
+        let Some(mut namer) = Self::new(template, class, stem, profile) else { return next() };
+        if namer.parts.iter().any(|part| matches!(part, Part::Field { form: Form::Start, .. }))
+            && let Some(fallback) = next()
+        {
+            namer.sources.extend(fallback.sources.iter().cloned());
+            namer.fallback = Some(Box::new(fallback));
+        }
+        Some(namer)
+    }
+
     /// None if `class` lacks one of the fields.
     pub(super) fn new(
         template: &Template,
@@ -131,7 +157,13 @@ impl Namer {
         let bind =
             |part: &Part| if let Part::Stem = part { Part::Text(stem.to_owned()) } else { part.clone() };
         let has_all = (0..template.paths().count()).all(|index| finder.has(Slot(index)));
-        has_all.then(|| Self { finder, parts: template.0.iter().map(bind).collect(), profile, sources })
+        has_all.then(|| Self {
+            finder,
+            parts: template.0.iter().map(bind).collect(),
+            profile,
+            fallback: None,
+            sources,
+        })
     }
 
     pub(super) fn profile(&self) -> usize {
@@ -146,6 +178,14 @@ impl Namer {
             match part {
                 Part::Text(text) => out.push_str(text),
                 Part::Stem => {}
+                Part::Field { form: Form::Start, .. } => {
+                    let text = facts.text(slots.next().unwrap_or(Slot(0)));
+                    match (text.strip_suffix(b"+0"), &self.fallback) {
+                        (Some(symbol), _) => out.push_str(&String::from_utf8_lossy(symbol)),
+                        (None, Some(fallback)) => return fallback.name(values, table, told, out),
+                        (None, None) => return out.clear(),
+                    }
+                }
                 Part::Field { form, .. } => {
                     let slot = slots.next().unwrap_or(Slot(0));
                     match self.look_up(form, facts.key(slot), table, told) {
