@@ -87,7 +87,9 @@ impl Drop for Events {
             Python::try_attach(|py| {
                 // An exception may be what ends the loop.
                 let pending = PyErr::take(py);
-                if let Err(error) = self.watch.warn(py) {
+                if !is_finalizing(py)
+                    && let Err(error) = self.watch.warn(py)
+                {
                     error.write_unraisable(py, None);
                 }
                 if let Some(exception) = pending {
@@ -96,6 +98,11 @@ impl Drop for Events {
             });
         }
     }
+}
+
+/// Whether Python is shutting down, when it can raise no warning any more.
+fn is_finalizing(py: Python<'_>) -> bool {
+    py.import("sys").and_then(|sys| sys.call_method0("is_finalizing")?.is_truthy()).unwrap_or(true)
 }
 
 impl State {

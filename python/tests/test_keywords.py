@@ -2,6 +2,8 @@
 
 import datetime
 import re
+import subprocess
+import sys
 import tarfile
 import time
 from pathlib import Path
@@ -114,3 +116,11 @@ def test_that_warning_does_not_disturb_an_exception() -> None:
     unpack_program()
     with pytest.warns(tracebridge.TraceWarning, match="were not found"), pytest.raises(KeyError):
         fail()
+
+
+def test_a_loop_that_is_under_way_at_exit_ends_quietly() -> None:
+    unpack_program()
+    script = "import tracebridge; loop = iter(tracebridge.open('trace', debug_info=True)); next(loop)"
+    # The reading is ahead, so the warning itself may come with the first event.
+    command_line = [sys.executable, "-W", "ignore", "-c", script]
+    assert subprocess.run(command_line, capture_output=True, check=True).stderr == b""
