@@ -14,20 +14,30 @@ pub fn stop_on_signal(stopper: &Stopper) {
 
 #[cfg(unix)]
 pub fn clean_up_on_signals() {
+    use std::time::{Duration, Instant};
+
     use signal_hook::{
         consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ},
         iterator::Signals,
         low_level::emulate_default_handler,
     };
 
+    /// Signals this close count as one. `timeout` signals its child, and then the child's whole group.
+    const SAME_REQUEST: Duration = Duration::from_millis(500);
+
     let watched =
         [SIGINT, SIGTERM, SIGQUIT, SIGXFSZ].into_iter().chain((!ignores_hang_up()).then_some(SIGHUP));
     let Ok(mut signals) = Signals::new(watched) else { return };
     std::thread::spawn(move || {
+        let mut stopped_at: Option<Instant> = None;
         // With SIGXFSZ caught, the write that crosses a file size limit fails like any other.
         for signal in signals.forever().filter(|&signal| signal != SIGXFSZ) {
             if let Some(capture) = CAPTURE.get().filter(|it| !it.is_stopped() && signal != SIGQUIT) {
                 capture.stop();
+                stopped_at = Some(Instant::now());
+                continue;
+            }
+            if signal != SIGQUIT && stopped_at.is_some_and(|at| at.elapsed() < SAME_REQUEST) {
                 continue;
             }
             tracebridge::remove_scratch_folders();

@@ -12,7 +12,7 @@ use super::{
     discover::{Item, Kind, Walker},
     entry::{Entry, Fate, Settings},
     files::modified,
-    naming::{EXTRA, Namer},
+    naming::{EXTRA, Namer, ORIGINAL},
     path::RelativePath,
 };
 use crate::finding::FindingRecord;
@@ -125,11 +125,14 @@ impl Converter<'_> {
         entry: &mut Entry,
     ) -> Result<()> {
         let recognised = self.registry.recognise(&Input::new(place))?;
-        let recognised = recognised.filter(|(format, _)| self.settings.takes(&format.info()));
         let Some((format, _)) = recognised.filter(|(_, confidence)| *confidence > Confidence::Unlikely)
         else {
             return self.keep_other(item, entry);
         };
+        if !self.settings.takes(&format.info()) {
+            entry.passed_over = Some(format.info().name);
+            return self.keep_other(item, entry);
+        }
         let mut context = context.clone();
         // With a format named, a folder is not opened as the merge of all the traces in it.
         entry.format = Some(context.format.get_or_insert_with(|| format.info().name.to_owned()).clone());
@@ -160,7 +163,7 @@ impl Converter<'_> {
     /// Copies a `file` of the trace `item` beside the output of `trace`.
     fn copy_original(&self, item: &Item, file: &RelativePath, trace: &Entry) -> Result<Entry> {
         let is_taken = trace.output.as_ref().is_some_and(|output| output.folded() == item.copy.folded());
-        let place = if is_taken { item.copy.with_suffix(".original") } else { item.copy.clone() };
+        let place = if is_taken { item.copy.with_suffix(ORIGINAL) } else { item.copy.clone() };
         let output = Some(place.join(file.after(&item.source)));
         let mut copy = Entry { original: true, output, ..Entry::new(file, Fate::Copied) };
         self.action.on_copy(&item.place_of(file), &mut copy)?;

@@ -147,6 +147,10 @@ pub struct Entry {
     /// Whether this run had to work on the source. It is not set in members, and not stored.
     #[serde(skip)]
     pub is_new: bool,
+    /// The format that this run recognised and left alone, because [`also`](super::Migration::also) does not
+    /// name it. It is not stored.
+    #[serde(skip)]
+    pub passed_over: Option<&'static str>,
     /// The name of a new output in the staging folder.
     #[serde(skip)]
     pub(super) staged: String,

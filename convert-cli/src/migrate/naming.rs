@@ -15,6 +15,8 @@ use super::{
 pub const PACKED: [&str; 9] = ["gz", "zst", "xz", "bz2", "tgz", "txz", "tbz2", "tar", "zip"];
 /// Marks the folder for what lies in a trace's folder without being part of the trace.
 pub const EXTRA: &str = ".extra";
+/// Marks the copy of an original that cannot have its own name.
+pub const ORIGINAL: &str = ".original";
 
 /// What the name of an output ends with.
 pub fn suffix(format: &FormatInfo, pack: Option<Pack>) -> String {

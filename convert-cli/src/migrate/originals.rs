@@ -36,7 +36,25 @@ impl Originals {
         let items = discover(&taken, &self.source, namer.fresh(), &self.destination, threads).items;
 
         let mut unmatched: HashMap<_, _> = entries.iter().map(|entry| (&entry.source, entry)).collect();
-        let pairs = items.into_iter().map(|item| (unmatched.remove(&item.source).cloned(), item));
+        let mut pairs: Vec<_> =
+            items.into_iter().map(|item| (unmatched.remove(&item.source).cloned(), item)).collect();
+        // A run that took a folder for no trace has listed its files one by one.
+        let mut single_files = Vec::new();
+        for (_, folder) in &pairs {
+            for file in folder.files() {
+                let Some(entry) = unmatched.remove(file) else { continue };
+                let item = Item {
+                    source: file.clone(),
+                    place: folder.place_of(file),
+                    kind: Kind::File,
+                    stem: entry.stem.clone(),
+                    copy: file.clone(),
+                    gave_way: false,
+                };
+                single_files.push((Some(Arc::clone(entry)), item));
+            }
+        }
+        pairs.extend(single_files);
         let check = move |(entry, item): (Option<Arc<Entry>>, Item)| match entry {
             Some(entry) => self.compare(&item, &entry, &namer),
             None if matches!(item.kind, Kind::Skipped(_)) => Ok(Vec::new()),

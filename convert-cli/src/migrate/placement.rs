@@ -16,6 +16,7 @@ use super::{
     entry::{Entry, Fate},
     files::{FileRecord, files_below},
     links::SourceGuard,
+    naming::ORIGINAL,
     owners::Owners,
     path::RelativePath,
     proof::{begins_with_bytes, begins_with_events},
@@ -73,6 +74,7 @@ impl Placer<'_> {
                 part.relist_output(&place);
                 part.note_new_name();
             }
+            pair_with_originals(part, &place, place != wanted, &mut earlier);
             taken.insert(place.clone());
             self.plan_arrival(part, place, &mut earlier, &mut moves)
         })?;
@@ -318,6 +320,42 @@ impl Placer<'_> {
 
     fn owners(&self) -> MutexGuard<'_, Owners> {
         self.owners.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Keeps each output beside the copy of its own original, where the new `trace` goes to `place`.
+///
+/// The new copies are named after `place` if their usual names could be taken for those of another version.
+fn pair_with_originals(
+    trace: &mut Entry,
+    place: &RelativePath,
+    is_renamed: bool,
+    earlier: &mut EarlierOutputs,
+) {
+    let Entry { source, members, .. } = trace;
+    let mut copies: Vec<_> = members.iter_mut().filter(|member| member.original).collect();
+    if copies.is_empty() {
+        return;
+    }
+    let stays = |old: &Earlier| old.treatment != Treatment::Remove;
+    let has_other_version =
+        earlier.values().any(|old| old.part.source == *source && old.part.digest.is_some() && stays(old));
+    let is_taken = |copy: &&mut Entry| copy.output.as_ref().and_then(|it| earlier.get(it)).is_some_and(stays);
+    if is_renamed || has_other_version && copies.iter().any(is_taken) {
+        for copy in &mut copies {
+            let beside = place.with_suffix(ORIGINAL).join(copy.source.after(source));
+            copy.relist_output(&beside);
+        }
+    }
+    if !has_other_version {
+        return;
+    }
+    // The other version needs all its files, also those that the new one has too.
+    for (old_place, old) in earlier.iter_mut().filter(|(_, old)| old.part.original) {
+        let is_of_trace = copies.iter().any(|copy| copy.source == old.part.source);
+        if is_of_trace && copies.iter().all(|copy| copy.output.as_ref() != Some(old_place)) {
+            old.treatment = Treatment::Stay;
+        }
     }
 }
 

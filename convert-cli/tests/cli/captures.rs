@@ -342,3 +342,21 @@ fn a_followed_input_is_neither_written_into_nor_anew() {
     file.write_all(b"{\"time\":2}\n{\"time\":3}\n").unwrap();
     running.end().expect(1).says("written anew");
 }
+
+#[test]
+fn a_signal_that_is_repeated_at_once_counts_as_one() {
+    let sandbox = Sandbox::new();
+    sandbox.preset("actors", 20_000, "a.jsonl");
+    for (pause, status) in [("0.05", Some(0)), ("1.5", None)] {
+        let mut child =
+            sandbox.command(&["cat", "--follow", "a.jsonl"]).stdout(Stdio::piped()).spawn().unwrap();
+        // The full pipe keeps it from ending between the signals.
+        let mut output = child.stdout.take().unwrap();
+        std::io::Read::read_exact(&mut output, &mut [0]).unwrap();
+        let script =
+            format!("sleep 0.5; kill -TERM {0}; sleep {pause}; kill -TERM {0}; sleep 0.3", child.id());
+        assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+        std::io::copy(&mut output, &mut std::io::sink()).unwrap();
+        assert_eq!(child.wait().unwrap().code(), status, "after {pause} s");
+    }
+}

@@ -114,10 +114,72 @@ fn markers_and_system_calls_overlap_and_still_become_spans() {
 }
 
 #[test]
+fn a_raw_system_call_is_not_ended_by_the_exit_of_another() {
+    let sandbox = Sandbox::new();
+    let bodies = [
+        "sys_enter: NR 230 (0)",
+        "sys_exit: NR 1 = 8",
+        "sys_enter: NR 15 (0)",
+        "sys_exit: NR -1 = 0",
+        "sys_enter: NR 1 (3)",
+        "sys_exit: NR 1 = 4",
+    ];
+    let line = |(time, body)| format!("shop-7 [000] ..... {time}.000000: {body}\n");
+    sandbox.write("trace", (0..).zip(bodies).map(line).collect::<String>());
+    let text = sandbox.ok(&["cat", "trace", "--spans"]);
+    let unfinished =
+        |name: &str| text.lines().find(|line| line.contains(name)).unwrap().contains("unfinished");
+    assert_eq!(["syscall 230:", "syscall 15:", "syscall 1:"].map(unfinished), [true, false, false], "{text}");
+    assert_eq!(text.matches(" sys_exit:").count(), 1, "{text}");
+}
+
+#[test]
+fn an_anonymous_copy_keeps_only_what_tells_how_to_read_it() {
+    let sandbox = Sandbox::new();
+    let cases = [
+        ("tracedat/sched-v7-zstd.dat", r#""kernel_release":"6.12.x""#),
+        ("perf/switches-monotonic.data", r#""kernel_release":"6.12.x""#),
+        ("ftrace/sched.ftrace.zst", r#""release":"4.14.x""#),
+    ];
+    for (file, release) in cases {
+        sandbox.ok(&["convert", &testdata(file), "--anonymize", "-o", "safe.jsonl", "--force"]);
+        let info = sandbox.json(&["info", "safe.jsonl", "--json"]).to_string();
+        assert!(info.contains(release) && info.contains(r#""domain":"kernel""#), "{info}");
+        assert!(!info.contains("demo") && !info.contains("deb13") && !info.contains("6.12.117"), "{info}");
+    }
+    let file = testdata("tracedat/syscalls-block-v6.dat.zst");
+    sandbox.ok(&["convert", &file, "--anonymize", "-o", "calls.jsonl"]);
+    let writes = |file| count(&events(&sandbox, &[file, "--spans"]), "write");
+    assert!(writes(&file) > 0);
+    assert_eq!(writes("calls.jsonl"), writes(&file));
+}
+
+#[test]
+fn recordings_that_were_joined_are_not_taken_for_one() {
+    let sandbox = Sandbox::new();
+    let read = |file| std::fs::read(testdata(file)).unwrap();
+    for file in ["tracedat/sched-v7-zstd.dat", "perf/group-read.data"] {
+        sandbox.write("twice", read(file).repeat(2));
+        let place = format!("byte {}: a second recording", read(file).len());
+        sandbox.run(&["cat", "twice"]).expect(1).says(&place);
+        assert_eq!(
+            sandbox.run(&["cat", "twice", "--salvage"]).expect(3).text(),
+            sandbox.ok(&["cat", &testdata(file)])
+        );
+    }
+    let text = "# tracer: nop\nshop-7 [000] 1.000000: a: n=1\nshop-7 [000] 2.000000: a: n=2\n";
+    sandbox.write("twice", text.repeat(2));
+    sandbox.run(&["cat", "twice"]).expect(0).says("line 5").says("goes back");
+}
+
+#[test]
 fn system_calls_have_their_names_where_the_machine_is_known() {
-    let spans = events(&Sandbox::new(), &[&testdata("tracedat/instances-date-v6.dat.zst"), "--spans"]);
+    let spans = events(&Sandbox::new(), &[&testdata("tracedat/syscalls-block-v6.dat.zst"), "--spans"]);
     assert_eq!(count(&spans, "sys_enter"), 0);
-    assert!(spans.iter().all(|span| (span["name"] == "write") == (span["fields"]["id"] == 1)));
+    let raw_writes: Vec<_> =
+        spans.iter().filter(|span| span["fields"]["id"] == 1 && span["end"].is_u64()).collect();
+    assert_eq!(raw_writes.len(), 21);
+    assert!(raw_writes.iter().all(|span| span["name"] == "write"));
 }
 
 #[test]
@@ -130,7 +192,7 @@ fn a_recording_on_the_monotonic_clock_takes_its_date_from_another() {
         "trace",
         format!("shop-7 [000] {}.{:09}: sale: n=1\n", raw / 1_000_000_000, raw % 1_000_000_000),
     );
-    sandbox.run(&["cat", "trace", &lttng]).expect(1).says("--align");
+    sandbox.run(&["cat", "trace", &lttng]).expect(1).says("--align").says("-I trace-clock=mono");
     sandbox.run(&["cat", "trace", &lttng, "-I", "trace-clock=boot"]).expect(1).says("--align");
     for inputs in [["trace", &lttng], [&lttng, "trace"]] {
         let merged = events(&sandbox, &[inputs[0], inputs[1], "-I", "trace-clock=mono"]);
@@ -142,7 +204,30 @@ fn a_recording_on_the_monotonic_clock_takes_its_date_from_another() {
     let undated = testdata("tracedat/record-mono-v7-zlib.dat");
     let merged = events(&sandbox, &[&undated, &testdata("perf/switches-monotonic.data")]);
     assert!(merged.iter().all(|event| event["ns"].as_u64() > Some(1 << 60)));
-    sandbox.run(&["cat", &undated, &lttng]).expect(1).says("--align");
+    sandbox.run(&["cat", &undated, &lttng]).expect(1).says("--align").says("different hosts");
+
+    // The text names no host, so both offer it a date.
+    let perf = testdata("perf/switches-monotonic.data");
+    for [one, other] in [[&perf, &lttng], [&lttng, &perf]] {
+        sandbox.run(&["cat", "trace", one, other, "-I", "trace-clock=mono"]).expect(1).says("s apart");
+    }
+}
+
+#[test]
+fn times_that_count_from_the_start_of_the_buffer_are_on_no_named_clock() {
+    let sandbox = Sandbox::new();
+    let cases = [
+        ("    shop-205       3d..2. 2197715us#: sale: n=1", 2),
+        ("    shop-205       3d..2. 2197715us : sale: n=1", 2),
+        ("       25 us |   1)   0.500 us    |  sale();", 2),
+        ("    shop-205       3d..2. 152.572262: sale: took=3us", 0),
+        ("  152.572262 |   1)   0.500 us    |  sale();", 0),
+    ];
+    for (line, status) in cases {
+        sandbox.write("trace", format!("# tracer: nop\n{line}\n"));
+        sandbox.ok(&["cat", "trace"]);
+        sandbox.run(&["cat", "trace", "-I", "trace-clock=mono"]).expect(status);
+    }
 }
 
 /// Copies the recording of `perf record --threads` to `folder`.

@@ -86,3 +86,62 @@ fn only_such_formats_can_be_asked_for() {
         sandbox.run(&["migrate", "old", "new", "--to", "ctrace", "--also", name]).expect(2).says(cause);
     }
 }
+
+#[test]
+fn a_run_names_the_formats_that_it_passed_over() {
+    let sandbox = source();
+    let run = |flags: &[&str]| sandbox.run(&[&["migrate", "old", "new", "--to", "ctrace"], flags].concat());
+    run(&["--also", "perf"]).expect(0).says("2 files would be converted with --also ftrace,perf,tracedat");
+    assert!(!run(&[ALSO]).expect(0).stderr.contains("--also"));
+}
+
+#[test]
+fn the_files_of_a_folder_that_is_no_longer_asked_for_are_still_compared() {
+    let sandbox = source();
+    migrate(&sandbox, &["--to", "ctrace", ALSO]);
+    migrate(&sandbox, &["--to", "ctrace"]);
+    sandbox.ok(&["verify", "new", "--deep", "--against", "old"]);
+    std::fs::remove_file(sandbox.path("old/perf.data/data.1")).unwrap();
+    assert!(sandbox.run(&["verify", "new", "--against", "old"]).expect(1).text().contains("source-missing"));
+}
+
+#[test]
+fn each_version_of_a_recording_lies_beside_its_own_original() {
+    let cases = [
+        ("parquet", "trace", ["trace", "trace.original", "trace~2", "trace~2.original"]),
+        ("parquet", "perf.data", ["perf.data", "perf.data.original", "perf~2.data", "perf~2.data.original"]),
+        ("ctrace", "trace", ["trace.ctrace", "trace", "trace~2.ctrace", "trace~2.ctrace.original"]),
+    ];
+    for (format, name, places) in cases {
+        let sandbox = Sandbox::new();
+        let versions = ["perf/group-read.data", "perf/pipe-zstd.data"].map(testdata);
+        for version in &versions {
+            sandbox.write(&format!("old/{name}"), std::fs::read(version).unwrap());
+            migrate(&sandbox, &["--to", format, ALSO]);
+        }
+        // Another option has the trace converted again.
+        for flags in [&[][..], &["--as-stored"]] {
+            migrate(&sandbox, &[&["--to", format, ALSO], flags].concat());
+            for (version, pair) in versions.iter().zip(places.chunks(2)) {
+                sandbox.ok(&["diff", version, &format!("new/{}", pair[0])]);
+                assert!(
+                    sandbox.read(&format!("new/{}", pair[1])) == std::fs::read(version).unwrap(),
+                    "{pair:?}"
+                );
+            }
+            sandbox.ok(&["verify", "new", "--deep", "--against", "old"]);
+        }
+    }
+}
+
+#[test]
+fn an_earlier_version_of_a_folder_keeps_the_files_that_did_not_change() {
+    let sandbox = source();
+    let before = tree(&sandbox.path("old/perf.data"));
+    migrate(&sandbox, &["--to", "parquet", ALSO]);
+    sandbox.write("old/perf.data/data.1", "");
+    migrate(&sandbox, &["--to", "parquet", ALSO]);
+    assert_eq!(tree(&sandbox.path("new/perf.data.original")), before);
+    assert_eq!(tree(&sandbox.path("new/perf~2.data.original")), tree(&sandbox.path("old/perf.data")));
+    sandbox.ok(&["verify", "new", "--deep", "--against", "old"]);
+}

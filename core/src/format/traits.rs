@@ -215,6 +215,19 @@ pub trait Format: Send + Sync {
         None
     }
 
+    /// What stays of the environment's entry `name` when all texts are hidden, if `trace` is of its tracer and
+    /// has no patcher. That is what viewers and profiles need, and what tells nothing of the user.
+    #[doc(hidden)]
+    fn harmless_entry(&self, _trace: &Trace, _name: &str) -> Option<String> {
+        None
+    }
+
+    /// What to advise if a merge fails because the clock of one of its traces has no origin.
+    #[doc(hidden)]
+    fn clock_remedy(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Starts writing. With [`Fit::Lowered`], `schema` is the lowered one.
     fn create(
         &self,

@@ -122,36 +122,71 @@ pub(super) fn unrelated(inputs: &[(Reader, Retiming)]) -> Option<(Clock, &Reader
     Some((lead_clock, leader, stranger))
 }
 
-/// Dates each input whose clock is its own origin, by another of the same machine that has a date for that clock.
+/// Dates each input whose clock is its own origin, by the others of the same machine that have a date for that clock.
 ///
-/// Both count from the same raw value 0, as two tracers on one system's monotonic clock do.
+/// All count from the same raw value 0, as two tracers on one system's monotonic clock do.
 pub(super) fn borrow_dates(inputs: &mut [(Reader, Retiming)]) {
-    let host = |reader: &Reader| reader.schema().traces().iter().find_map(|trace| trace.host().cloned());
     for index in 0..inputs.len() {
-        let borrower = &inputs[index].0;
-        let [clock] = borrower.schema().clocks() else { continue };
-        if clock.unix_epoch || clock.origin.as_ref() != Some(&clock.name) {
-            continue;
-        }
-        let is_elsewhere = |reader| host(reader).zip(host(borrower)).is_some_and(|(one, other)| one != other);
-        let lenders = inputs.iter().map(|(reader, _)| reader).filter(|reader| !is_elsewhere(reader));
-        let mut clocks = lenders.flat_map(|reader| reader.schema().clocks());
-        if let Some(dated) = clocks.find(|other| other.unix_epoch && other.name == clock.name) {
-            let date = dated.timebase().nanos(0);
+        if let Ok(Some(date)) = date_for(&inputs[index].0, inputs) {
             inputs[index].1.shift += date;
             inputs[index].1.origin = Some((true, None));
         }
     }
 }
 
+/// The date that `inputs` offer for the clock of `borrower`, if it needs one; or why their offers are of no use.
+fn date_for(borrower: &Reader, inputs: &[(Reader, Retiming)]) -> std::result::Result<Option<i128>, String> {
+    /// Tracers of one boot measure the date at different moments, and agree within so many nanoseconds.
+    const SAME_BOOT: i128 = 1_000_000_000;
+    let [clock] = borrower.schema().clocks() else { return Ok(None) };
+    if clock.unix_epoch || clock.origin.as_ref() != Some(&clock.name) {
+        return Ok(None);
+    }
+    let host = |reader: &Reader| reader.schema().traces().iter().find_map(|trace| trace.host().cloned());
+    let mut offers = Vec::new();
+    let mut refusal = None;
+    for (lender, _) in inputs {
+        for dated in lender.schema().clocks().iter().filter(|it| it.unix_epoch && it.name == clock.name) {
+            match host(borrower).zip(host(lender)).filter(|(own, other)| own != other) {
+                Some((own, other)) => {
+                    refusal = Some(format!("they name different hosts, `{own}` and `{other}`"))
+                }
+                None => offers.push((dated.timebase().nanos(0), lender.name())),
+            }
+        }
+    }
+    // The earliest counts, so that the order of the inputs does not.
+    let Some((&(earliest, one), &(latest, other))) = offers.iter().min().zip(offers.iter().max()) else {
+        return refusal.map_or(Ok(None), Err);
+    };
+    if latest - earliest > SAME_BOOT {
+        let (one, other, seconds) = (one.display(), other.display(), (latest - earliest) / 1_000_000_000);
+        return Err(format!(
+            "{one} and {other} give the clock `{}` dates that are {seconds} s apart",
+            clock.name
+        ));
+    }
+    Ok(Some(earliest))
+}
+
+/// The error for two of `inputs` whose clocks do not relate.
+fn unrelated_error(leader: &Reader, stranger: &Reader, inputs: &[(Reader, Retiming)]) -> Error {
+    let mut cause = format!("its clock is not related to that of {}", leader.name().display());
+    if let Some(reason) = [stranger, leader].into_iter().find_map(|reader| date_for(reader, inputs).err()) {
+        cause = format!("{cause}: {reason}");
+    }
+    let has_no_origin = |reader: &&Reader| reader.schema().clocks().iter().all(|it| !it.relates_to(it));
+    let own = [stranger, leader].into_iter().filter(has_no_origin).find_map(|it| it.about().clock_remedy);
+    let align =
+        "pass --align start to start them together, or --align origin to take their times as they are";
+    let remedy = own.map_or_else(|| align.to_owned(), |own| format!("{own}; otherwise {align}"));
+    Error::invalid(codes::UNRELATED_CLOCKS, cause).in_file(stranger.name()).remedy(remedy)
+}
+
 fn line_up(inputs: &mut [(Reader, Retiming)], align: Align) -> Result<()> {
     if let Some((lead_clock, leader, stranger)) = unrelated(inputs) {
         if align == Align::Clocks {
-            let cause = format!("its clock is not related to that of {}", leader.name().display());
-            let remedy = "pass --align start to start them together, or --align origin to take their times as they are";
-            return Err(Error::invalid(codes::UNRELATED_CLOCKS, cause)
-                .in_file(stranger.name())
-                .remedy(remedy));
+            return Err(unrelated_error(leader, stranger, inputs));
         }
         let name = lead_clock.origin.clone().or((!lead_clock.unix_epoch).then(|| "aligned".to_owned()));
         let origin = Some((lead_clock.unix_epoch, name));

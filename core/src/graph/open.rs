@@ -180,6 +180,7 @@ pub(super) fn open_as(format: Arc<dyn Format>, unpacked: Unpacked, context: &Rea
     let mut about = About {
         format: format.info().name,
         name: Some(input.name.clone()),
+        clock_remedy: format.clock_remedy(),
         skips_classes: format.info().skips_classes,
         thinned: context.report.is_salvaging(),
         context: Some(context.clone()),

@@ -35,6 +35,8 @@ pub(super) struct About {
     /// What the user calls it, unless it is made of several inputs.
     pub(super) name: Option<PathBuf>,
     pub(super) facts: Vec<(&'static str, String)>,
+    /// What its format advises if its clock relates to no other.
+    pub(super) clock_remedy: Option<&'static str>,
     pub(super) plan: Plan,
     /// What no output may replace.
     pub(super) inputs: Inputs,
@@ -74,6 +76,7 @@ impl About {
         self.skips_classes = other.skips_classes && (self.skips_classes || self.plan.last().is_none());
         self.name = other.name.filter(|_| self.plan.last().is_none());
         self.format = other.format;
+        self.clock_remedy = self.clock_remedy.or(other.clock_remedy);
         self.facts = other.facts;
         self.context = other.context;
         self.needs_trace_order |= other.needs_trace_order;

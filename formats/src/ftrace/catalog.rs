@@ -35,6 +35,10 @@ pub struct Catalog {
     streams: FxHashMap<Vec<u8>, StreamId>,
     /// By stream: the time of its latest event.
     pub latest: Vec<Option<u64>>,
+    /// The same, but not forgotten where another trace follows.
+    previous: Vec<Option<u64>>,
+    /// Whether an event was printed with an earlier time than the one before it in its stream.
+    pub has_time_fallen: bool,
 }
 
 fn context(columns: &Columns<'_>) -> Vec<Field> {
@@ -70,6 +74,8 @@ impl Catalog {
             key: Vec::new(),
             streams: FxHashMap::default(),
             latest: Vec::new(),
+            previous: Vec::new(),
+            has_time_fallen: false,
         }
     }
 
@@ -111,6 +117,7 @@ impl Catalog {
         let stream = Arc::make_mut(&mut self.schema).add_stream(stream);
         self.streams.insert(self.key.clone(), stream);
         self.latest.push(None);
+        self.previous.push(None);
         Ok(stream)
     }
 
@@ -123,7 +130,9 @@ impl Catalog {
         batch: &mut Batch,
     ) -> Result<()> {
         let stream = self.stream(columns)?;
-        self.latest[stream.index()] = columns.time.map(Time::raw);
+        let printed = columns.time.map(Time::raw);
+        self.latest[stream.index()] = printed;
+        self.has_time_fallen |= printed < std::mem::replace(&mut self.previous[stream.index()], printed);
         self.key.clear();
         self.key.push(u8::from(columns.pid.is_some()) | u8::from(columns.flags.is_empty()) << 1);
         self.key.push(marker.as_ref().map_or(0, |marker| marker.kind as u8 + 1));

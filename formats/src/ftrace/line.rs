@@ -94,6 +94,21 @@ impl<'a> Line<'a> {
     }
 }
 
+/// Whether the line `text` has a time that counts from the start of the buffer, and not from that of the clock.
+pub fn has_relative_time(text: &[u8]) -> bool {
+    match Line::parse(text) {
+        Line::Event(_, body) => {
+            let columns = &text[..text.len() - body.len()];
+            let end = columns.iter().rposition(u8::is_ascii_alphanumeric).map_or(0, |last| last + 1);
+            columns[..end].ends_with(b"us")
+        }
+        Line::Graph(Columns { time: Some(_), .. }, _) => {
+            split(text, "|").is_some_and(|(first, _)| first.trim_ascii_end().ends_with(b" us"))
+        }
+        _ => false,
+    }
+}
+
 fn is_decoration(text: &[u8]) -> bool {
     let is_numbered = |before: &str, after: &str| {
         let number =

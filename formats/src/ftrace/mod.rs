@@ -19,7 +19,8 @@ mod templates;
 mod tests;
 
 use tracebridge_core::{
-    Access, Confidence, Format, FormatInfo, Input, OptionInfo, Probe, ReadContext, Result, Source, to_utf8,
+    Access, Confidence, Format, FormatInfo, Input, OptionInfo, Probe, ReadContext, Result, Source,
+    model::Trace, to_utf8,
 };
 
 use self::line::Line;
@@ -65,6 +66,14 @@ impl Format for Ftrace {
             }
         }
         Confidence::No
+    }
+
+    fn harmless_entry(&self, trace: &Trace, name: &str) -> Option<String> {
+        crate::shared::tracepoints::harmless_entry("ftrace", trace, name)
+    }
+
+    fn clock_remedy(&self) -> Option<&'static str> {
+        Some("if the ftrace text was recorded on the clock `mono`, pass -I trace-clock=mono")
     }
 
     fn open(&self, input: &Input, context: &ReadContext) -> Result<Box<dyn Source>> {

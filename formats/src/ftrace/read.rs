@@ -13,7 +13,7 @@ use super::{
     events::Events,
     graph,
     header::Header,
-    line::{Columns, Line, Time},
+    line::{Columns, Line, Time, has_relative_time},
     lines::{Lines, Next},
 };
 use crate::shared::tracepoints::loss;
@@ -40,6 +40,8 @@ struct Gatherer {
     count: u64,
     ambiguous: u64,
     first_ambiguous: u64,
+    /// The line of the first event that is earlier than the one before it on its CPU.
+    first_fall: Option<u64>,
 }
 
 /// An event whose text may go on.
@@ -96,6 +98,13 @@ impl Reader {
         let catalog = Catalog::new(header.environment(), clock.map(str::to_owned), context.limits);
         let mut events = Events::new(catalog);
         let first = first_columns(&mut lines)?;
+        if clock.is_some() && first_event(&lines).is_some_and(has_relative_time) {
+            let cause = format!(
+                "its times count from the start of the buffer, so `{CLOCK_OPTION}` cannot place them"
+            );
+            let remedy = "print it without the option `latency-format`, or merge it by --align";
+            return Err(Error::usage(cause).remedy(remedy));
+        }
         events.catalog.clock(first.map_or(Some(Time::Nanos(0)), |(time, _)| time));
         if let Some((time, true)) = first {
             // A failure to read is for later.
@@ -118,6 +127,7 @@ impl Reader {
             count: 0,
             ambiguous: 0,
             first_ambiguous: 0,
+            first_fall: None,
         };
         Ok(Self { name: input.name.clone(), lines, gatherer, has_ended: false })
     }
@@ -160,11 +170,16 @@ impl Reader {
     }
 }
 
+/// The first event among the lines at hand.
+fn first_event(lines: &Lines) -> Option<&[u8]> {
+    let mut held = lines.window.held().split(|&byte| byte == b'\n');
+    held.find(|line| matches!(Line::parse(line), Line::Event(..) | Line::Graph(..)))
+}
+
 /// The time of the first event among the lines at hand, and whether it is in a graph.
 fn first_columns(lines: &mut Lines) -> Result<Option<(Option<Time>, bool)>> {
     lines.peek(None)?;
-    let mut held = lines.window.held().split(|&byte| byte == b'\n');
-    Ok(held.find_map(|line| match Line::parse(line) {
+    Ok(first_event(lines).and_then(|line| match Line::parse(line) {
         Line::Event(columns, _) => Some((columns.time, false)),
         Line::Graph(columns, _) => Some((columns.time, true)),
         _ => None,
@@ -283,6 +298,9 @@ impl Gatherer {
             true => self.events.put_graph(&columns, &self.last.text, batch)?,
             false => self.events.put(&columns, &self.last.text, batch)?,
         };
+        if self.events.catalog.has_time_fallen {
+            self.first_fall.get_or_insert(self.last.line);
+        }
         if !is_clear || self.last.is_doubtful {
             self.count_ambiguous(self.last.line);
         }
@@ -326,6 +344,11 @@ impl Gatherer {
                 format!("events that can be read in two ways, and are kept as text: {}", self.ambiguous);
             let warning = Error::invalid(codes::AMBIGUOUS_LINE, cause).at_line(self.first_ambiguous, 1);
             report.warn(warning.remedy("a trace.dat of the same recording has no such doubt"));
+        }
+        if let Some(line) = self.first_fall {
+            let warning =
+                Error::invalid(codes::TIME_FALLS, "the time of a CPU goes back here").at_line(line, 1);
+            report.warn(warning.remedy("if several traces were joined, name each as an input"));
         }
         if let Some(held) = self.header.held.filter(|&held| held > self.count && !self.last.is_graph) {
             let cause = format!("the header counts {held} events, and {} follow it", self.count);

@@ -12,7 +12,10 @@ use super::{
     attr,
     session::{Session, feature, malformed},
 };
-use crate::shared::tracepoints::bytes::{Bytes, Endian};
+use crate::shared::tracepoints::{
+    self,
+    bytes::{Bytes, Endian},
+};
 
 /// The file of a folder that has the header. The threads' records are in `data.N`.
 pub const MAIN_FILE: &str = "data";
@@ -249,10 +252,12 @@ impl SectionReader<'_> {
     fn read_features(&mut self, offset: u64, ids: Vec<u64>, name: &Path) -> Result<()> {
         let endian = self.session.endian;
         let table = self.file.load(offset, (ids.len() * SECTION) as u64)?;
+        let mut end = offset + table.len() as u64;
         let mut table = Bytes::new(&table, endian);
         let mut has_reported_cut = false;
         for id in ids {
             let range = section(&mut table).unwrap_or(offset..u64::MAX);
+            end = end.max(range.end);
             let error = match self.load(range.clone())? {
                 Some(bytes) if bytes.is_empty() => continue,
                 Some(bytes) => match self.session.read_feature(id, Bytes::new(&bytes, endian)) {
@@ -267,6 +272,9 @@ impl SectionReader<'_> {
                 .at_byte(self.file.size()),
             };
             self.context.report.damage(error.in_file(name))?;
+        }
+        if end < self.file.size() && byte_order(&self.file.load(end, PIPE_HEADER)?).is_some() {
+            self.context.report.damage(tracepoints::second_recording(end..self.file.size()).in_file(name))?;
         }
         Ok(())
     }

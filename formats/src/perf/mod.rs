@@ -22,7 +22,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tracebridge_core::{Access, Confidence, Format, FormatInfo, Input, Probe, ReadContext, Result, Source};
+use tracebridge_core::{
+    Access, Confidence, Format, FormatInfo, Input, Probe, ReadContext, Result, Source, model::Trace,
+};
 
 const NAME: &str = "perf";
 
@@ -46,6 +48,10 @@ impl Format for Perf {
             _ => false,
         };
         if is_own { Confidence::Certain } else { Confidence::No }
+    }
+
+    fn harmless_entry(&self, trace: &Trace, name: &str) -> Option<String> {
+        crate::shared::tracepoints::harmless_entry("perf", trace, name)
     }
 
     fn open(&self, input: &Input, context: &ReadContext) -> Result<Box<dyn Source>> {

@@ -11,7 +11,9 @@ mod recover;
 #[cfg(test)]
 mod tests;
 
-use tracebridge_core::{Access, Confidence, Format, FormatInfo, Input, Probe, ReadContext, Result, Source};
+use tracebridge_core::{
+    Access, Confidence, Format, FormatInfo, Input, Probe, ReadContext, Result, Source, model::Trace,
+};
 
 use crate::shared::tracepoints::metadata::MAGIC;
 
@@ -34,6 +36,10 @@ impl Format for TraceDat {
             Probe::File(_, start) if start.starts_with(MAGIC) => Confidence::Certain,
             _ => Confidence::No,
         }
+    }
+
+    fn harmless_entry(&self, trace: &Trace, name: &str) -> Option<String> {
+        crate::shared::tracepoints::harmless_entry("ftrace", trace, name)
     }
 
     fn open(&self, input: &Input, context: &ReadContext) -> Result<Box<dyn Source>> {

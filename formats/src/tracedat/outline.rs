@@ -94,18 +94,29 @@ impl Outline {
         let mut bytes = Bytes::new(&start, Endian::Little);
         let kernel = Metadata::read_start(&mut bytes).ok_or_else(|| malformed("the file's header", 0))?;
         let mut reader = OutlineReader { file, context, outline: Self { kernel, ..Self::default() } };
-        match reader.outline.kernel.version.as_str() {
-            "6" => reader.read_version_6((start.len() - bytes.rest.len()) as u64)?,
+        let end = match reader.outline.kernel.version.as_str() {
+            "6" => {
+                reader.read_version_6((start.len() - bytes.rest.len()) as u64)?;
+                reader.outline.buffers.iter().flat_map(|buffer| &buffer.cpus).map(|(_, data)| data.end).max()
+            }
             "7" => {
                 let mut read = || Some((text_of(bytes.c_string()?), bytes.c_string()?, bytes.u64()?));
                 let (compression, _, options) = read().ok_or_else(|| malformed("the file's header", 0))?;
                 reader.outline.compression = Compression::named(&compression)?;
-                reader.read_version_7((start.len() - bytes.rest.len()) as u64, options)?;
+                let first_section = (start.len() - bytes.rest.len()) as u64;
+                reader.read_version_7(first_section, options)?;
+                let sections = recover::sections(file, first_section, reader.outline.kernel.endian)?;
+                sections.last().map(|section| section.content().end)
             }
             other => {
                 return Err(Error::unsupported(format!("the file has version `{other:.20}`"))
                     .remedy("`trace-cmd convert --file-version 7` makes one that can be read"));
             }
+        };
+        if let Some(end) = end.filter(|end| (1..file.size()).contains(end))
+            && file.load(end, MAGIC.len() as u64)? == MAGIC
+        {
+            context.report.damage(tracepoints::second_recording(end..file.size()))?;
         }
         for buffer in &reader.outline.buffers {
             context.limits.check(Limit::BlockSize, buffer.page_size.into(), "the size of a page")?;

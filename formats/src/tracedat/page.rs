@@ -34,6 +34,13 @@ impl Page {
     pub fn open(bytes: &[u8], start: usize, size: usize, endian: Endian, long_size: u8) -> Result<Self> {
         let header = endian.u64(bytes, start).zip(endian.unsigned(bytes, start + 8, long_size));
         let Some((time, commit)) = header else { return Ok(Self::default()) };
+        // Even a page without records has the time at which it was begun.
+        if time == 0 && commit == 0 {
+            return Err(Error::invalid(
+                codes::BAD_SIZE,
+                "a page starts with zeros, so its events are missing",
+            ));
+        }
         // A 64-bit kernel extends the sign of the flags.
         let length = (commit & (HAS_COUNT - 1)) as usize;
         let data = start + 8 + usize::from(long_size);

@@ -177,6 +177,20 @@ fn a_damaged_page_costs_only_itself() {
 }
 
 #[test]
+fn a_page_of_zeros_and_a_second_recording_are_damage() {
+    let machine = MACHINES[0];
+    let mut zeroed = cpus(machine);
+    zeroed[0][..PAGE].fill(0);
+    let kept = read_with(&version_6(machine, &[], &zeroed), &context(NAME, true));
+    assert_eq!(kept.lines, ["Gap cpu0 Some(128)", LINES[3], LINES[1], LINES[4]]);
+    for file in [version_6(machine, &[], &cpus(machine)), version_7(machine, "none")] {
+        let kept = read_with(&file.repeat(2), &context(NAME, true));
+        assert_eq!(kept.lines, LINES);
+        assert_eq!(kept.findings, [codes::TRAILING_BYTES]);
+    }
+}
+
+#[test]
 fn a_cut_keeps_only_true_events_and_is_never_silent() {
     let machine = MACHINES[3];
     for file in

@@ -1,6 +1,10 @@
 //! `tracebridge migrate`
 
-use std::{collections::BTreeMap, num::NonZeroUsize, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    num::NonZeroUsize,
+    path::PathBuf,
+};
 
 use clap::Args;
 use globset::Glob;
@@ -123,6 +127,7 @@ impl Migrate {
             print(self.table(&outcome, &totals))?;
         }
         warn_if_larger(&outcome, &migration);
+        tell_passed_over(&outcome, &migration);
         Ok(match outcome.worst() {
             Fate::Failed => Status::Failed,
             Fate::Salvaged => Status::Salvaged,
@@ -257,6 +262,18 @@ fn warn_if_larger(outcome: &Outcome, migration: &Migration) {
     };
     let [source, output] = [source, output].map(HumanBytes);
     say(format_args!("warning: the archive {verb} larger than its sources, {output} for {source}; {remedy}"));
+}
+
+fn tell_passed_over(outcome: &Outcome, migration: &Migration) {
+    let parts = outcome.entries.iter().flat_map(Entry::parts);
+    let formats: Vec<_> = parts.filter_map(|part| part.passed_over).collect();
+    if formats.is_empty() {
+        return;
+    }
+    let files = counted(formats.len() as u64, "file");
+    let names: BTreeSet<_> = formats.into_iter().chain(migration.also.iter().map(String::as_str)).collect();
+    let names = Vec::from_iter(names).join(",");
+    say(format_args!("note: {files} would be converted with --also {names}"));
 }
 
 fn done_before(entries: &[Entry]) -> usize {

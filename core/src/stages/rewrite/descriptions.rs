@@ -47,6 +47,16 @@ impl Descriptions {
         }
     }
 
+    /// Leaves of an entry of the environment only what is `harmless`.
+    pub(super) fn reduce_entry(&mut self, name: &str, value: &mut EnvValue, harmless: String) {
+        let path = format!("env.{name}");
+        if self.kept.names(&path) || value.to_string() == harmless {
+            return self.summary.note(List::KeptTexts, &path);
+        }
+        self.summary.note(List::KeptTexts, &format!("{path} (only `{harmless}`)"));
+        *value = EnvValue::Text(harmless);
+    }
+
     /// Hides all but the environment of the trace at `index` of `all`. Returns the name for its folders.
     ///
     /// Readers number traces by their folders and break ties by their ids, so both keep their order.

@@ -116,7 +116,12 @@ impl EditedSchema {
             let Some(mut value) = editor.edit.entry(name, old) else { continue };
             if let Some(descriptions) = editor.descriptions.as_mut().filter(|_| value == *old) {
                 let names_tracer = patcher.iter().any(|(_, it)| it.tracer_entries().contains(&name.as_str()));
-                descriptions.entry(name, &mut value, names_tracer);
+                // Every format is asked, because a merge may have cleared the trace's own.
+                let mut formats = self.registry.formats().iter().filter(|_| patcher.is_none());
+                match formats.find_map(|format| format.harmless_entry(before, name)) {
+                    Some(harmless) => descriptions.reduce_entry(name, &mut value, harmless),
+                    None => descriptions.entry(name, &mut value, names_tracer),
+                }
             }
             after.environment.push((name.clone(), value));
         }

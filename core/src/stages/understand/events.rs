@@ -126,6 +126,7 @@ impl State {
                 }
                 _ => ((owner, facts.key(Fact::Track), stack), facts.key(Fact::Key)),
             };
+            let key = key.filter(|&key| Some(key) != pairing.wildcard);
             let bond = Bond { owner, realm, pair, order, key };
             let is_joined = match (nanos, pairing.side) {
                 (Some(nanos), Side::Entry) => {

@@ -30,6 +30,8 @@ pub(super) struct Pairing {
     /// 0, or a number for the rule if that has a stack of its own.
     pub(super) stack: u32,
     pub(super) key: Option<String>,
+    /// The key that counts as none. Only an exit has one.
+    pub(super) wildcard: Option<u64>,
     /// The name of the span, unless `namer` gives one.
     pub(super) name: String,
     pub(super) namer: Option<Namer>,
@@ -176,7 +178,19 @@ impl Library {
         let name = rule.plain_name(&class.name, stem).to_owned();
         let rules_before: usize = (0..profile).map(|earlier| self.table(earlier).pairs.len()).sum();
         let stack = if rule.own_stack { (rules_before + index + 1) as u32 } else { 0 };
-        Some(Pairing { side, pair, order: rule.order, on_cpu: rule.on_cpu, stack, key, name, namer })
+        let wildcard =
+            rule.wildcard.filter(|_| side == Side::Exit && rule.order != Order::Any).map(|key| key as u64);
+        Some(Pairing {
+            side,
+            pair,
+            order: rule.order,
+            on_cpu: rule.on_cpu,
+            stack,
+            key,
+            wildcard,
+            name,
+            namer,
+        })
     }
 
     /// The tables that `class` adds names to, each with the finder of the key and the name.
@@ -234,6 +248,7 @@ fn stated_pairing(class: &Class, semantics: &Semantics, table: &Table) -> Option
         on_cpu: semantics.on_cpu,
         stack: 0,
         key,
+        wildcard: None,
         name: class.name.clone(),
         namer: name.and_then(|name| Namer::new(&name, class, "", (0, table))),
     })

@@ -31,6 +31,8 @@ pub(super) struct PairRule {
     pub(super) exit: Texts,
     /// The field whose value must be the same at both ends.
     pub(super) key: Option<String>,
+    /// The key of an exit that fits any entry.
+    pub(super) wildcard: Option<i64>,
     #[serde(default)]
     pub(super) order: Order,
     #[serde(default)]

@@ -16,11 +16,11 @@ pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use rustc_hash::FxHashMap;
 use tracebridge_core::{
-    Error, ErrorKind, Limit, Limits, Result,
+    Error, ErrorKind, Limit, Limits, Result, codes,
     model::{
         Base, Class, ClassId, EnvValue, Field, Integer, Mark, MarkKind, Role, Schema, Scope, StreamId, Trace,
         Type,
@@ -61,6 +61,26 @@ pub(crate) fn trace(format: &str, tracer: &str, facts: Vec<(&str, EnvValue)>) ->
     trace
 }
 
+/// What can stay of the entry `name` if `tracer` recorded `trace`: only fixed words, and the kernel's series.
+///
+/// Profiles go by the tracer and the machine, and viewers need the series to tell the states of tasks.
+pub(crate) fn harmless_entry(tracer: &str, trace: &Trace, name: &str) -> Option<String> {
+    let text = |key| trace.env(key).map(ToString::to_string);
+    if text("tracer_name")? != tracer || text("domain")? != "kernel" {
+        return None;
+    }
+    let value = text(name)?;
+    match (name, value.as_str()) {
+        ("tracer_name" | "domain", _) | ("machine", "x86_64" | "aarch64") => Some(value),
+        ("kernel_release" | "release", release) => {
+            let (major, rest) = release.split_once('.')?;
+            let minor = rest.split(|letter: char| !letter.is_ascii_digit()).next()?;
+            Some(format!("{}.{}.x", major.parse::<u8>().ok()?, minor.parse::<u8>().ok()?))
+        }
+        _ => None,
+    }
+}
+
 /// The name of the stream of a CPU, in a buffer that has a name unless it is the main one.
 pub(crate) fn stream_name(instance: &str, cpu: i32) -> String {
     let cpu = if cpu < 0 { String::new() } else { format!("cpu{cpu}") };
@@ -73,6 +93,14 @@ pub(crate) fn loss(stream: Option<StreamId>, count: Option<u64>) -> Mark {
     let mut mark = Mark::new(MarkKind::LostEvents, stream);
     mark.count = count;
     mark
+}
+
+/// The fault of a file that has another recording in the bytes `rest`, as `cat` leaves it.
+pub(crate) fn second_recording(rest: Range<u64>) -> Error {
+    Error::invalid(codes::TRAILING_BYTES, "a second recording follows the first, and is not read")
+        .remedy("split the file at this byte, and name both parts as inputs")
+        .at_byte(rest.start)
+        .skipping(rest.end - rest.start, 0)
 }
 
 /// Gives a remedy to a fault of a file's header that has none.
