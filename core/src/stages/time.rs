@@ -2,7 +2,11 @@
 
 use std::{fmt, str::FromStr};
 
-use jiff::{Timestamp, civil, tz::TimeZone};
+use jiff::{
+    Timestamp, civil,
+    fmt::temporal::Pieces,
+    tz::{Offset, TimeZone},
+};
 
 use crate::diagnostics::{Error, Result};
 
@@ -23,7 +27,8 @@ pub struct Moment {
 enum Form {
     FromOrigin(i128),
     AfterStart(i128),
-    TimeOfDay(civil::Time),
+    /// With its zone, if it has one.
+    TimeOfDay(civil::Time, Option<Offset>),
     Local(civil::DateTime),
 }
 
@@ -49,7 +54,9 @@ fn parse_form(text: &str) -> Option<Form> {
     let text = text.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(text);
     let time_of_day = || {
         let padded = if text.find(':')? == 1 { format!("0{text}") } else { text.to_owned() };
-        (padded.find(':') == Some(2)).then(|| padded.parse().ok().map(Form::TimeOfDay))?
+        let dated = format!("2000-01-01T{padded}");
+        let pieces = Pieces::parse(&dated).ok().filter(|_| padded.find(':') == Some(2))?;
+        Some(Form::TimeOfDay(pieces.time()?, pieces.to_numeric_offset()))
     };
     (parse_duration(text).map(Form::FromOrigin))
         .or_else(time_of_day)
@@ -72,9 +79,9 @@ impl Moment {
             Form::FromOrigin(nanos) => return Ok(nanos),
             Form::AfterStart(span) => return Ok(start()?.saturating_add(span)),
             Form::Local(local) => zone()?.to_timestamp(local),
-            Form::TimeOfDay(time) => {
-                let (zone, second) =
-                    (zone()?, start()?.div_euclid(GIGA).clamp(i64::MIN.into(), i64::MAX.into()));
+            Form::TimeOfDay(time, offset) => {
+                let zone = offset.map_or_else(zone, |offset| Ok(TimeZone::fixed(offset)))?;
+                let second = start()?.div_euclid(GIGA).clamp(i64::MIN.into(), i64::MAX.into());
                 let first = Timestamp::from_second(second as i64);
                 first.and_then(|first| zone.to_timestamp(zone.to_datetime(first).date().to_datetime(time)))
             }
@@ -131,6 +138,7 @@ mod tests {
             ("+1.5s", noon + 7 + 3 * GIGA / 2),
             ("+250us", noon + 250_007),
             ("12:00", noon),
+            ("21:00:00+09:00", noon),
             ("[12:00:01.000000002]", noon + GIGA + 2),
             ("9:00:00", noon - 3 * 3600 * GIGA),
             ("2024-05-01", noon - 12 * 3600 * GIGA),

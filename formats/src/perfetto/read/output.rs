@@ -91,7 +91,7 @@ impl Output {
         self.commit(StreamId(0), None, None)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn commit(&mut self, stream: StreamId, time: Option<u64>, end: Option<u64>) -> Result<(), Failure> {
         add_context(
             &mut self.sketch,

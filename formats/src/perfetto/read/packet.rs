@@ -47,29 +47,29 @@ struct Header<'a> {
 
 impl<'a> Header<'a> {
     #[inline(always)]
-    fn parse(message: &'a [u8]) -> Result<Self, Malformed> {
-        let (mut header, mut fields) = (Self::default(), Fields(message));
+    fn fill(&mut self, message: &'a [u8]) -> Result<(), Malformed> {
+        let mut fields = Fields(message);
         while let Some(field) = fields.next()? {
             match (field.number, field.value) {
-                (packet::TIMESTAMP, Wire::Number(timestamp)) => header.timestamp = Some(timestamp),
-                (packet::SEQUENCE_ID, Wire::Number(id)) => header.sequence = id,
-                (packet::SEQUENCE_FLAGS, Wire::Number(flags)) => header.flags |= flags,
-                (packet::TRACK_EVENT, Wire::Bytes(event)) => header.event = Some(event),
+                (packet::TIMESTAMP, Wire::Number(timestamp)) => self.timestamp = Some(timestamp),
+                (packet::SEQUENCE_ID, Wire::Number(id)) => self.sequence = id,
+                (packet::SEQUENCE_FLAGS, Wire::Number(flags)) => self.flags |= flags,
+                (packet::TRACK_EVENT, Wire::Bytes(event)) => self.event = Some(event),
                 (packet::TRUSTED_UID | packet::TRUSTED_PID, _) => {}
-                (packet::CLOCK_ID, Wire::Number(id)) => header.clock = Some(id),
-                (packet::MACHINE_ID, Wire::Number(id)) => header.machine = id,
-                (packet::IS_CLEARED, Wire::Number(is_set)) => header.flags |= u64::from(is_set != 0),
-                (packet::FOLLOWS_LOSS, Wire::Number(is_set)) => header.follows_loss = is_set != 0,
-                (packet::IS_FIRST, Wire::Number(is_set)) => header.is_first = is_set != 0,
-                (packet::INTERNED_DATA, Wire::Bytes(tables)) => header.interned = Some(tables),
-                (packet::DEFAULTS, Wire::Bytes(defaults)) => header.defaults = Some(defaults),
+                (packet::CLOCK_ID, Wire::Number(id)) => self.clock = Some(id),
+                (packet::MACHINE_ID, Wire::Number(id)) => self.machine = id,
+                (packet::IS_CLEARED, Wire::Number(is_set)) => self.flags |= u64::from(is_set != 0),
+                (packet::FOLLOWS_LOSS, Wire::Number(is_set)) => self.follows_loss = is_set != 0,
+                (packet::IS_FIRST, Wire::Number(is_set)) => self.is_first = is_set != 0,
+                (packet::INTERNED_DATA, Wire::Bytes(tables)) => self.interned = Some(tables),
+                (packet::DEFAULTS, Wire::Bytes(defaults)) => self.defaults = Some(defaults),
                 (number, _) => {
-                    header.has_more = true;
-                    header.is_snapshot |= number == packet::CLOCK_SNAPSHOT;
+                    self.has_more = true;
+                    self.is_snapshot |= number == packet::CLOCK_SNAPSHOT;
                 }
             }
         }
-        Ok(header)
+        Ok(())
     }
 }
 
@@ -133,9 +133,10 @@ impl Decoder {
         self.content.tracks.forget_search();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read<'a>(&mut self, message: &'a [u8], ahead: Ahead<'_>) -> Result<Outcome<'a>, Failure> {
-        let header = Header::parse(message)?;
+        let mut header = Header::default();
+        header.fill(message)?;
         let count = self.sequences.len() as u64;
         self.limits.check(Limit::Streams, count, "the number of sequences").map_err(Failure::Refused)?;
         let sequence = &mut **self.sequences.entry((header.machine, header.sequence)).or_default();
@@ -156,6 +157,7 @@ impl Decoder {
             self.undecodable += 1;
             return content.carry_undecodable(message).map(|()| Outcome::Done);
         }
+        content.events.changes += u64::from(header.defaults.is_some());
         if header.interned.is_some() || header.defaults.is_some() {
             content.add_state(message, &mut sequence.state)?;
         }
@@ -254,6 +256,7 @@ impl Content {
         when: When,
         sequence: &mut Sequence,
     ) -> Result<Outcome<'a>, Failure> {
+        self.events.changes += 1;
         let (mut outcome, mut unread) = (Outcome::Done, Vec::new());
         for field in Fields(message).sound().filter(|field| !is_framing(field.number)) {
             match (field.number, field.value) {

@@ -83,6 +83,28 @@ fn a_counter_is_scaled_and_summed_until_its_sequence_is_cleared() {
 }
 
 #[test]
+fn a_bare_end_follows_its_sequence_to_another_thread() {
+    let mut file = Vec::new();
+    for tid in [7, 8] {
+        file.message(trace::PACKET, |out| {
+            out.small_numbers([(packet::SEQUENCE_ID, 1), (packet::SEQUENCE_FLAGS, u64::from(tid == 7))]);
+            out.message(packet::TRACK_DESCRIPTOR, |out| {
+                out.number(track::UUID, tid);
+                out.message(track::THREAD, |out| out.small_numbers([(track::PID, 1), (track::TID, tid)]));
+            });
+        });
+        for time in [1, 2] {
+            file.message(trace::PACKET, |out| {
+                out.small_numbers([(packet::TIMESTAMP, time), (packet::SEQUENCE_ID, 1)]);
+                out.message(packet::TRACK_EVENT, |out| out.number(event::TYPE, event::END));
+            });
+        }
+    }
+    let ends = read(&file, Report::default()).unwrap().into_iter().filter(|(name, _)| name.is_empty());
+    assert_eq!(ends.map(|(_, tid)| tid.unwrap()).collect::<Vec<_>>(), [7, 7, 8, 8]);
+}
+
+#[test]
 fn a_packet_that_unpacks_beyond_the_limit_is_refused() {
     let mut file = Vec::new();
     file.message(trace::PACKET, |out| {

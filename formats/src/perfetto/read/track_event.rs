@@ -1,12 +1,12 @@
 //! Reads a track event, so that it stands alone: with its texts, its track's owner, and no differences.
 
-use tracebridge_core::{Limits, values::PutValues};
+use tracebridge_core::{Head, Limits, model::StreamId, values::PutValues};
 
 use super::{
     annotations::Annotations,
     classes::{add_context, add_message, add_unread, add_words, note},
     output::{Failure, Output, When},
-    sequence::State,
+    sequence::{KnownEvent, State},
     tracks::{Ahead, Owner, Tracks},
 };
 use crate::{
@@ -22,6 +22,9 @@ use crate::{
         sketch::{Item, Kind, Part, Sketch},
     },
 };
+
+/// An event that says only that it is an end.
+const BARE_END: &[u8; 2] = &[(event::TYPE << 3) as u8, event::END as u8];
 
 /// The single fields of an event.
 #[derive(Default)]
@@ -60,15 +63,32 @@ pub(super) struct EventReader {
     limits: Limits,
     /// The ids that no table had.
     pub unknown_ids: u64,
+    /// The packets so far that may have changed what an event means.
+    pub changes: u64,
 }
 
 impl EventReader {
     pub fn new(limits: Limits) -> Self {
-        Self { lists: Lists::default(), limits, unknown_ids: 0 }
+        Self { lists: Lists::default(), limits, unknown_ids: 0, changes: 0 }
     }
 
     #[inline]
     pub fn read(
+        &mut self,
+        message: &[u8],
+        around: Surroundings<'_>,
+        out: &mut Output,
+    ) -> Result<(), Failure> {
+        match (&around.state.last_end, around.when) {
+            (Some(known), When::At(time)) if message == BARE_END && known.changes == self.changes => {
+                out.batch.push(Head::new(known.class, StreamId(0), Some(time)), &known.values);
+                Ok(())
+            }
+            _ => self.read_anew(message, around, out),
+        }
+    }
+
+    fn read_anew(
         &mut self,
         message: &[u8],
         around: Surroundings<'_>,
@@ -112,7 +132,13 @@ impl EventReader {
             add_unread(sketch, Part::Context, field::UNREAD, &self.lists.unread);
             out.tie_to(state);
         }
-        out.commit_at(when, end)
+        out.commit_at(when, end)?;
+        if message == BARE_END && owner.is_thread && when.time().is_some() {
+            let event = out.batch.event(out.batch.len() - 1);
+            let (class, values) = (event.head.class, event.values.into());
+            state.last_end = Some(Box::new(KnownEvent { changes: self.changes, class, values }));
+        }
+        Ok(())
     }
 
     /// Reads the fields, and adds the annotations to `sketch`.
