@@ -56,15 +56,20 @@ impl<'a> Fields<'a> {
             return Ok(None);
         }
         let tag = varint(&mut rest)?;
-        let value = match tag & 7 {
-            0 => Wire::Number(varint(&mut rest)?),
-            1 => Wire::Fixed64(u64::from_le_bytes(fixed(&mut rest)?)),
-            2 => {
-                let length = usize::try_from(varint(&mut rest)?).map_err(|_| CUT)?;
-                Wire::Bytes(rest.split_off(..length).ok_or(CUT)?)
+        // Two tests are foreseen better than a jump by the wire type. The usual two both start with a number.
+        let value = if tag & 5 == 0 {
+            match varint(&mut rest)? {
+                number if tag & 2 == 0 => Wire::Number(number),
+                length => {
+                    Wire::Bytes(usize::try_from(length).ok().and_then(|it| rest.split_off(..it)).ok_or(CUT)?)
+                }
             }
-            5 => Wire::Fixed32(u32::from_le_bytes(fixed(&mut rest)?)),
-            _ => return Err(Malformed("a field has an unknown wire type")),
+        } else if tag & 3 != 1 {
+            return Err(Malformed("a field has an unknown wire type"));
+        } else if tag & 4 == 0 {
+            Wire::Fixed64(u64::from_le_bytes(fixed(&mut rest)?))
+        } else {
+            Wire::Fixed32(u32::from_le_bytes(fixed(&mut rest)?))
         };
         if !(8..1 << 32).contains(&tag) {
             return Err(Malformed("a field has no valid number"));

@@ -126,7 +126,7 @@ impl Clocks {
     }
 
     /// The trace's time at a packet's `timestamp` on the clock `id`, which may be among the sequence's `own`.
-    #[inline]
+    #[inline(always)]
     pub fn time(&self, id: u64, timestamp: u64, own: &mut [OwnClock]) -> Option<u64> {
         let nanos = match own.iter_mut().find(|clock| clock.reading.id == id) {
             Some(OwnClock { reading, step }) => {

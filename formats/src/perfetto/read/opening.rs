@@ -13,7 +13,7 @@ use super::{
 use crate::perfetto::{
     NAME,
     layout::{packet, snapshot, trace},
-    wire::Fields,
+    wire::{Fields, Wire},
 };
 
 pub(super) struct Opening {
@@ -60,16 +60,20 @@ impl Opening {
 /// Adds the first machine's snapshots among `packets`. With `limits`, also those in the first compressed packet.
 fn gather(packets: &[u8], snapshots: &mut Vec<Vec<u8>>, mut limits: Option<&Limits>) {
     for packet in Fields(packets).all(trace::PACKET).map(Fields) {
-        if packet.number(packet::MACHINE_ID).unwrap_or(0) == 0 {
-            snapshots.extend(packet.bytes(packet::CLOCK_SNAPSHOT).map(<[u8]>::to_vec));
-        }
-        for number in [packet::DEFLATED, packet::ZSTD] {
-            if let Some(compressed) = packet.bytes(number)
-                && let Some(limits) = limits.take()
-            {
-                let mut inner = Vec::new();
-                _ = inflate(number, compressed, limits, &mut inner);
-                gather(&inner, snapshots, None);
+        for field in packet.sound() {
+            match (field.number, field.value) {
+                (packet::CLOCK_SNAPSHOT, Wire::Bytes(snapshot))
+                    if packet.number(packet::MACHINE_ID).unwrap_or(0) == 0 =>
+                {
+                    snapshots.push(snapshot.to_vec());
+                }
+                (packet::DEFLATED | packet::ZSTD, Wire::Bytes(compressed)) => {
+                    let Some(limits) = limits.take() else { continue };
+                    let mut inner = Vec::new();
+                    _ = inflate(field.number, compressed, limits, &mut inner);
+                    gather(&inner, snapshots, None);
+                }
+                _ => {}
             }
         }
     }

@@ -76,7 +76,7 @@ impl Output {
     }
 
     /// Adds the sketch as an event of the trace's own stream.
-    #[inline]
+    #[inline(always)]
     pub fn commit_at(&mut self, when: When, end: Option<u64>) -> Result<(), Failure> {
         if let When::Unrelated(timestamp, clock) = when {
             add_context(&mut self.sketch, Kind::Unsigned, field::TIMESTAMP, Some(timestamp));

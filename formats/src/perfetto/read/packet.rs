@@ -88,8 +88,10 @@ pub(super) enum Outcome<'a> {
 }
 
 pub(super) struct Decoder {
-    /// By machine and id.
-    sequences: FxHashMap<(u64, u64), Box<Sequence>>,
+    sequences: Vec<Sequence>,
+    /// By machine and id: the index of each, and that of the last packet's, since they come in long runs.
+    indices: FxHashMap<(u64, u64), usize>,
+    last: Option<((u64, u64), usize)>,
     content: Content,
     limits: Limits,
     /// The packets whose sequence had no state, and those whose clock was unrelated.
@@ -118,7 +120,15 @@ impl Decoder {
             events: EventReader::new(limits),
             bundles: BundleReader::new(opening.boot_clock, limits),
         };
-        Self { sequences: FxHashMap::default(), content, limits, undecodable: 0, unrelated: 0 }
+        Self {
+            sequences: Vec::new(),
+            indices: FxHashMap::default(),
+            last: None,
+            content,
+            limits,
+            undecodable: 0,
+            unrelated: 0,
+        }
     }
 
     pub fn output(&self) -> &Output {
@@ -133,13 +143,14 @@ impl Decoder {
         self.content.tracks.forget_search();
     }
 
-    #[inline(always)]
     pub fn read<'a>(&mut self, message: &'a [u8], ahead: Ahead<'_>) -> Result<Outcome<'a>, Failure> {
         let mut header = Header::default();
         header.fill(message)?;
-        let count = self.sequences.len() as u64;
-        self.limits.check(Limit::Streams, count, "the number of sequences").map_err(Failure::Refused)?;
-        let sequence = &mut **self.sequences.entry((header.machine, header.sequence)).or_default();
+        let index = match self.last {
+            Some((key, index)) if key == (header.machine, header.sequence) => index,
+            _ => self.switch_to((header.machine, header.sequence))?,
+        };
+        let sequence = &mut self.sequences[index];
         let content = &mut self.content;
         content.out.machine = header.machine;
         if header.follows_loss {
@@ -177,6 +188,19 @@ impl Decoder {
             content.events.read(event, around, &mut content.out)?;
         }
         if header.has_more { content.add_others(message, when, sequence) } else { Ok(Outcome::Done) }
+    }
+
+    fn switch_to(&mut self, key: (u64, u64)) -> Result<usize, Failure> {
+        let count = self.sequences.len();
+        self.limits
+            .check(Limit::Streams, count as u64, "the number of sequences")
+            .map_err(Failure::Refused)?;
+        let index = *self.indices.entry(key).or_insert(count);
+        if index == count {
+            self.sequences.push(Sequence::default());
+        }
+        self.last = Some((key, index));
+        Ok(index)
     }
 
     /// The warnings for what could not be understood so far.

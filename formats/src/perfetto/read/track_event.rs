@@ -72,7 +72,7 @@ impl EventReader {
         Self { lists: Lists::default(), limits, unknown_ids: 0, changes: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(
         &mut self,
         message: &[u8],
@@ -88,6 +88,7 @@ impl EventReader {
         }
     }
 
+    #[inline(always)]
     fn read_anew(
         &mut self,
         message: &[u8],
@@ -142,7 +143,7 @@ impl EventReader {
     }
 
     /// Reads the fields, and adds the annotations to `sketch`.
-    #[inline]
+    #[inline(always)]
     fn gather<'a>(
         &mut self,
         message: &'a [u8],
