@@ -9,6 +9,7 @@ mod ftrace;
 mod opening;
 mod output;
 mod packet;
+mod repeats;
 mod sequence;
 #[cfg(test)]
 mod tests;

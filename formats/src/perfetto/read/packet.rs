@@ -163,13 +163,14 @@ impl Decoder {
         if header.flags & packet::STATE_CLEARED != 0 {
             sequence.state = State::default();
             sequence.is_valid = true;
+            content.events.repeats.forget();
         }
         if header.flags & packet::NEEDS_STATE != 0 && !sequence.is_valid {
             self.undecodable += 1;
             return content.carry_undecodable(message).map(|()| Outcome::Done);
         }
-        content.events.changes += u64::from(header.defaults.is_some());
         if header.interned.is_some() || header.defaults.is_some() {
+            content.events.repeats.forget();
             content.add_state(message, &mut sequence.state)?;
         }
         let clock = header.clock.or(sequence.state.clock).filter(|&id| id != 0);
@@ -200,6 +201,7 @@ impl Decoder {
             self.sequences.push(Sequence::default());
         }
         self.last = Some((key, index));
+        self.content.events.repeats.forget();
         Ok(index)
     }
 
@@ -280,7 +282,7 @@ impl Content {
         when: When,
         sequence: &mut Sequence,
     ) -> Result<Outcome<'a>, Failure> {
-        self.events.changes += 1;
+        self.events.repeats.forget();
         let (mut outcome, mut unread) = (Outcome::Done, Vec::new());
         for field in Fields(message).sound().filter(|field| !is_framing(field.number)) {
             match (field.number, field.value) {

@@ -1,7 +1,6 @@
 //! What the packets of one writer may take for granted.
 
 use rustc_hash::FxHashMap;
-use tracebridge_core::model::ClassId;
 
 use super::clocks::OwnClock;
 use crate::perfetto::{
@@ -35,17 +34,6 @@ pub(super) struct State {
     pub references: [u64; 3],
     /// Our number for it, once an event has needed one.
     pub number: Option<u64>,
-    /// Nearly half of all events are the same few bytes, which end a slice of the sequence's thread.
-    pub last_end: Option<Box<KnownEvent>>,
-}
-
-/// What a track event was read as. The same bytes give the same again, until any state changes.
-#[derive(Debug)]
-pub(super) struct KnownEvent {
-    /// The number of changes before it.
-    pub changes: u64,
-    pub class: ClassId,
-    pub values: Box<[u8]>,
 }
 
 /// Interned texts. Writers count their ids from 1, so nearly all lie in the list.

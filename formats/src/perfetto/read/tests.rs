@@ -5,7 +5,7 @@ use tracebridge_core::{Batch, Confidence, ReadContext, Reader, Registry, Report,
 use super::rate;
 use crate::perfetto::{
     Perfetto,
-    layout::{event, packet, trace, track},
+    layout::{event, interned, packet, trace, track},
     proto::PutProto,
 };
 
@@ -102,6 +102,39 @@ fn a_bare_end_follows_its_sequence_to_another_thread() {
     }
     let ends = read(&file, Report::default()).unwrap().into_iter().filter(|(name, _)| name.is_empty());
     assert_eq!(ends.map(|(_, tid)| tid.unwrap()).collect::<Vec<_>>(), [7, 7, 8, 8]);
+}
+
+#[test]
+fn equal_bytes_follow_their_sequence_s_own_texts() {
+    let mut file = Vec::new();
+    file.message(trace::PACKET, |out| {
+        out.message(packet::TRACK_DESCRIPTOR, |out| {
+            out.number(track::UUID, 1);
+            out.message(track::PROCESS, |out| out.number(track::PID, 1));
+        });
+    });
+    for (sequence, flags, name) in [(1, 1, "a"), (1, 2, ""), (2, 1, "b"), (1, 2, ""), (1, 2, "c"), (1, 1, "")]
+    {
+        file.message(trace::PACKET, |out| {
+            out.small_numbers([
+                (packet::TIMESTAMP, 5),
+                (packet::SEQUENCE_ID, sequence),
+                (packet::SEQUENCE_FLAGS, flags),
+            ]);
+            out.message(packet::TRACK_EVENT, |out| {
+                out.small_numbers([(event::NAME_IID, 1), (event::TRACK_UUID, 1)])
+            });
+            if !name.is_empty() {
+                let mut entry = Vec::new();
+                entry.number(interned::IID, 1);
+                entry.text(interned::TEXT, name.as_bytes());
+                out.message(packet::INTERNED_DATA, |out| out.text(interned::EVENT_NAMES, &entry));
+            }
+        });
+    }
+    let names: Vec<_> =
+        read(&file, Report::default()).unwrap().into_iter().skip(1).map(|(name, _)| name).collect();
+    assert_eq!(names, ["a", "a", "b", "a", "c", ""]);
 }
 
 #[test]

@@ -6,7 +6,8 @@ use super::{
     annotations::Annotations,
     classes::{add_context, add_message, add_unread, add_words, note},
     output::{Failure, Output, When},
-    sequence::{KnownEvent, State},
+    repeats::Repeats,
+    sequence::State,
     tracks::{Ahead, Owner, Tracks},
 };
 use crate::{
@@ -22,9 +23,6 @@ use crate::{
         sketch::{Item, Kind, Part, Sketch},
     },
 };
-
-/// An event that says only that it is an end.
-const BARE_END: &[u8; 2] = &[(event::TYPE << 3) as u8, event::END as u8];
 
 /// The single fields of an event.
 #[derive(Default)]
@@ -63,13 +61,12 @@ pub(super) struct EventReader {
     limits: Limits,
     /// The ids that no table had.
     pub unknown_ids: u64,
-    /// The packets so far that may have changed what an event means.
-    pub changes: u64,
+    pub repeats: Repeats,
 }
 
 impl EventReader {
     pub fn new(limits: Limits) -> Self {
-        Self { lists: Lists::default(), limits, unknown_ids: 0, changes: 0 }
+        Self { lists: Lists::default(), limits, unknown_ids: 0, repeats: Repeats::default() }
     }
 
     #[inline(always)]
@@ -79,9 +76,9 @@ impl EventReader {
         around: Surroundings<'_>,
         out: &mut Output,
     ) -> Result<(), Failure> {
-        match (&around.state.last_end, around.when) {
-            (Some(known), When::At(time)) if message == BARE_END && known.changes == self.changes => {
-                out.batch.push(Head::new(known.class, StreamId(0), Some(time)), &known.values);
+        match (self.repeats.get(message), around.when) {
+            (Some((class, values)), When::At(time)) => {
+                out.batch.push(Head::new(class, StreamId(0), Some(time)), values);
                 Ok(())
             }
             _ => self.read_anew(message, around, out),
@@ -96,6 +93,7 @@ impl EventReader {
         out: &mut Output,
     ) -> Result<(), Failure> {
         let Surroundings { state, tracks, ahead, mut when } = around;
+        let unknown_ids = self.unknown_ids;
         out.sketch.clear();
         let singles = self.gather(message, state, &mut out.sketch)?;
         let legacy = singles.legacy.map(Fields);
@@ -117,7 +115,8 @@ impl EventReader {
         }
         add_words(sketch, Part::Context, field::FLOWS, &self.lists.flows[0]);
         add_words(sketch, Part::Context, field::ENDING_FLOWS, &self.lists.flows[1]);
-        if self.lists.counter_values.iter().any(|values| !values.is_empty()) {
+        let has_counters = self.lists.counter_values.iter().any(|values| !values.is_empty());
+        if has_counters {
             self.add_counters(sketch, state, tracks, ahead);
         }
         if singles.legacy_counts != [None; 3] {
@@ -134,10 +133,10 @@ impl EventReader {
             out.tie_to(state);
         }
         out.commit_at(when, end)?;
-        if message == BARE_END && owner.is_thread && when.time().is_some() {
-            let event = out.batch.event(out.batch.len() - 1);
-            let (class, values) = (event.head.class, event.values.into());
-            state.last_end = Some(Box::new(KnownEvent { changes: self.changes, class, values }));
+        let may_sum = singles.value.is_some() || has_counters || singles.legacy_counts != [None; 3];
+        let is_resolved = owner.pid.is_some() && when.time().is_some() && self.unknown_ids == unknown_ids;
+        if is_resolved && !may_sum && end.is_none() {
+            self.repeats.add(message, out.batch.event(out.batch.len() - 1));
         }
         Ok(())
     }
