@@ -24,7 +24,7 @@ pub(crate) mod terminal;
 pub(crate) mod timeline;
 #[cfg(any(feature = "ftrace", feature = "perf", feature = "perfetto", feature = "tracedat"))]
 #[cfg_attr(
-    not(all(feature = "ftrace", feature = "perf", feature = "tracedat")),
+    not(all(feature = "ftrace", feature = "perf", feature = "perfetto", feature = "tracedat")),
     allow(dead_code, reason = "each format needs only some of it")
 )]
 pub(crate) mod tracepoints;
