@@ -1,7 +1,7 @@
 //! The text that tracefs and `trace-cmd report` print. Specified in `spec/ftrace.md`.
 //!
-//! A [`line`] is split into its columns and its body. The [`body`], or a call of the [`graph`], becomes
-//! [`fields`], whose shape gets a class in the [`catalog`].
+//! A `line` is split into its columns and its body. The `body`, or a call of the `graph`, becomes
+//! `fields`, whose shape gets a class in the `catalog`.
 
 mod body;
 mod catalog;

@@ -1,7 +1,7 @@
 //! What `perf record` writes: a file, a pipe or a folder. Specified in `spec/perf.md`.
 //!
-//! The [`intake`] cuts the input into records. Those of perf itself go to the [`session`], and those of the
-//! kernel through the [`queue`], which sorts them, to [`events`].
+//! The `intake` cuts the input into records. Those of perf itself go to the `session`, and those of the
+//! kernel through the `queue`, which sorts them, to `events`.
 
 mod attr;
 mod container;
