@@ -49,10 +49,10 @@ pub use format::{
 pub use graph::{
     Align, Events, Graph, OwnedEvent, Plan, Reader, Recording, Retiming, Split, Target, Writer, Written,
 };
-pub use io::{ByteWindow, Input, ReadAt, is_url};
+pub use io::{ByteWindow, Input, ReadAt};
 #[doc(hidden)]
 pub use io::{
-    Datagrams, FileIdentity, GrowingFile, Scratch, Staged, Unpacked, Url, files_below, is_made_up,
+    Datagrams, FileIdentity, GrowingFile, Scratch, Staged, Unpacked, Url, files_below, is_made_up, is_url,
     remove_scratch_folders, spool, to_utf8,
 };
 #[doc(hidden)]

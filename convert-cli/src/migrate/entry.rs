@@ -150,6 +150,7 @@ pub struct Entry {
     /// The format that this run recognised and left alone, because [`also`](super::Migration::also) does not
     /// name it. It is not stored.
     #[serde(skip)]
+    #[doc(hidden)]
     pub passed_over: Option<&'static str>,
     /// The name of a new output in the staging folder.
     #[serde(skip)]

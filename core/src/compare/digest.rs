@@ -75,6 +75,7 @@ impl Default for Digester {
 
 impl Digester {
     /// A digester that hashes on the graph's pool of `threads` threads, beside the caller's work.
+    #[doc(hidden)]
     pub fn on_threads(threads: usize) -> Self {
         Self {
             events: Mutex::new(Relay::new(threads, Hasher::default(), |hasher, bytes| hasher.update(bytes))),

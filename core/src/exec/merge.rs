@@ -85,6 +85,7 @@ impl Merger {
 
     /// Like [`Merger::read`], for lanes that can be idle. The last argument of `refill` says whether
     /// it is worth waiting, which it is not while `out` has events to pass on.
+    #[doc(hidden)]
     pub fn poll(
         &mut self,
         out: &mut Batch,

@@ -27,12 +27,14 @@ pub enum Fit {
     Lowered(Capacity),
     /// Its traces are written apart, each group into a folder of its own with a fit of its own. Only the
     /// graph decides this, where a format that is a folder would need several traces lowered to one.
+    #[doc(hidden)]
     Apart {
         /// False if the user asked for other packet boundaries.
         keeps_boundaries: bool,
     },
     /// Like [`Fit::Exact`], but the user asked to add or remove an index that the trace's hints
     /// tell of, so its source will give back other hints.
+    #[doc(hidden)]
     Reindexed {
         /// False if the user asked for other packet boundaries.
         keeps_boundaries: bool,

@@ -85,11 +85,13 @@ impl Window {
     }
 
     /// Whether it leaves out any times.
+    #[doc(hidden)]
     pub fn has_times(&self) -> bool {
         !self.ranges.is_empty()
     }
 
     /// Whether events of `class` can be inside.
+    #[doc(hidden)]
     pub fn wants(&self, class: ClassId) -> bool {
         self.classes.get(class.index()) != Some(&false)
     }
@@ -121,6 +123,7 @@ pub struct ReadContext {
     pub thorough: bool,
     /// Whether events are wanted as soon as they arrive, as in a listing. A source may then stop
     /// looking ahead into a slow pipe, so what it infers can depend on timing.
+    #[doc(hidden)]
     pub prompt: bool,
     /// Whether the input is still being written, so that its present end is not its last. A peer or a
     /// session that is not there yet is waited for.
@@ -213,6 +216,7 @@ pub struct WriteContext {
     /// Whether [`crate::Sink::write_origin`] will be called, first before any event.
     pub has_origin: bool,
     /// Whether the user wants no origin record. Only a sink that stores one by itself has to look.
+    #[doc(hidden)]
     pub plain: bool,
     /// Whether a recipe made the trace for this very format. The sink then supplies the hints that
     /// its source would have, so what is read back has the same events but not the same schema.
@@ -224,6 +228,7 @@ pub struct WriteContext {
     #[doc(hidden)]
     pub has_spans: bool,
     /// Whether the output is shown on a terminal, which text from the trace must not drive.
+    #[doc(hidden)]
     pub on_terminal: bool,
     /// What makes writing fail, if the user gives up.
     #[doc(hidden)]

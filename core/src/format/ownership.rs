@@ -15,6 +15,7 @@ impl Registry {
     /// The first file or link below `folder` that is no part of the trace in it.
     ///
     /// With none, deleting the folder deletes one trace and nothing else.
+    #[doc(hidden)]
     pub fn foreign_file(&self, folder: &Path) -> Result<Option<PathBuf>> {
         let files = files_below(folder)?;
         // One format has to account for all of them. The best one says which file is foreign.

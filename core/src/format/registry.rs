@@ -27,6 +27,7 @@ impl Registry {
     }
 
     /// Adds the text of a [`crate::Profile`], which then counts as built in.
+    #[doc(hidden)]
     pub fn add_profile(&mut self, text: &'static str) {
         self.profiles.push(text);
     }
@@ -65,6 +66,7 @@ impl Registry {
     }
 
     /// If `path` is the URL of a server that offers several traces: a line for each.
+    #[doc(hidden)]
     pub fn list(&self, path: &Path, context: &ReadContext) -> Option<Result<Vec<String>>> {
         let url = Url::parse(path)?.ok()?;
         let listed = self.by_scheme(&url)?.list(&url, context)?;

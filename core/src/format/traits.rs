@@ -59,8 +59,10 @@ pub struct FormatInfo {
     pub subfolders: &'static [&'static str],
     /// For a folder: the file below it that holds the origin record. Inside another folder, a trace
     /// that has one is opened on its own, and the rest with [`Input::leaves_out`] set for it.
+    #[doc(hidden)]
     pub origin_file: Option<&'static str>,
     /// For a folder: whether it reads [`Input::pieces`].
+    #[doc(hidden)]
     pub joins_pieces: bool,
     /// The path that its source gives to [`crate::model::Mark::with_incidental_hint`], if any.
     #[doc(hidden)]
@@ -76,6 +78,7 @@ pub struct FormatInfo {
     pub claiming_option: Option<&'static str>,
     /// Whether its source can skip the classes that a [`Window`] does not want. Other sources are
     /// narrowed only by times.
+    #[doc(hidden)]
     pub skips_classes: bool,
     /// Whether it draws threads and spans, so that its input is best filtered with [`crate::Filter::for_timeline`].
     pub is_timeline: bool,
@@ -86,6 +89,7 @@ pub struct FormatInfo {
     #[doc(hidden)]
     pub derives_fields: bool,
     /// In what a file that is written back may differ from the one that was read, in a few words.
+    #[doc(hidden)]
     pub may_differ_in: &'static str,
     /// Whether [`Format::open`] works.
     pub reads: bool,
@@ -96,6 +100,7 @@ pub struct FormatInfo {
     /// Its `-O` options.
     pub write_options: &'static [OptionInfo],
     /// The `-O` options that a migration sets, unless the user does.
+    #[doc(hidden)]
     pub archive_options: &'static [(&'static str, &'static str)],
 }
 
@@ -249,6 +254,7 @@ pub trait Format: Send + Sync {
 
     /// The `-O` options with which its sink writes a trace as it was stored, going by the
     /// [facts](Source::facts) of its source and its files.
+    #[doc(hidden)]
     fn options_like(
         &self,
         _facts: &[(&str, String)],
@@ -313,6 +319,7 @@ pub struct Section {
 
 impl Section {
     /// Whether one of `sections`, which are in order, has `place`.
+    #[doc(hidden)]
     pub fn any_has(sections: &[Self], place: u64) -> bool {
         let later = &sections[sections.partition_point(|section| section.places.end <= place)..];
         later.first().is_some_and(|section| section.places.contains(&place))

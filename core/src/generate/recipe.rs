@@ -86,6 +86,7 @@ impl Recipe {
     }
 
     /// Fails if its key `native` names a format that `registry` lacks.
+    #[doc(hidden)]
     pub fn check_formats(&self, registry: &Registry) -> Result<()> {
         let known: Vec<_> = registry.formats().iter().map(|format| format.info().name).collect();
         // The look-alike of a trace that has no format has an empty name here.

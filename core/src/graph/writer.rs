@@ -45,6 +45,7 @@ pub struct Written {
     /// If it was verified, the nanoseconds of its first and last moment.
     pub nanos: Option<(i128, i128)>,
     /// If it was verified, and its classes tell: the number of events of each name.
+    #[doc(hidden)]
     pub names: Option<BTreeMap<String, u64>>,
 }
 

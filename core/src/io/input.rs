@@ -78,11 +78,13 @@ impl Input {
     }
 
     /// If there are any: read these in its stead, as if they lay side by side in one folder.
+    #[doc(hidden)]
     pub fn pieces(&self) -> &[Input] {
         &self.pieces
     }
 
     /// Whether the `folder` below this one is to be passed over, because it is read on its own.
+    #[doc(hidden)]
     pub fn leaves_out(&self, folder: &Path) -> bool {
         self.left_out.binary_search_by(|path| path.as_path().cmp(folder)).is_ok()
     }

@@ -47,6 +47,7 @@ impl ReadAt {
     }
 
     /// Appends to `out` the part of `range` that the input has.
+    #[doc(hidden)]
     pub fn append(&self, range: Range<u64>, out: &mut Vec<u8>) -> Result<()> {
         let start = out.len();
         out.resize(start + self.length_of(&range)?, 0);
@@ -54,6 +55,7 @@ impl ReadAt {
     }
 
     /// Replaces the contents of `out` with `length` bytes from `offset` on, or as many as there are.
+    #[doc(hidden)]
     pub fn load_into(&self, offset: u64, length: u64, out: &mut Vec<u8>) -> Result<()> {
         out.resize(self.length_of(&(offset..offset.saturating_add(length)))?, 0);
         self.read_exact(offset, out)

@@ -169,17 +169,20 @@ impl ByteWindow {
 
     /// Starts a look ahead, which [`ByteWindow::rewind`] or [`ByteWindow::forget_start`] must end.
     /// A long look into a pipe costs a temporary file. Works once, before anything is consumed.
+    #[doc(hidden)]
     pub fn keep_start(&mut self) {
         self.is_looking_ahead = self.offset() == 0;
     }
 
     /// Ends the look ahead, and reads on from here.
+    #[doc(hidden)]
     pub fn forget_start(&mut self) {
         self.is_looking_ahead = false;
         self.replay = None;
     }
 
     /// Ends the look ahead, and goes back to the start of the input.
+    #[doc(hidden)]
     pub fn rewind(&mut self) -> Result<()> {
         let refusal = || Error::usage("this input cannot be read from its start again");
         if !std::mem::take(&mut self.is_looking_ahead) {

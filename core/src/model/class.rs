@@ -62,6 +62,7 @@ fn argument_name<'a>(before: &'a [u8], inside: &'a [u8]) -> Option<&'a str> {
 impl Class {
     /// For each placeholder of the template, the name that it gives to that field of the payload, if any:
     /// `pc` in `pc=0x{:x}`, `pc: {}` and `{pc}`.
+    #[doc(hidden)]
     pub fn argument_names(&self) -> impl Iterator<Item = Option<&str>> {
         let mut rest = self.template.as_deref().unwrap_or_default();
         std::iter::from_fn(move || {

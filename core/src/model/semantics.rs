@@ -26,6 +26,7 @@ pub struct Semantics {
     pub priority_offset: i64,
     /// If each event was joined of two: the name of the entry's class, and then the exit's if that came.
     #[serde(skip_serializing_if = "is_default")]
+    #[doc(hidden)]
     pub joins: Vec<String>,
     /// Whether its machine has no Linux: the CPU is 0 unless a field says otherwise, and thread 0 is not idle.
     #[serde(skip_serializing_if = "is_default")]
@@ -33,9 +34,11 @@ pub struct Semantics {
     /// For each fact that was worked out: the paths of the fields, of any class, that it may be a copy of. Under
     /// [`Fact::Name`], those that the class's own name is made of. An edit that hides one of them hides the copy too.
     #[serde(skip_serializing_if = "is_default")]
+    #[doc(hidden)]
     pub sources: BTreeMap<Fact, BTreeSet<String>>,
     /// What the class is called if its name has to be hidden.
     #[serde(skip_serializing_if = "is_default")]
+    #[doc(hidden)]
     pub plain_name: String,
     /// If its events are only points of an arrow: which. All points of one arrow share a [`Fact::Key`].
     #[serde(skip_serializing_if = "is_default")]
@@ -69,6 +72,7 @@ pub enum Link {
 
 impl Semantics {
     /// The key under which a joined event has the fields of its exit.
+    #[doc(hidden)]
     pub const EXIT: &str = "exit";
 
     /// The path of the field `name` in the scope of `role`.

@@ -24,6 +24,7 @@ pub struct Comparison {
 
 impl Comparison {
     /// Whether [`Self::ignore_fields`] leaves out the member `name` of what is at the dotted `path`.
+    #[doc(hidden)]
     pub fn ignores_field(&self, path: &str, name: &str) -> bool {
         self.ignore_fields.iter().any(|ignored| {
             let outer = ignored.strip_suffix(name).and_then(|outer| outer.strip_suffix('.'));

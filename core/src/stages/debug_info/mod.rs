@@ -48,5 +48,6 @@ pub struct DebugInfo {
     /// Whether binaries and sources are shown with their folders.
     pub full_path: bool,
     /// The name of the context that is added. The default is `debug_info`.
+    #[doc(hidden)]
     pub field_name: Option<String>,
 }
