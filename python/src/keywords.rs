@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::{Arg, ArgAction, Args, Command, FromArgMatches};
 use pyo3::prelude::*;
-use tracebridge::{Error, Result, did_you_mean};
+use tracebridge::{Error, Result, did_you_mean, request::wording::usage_error};
 
 /// The flags that only choose what a command prints.
 const PRINTING_FLAGS: [&str; 4] = ["explain", "json", "print", "quiet"];
@@ -27,7 +27,7 @@ pub fn parse<F: Args + FromArgMatches>(paths: Vec<OsString>, keywords: Keywords)
     }
     words.push("--".into());
     words.extend(paths);
-    command.try_get_matches_from(words).and_then(|matches| F::from_arg_matches(&matches)).map_err(refusal)
+    command.try_get_matches_from(words).and_then(|matches| F::from_arg_matches(&matches)).map_err(usage_error)
 }
 
 /// A line for each keyword, for `help()`.
@@ -84,11 +84,4 @@ fn spell(flag: &Arg, keyword: &str, setting: Setting) -> Result<Vec<OsString>> {
             Ok(values.into_iter().map(word).collect())
         }
     }
-}
-
-/// The parser's message in one line, without its advice on the command line.
-fn refusal(error: clap::Error) -> Error {
-    let text = error.to_string();
-    let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
-    Error::usage(cause.lines().map(str::trim).collect::<Vec<_>>().join(" "))
 }

@@ -5,7 +5,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use crate::{Finding, Report, Severity};
+use crate::{Error, Finding, Report, Severity};
 
 /// Findings of one code beyond this many are left to `check`.
 const SHOWN_PER_CODE: u32 = 10;
@@ -48,4 +48,11 @@ pub fn salvaged(report: &Report) -> Option<String> {
 /// Such as `1 event` or `1,980,158 events`.
 pub fn counted(count: u64, thing: &str) -> String {
     format!("{} {thing}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+/// The first paragraph of what `clap` says, on one line.
+pub fn usage_error(error: clap::Error) -> Error {
+    let text = error.to_string();
+    let lines: Vec<_> = text.lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
+    Error::usage(lines.join(" ").trim_start_matches("error: "))
 }

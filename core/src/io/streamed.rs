@@ -95,16 +95,16 @@ impl fmt::Debug for Streamed {
 
 /// What the user has been told of an input.
 #[derive(Clone, Default)]
-pub(super) struct Tally(Arc<Mutex<Told>>);
+pub(super) struct Tally(Arc<Mutex<TallyState>>);
 
 #[derive(Default)]
-struct Told {
+struct TallyState {
     expected_bytes: u64,
     damage: bool,
 }
 
 impl Tally {
-    fn lock(&self) -> MutexGuard<'_, Told> {
+    fn lock(&self) -> MutexGuard<'_, TallyState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -32,20 +32,20 @@ pub struct Clock {
     #[serde(skip_serializing_if = "is_default")]
     pub hints: Hints,
     #[serde(skip)]
-    pub(crate) frequency_is_implied: Aside,
+    pub(crate) frequency_is_implied: UncomparedFlag,
 }
 
 /// A flag that is no part of the trace: not stored, and always equal.
 #[derive(Clone, Copy, Debug, Default, Eq)]
-pub(crate) struct Aside(pub(crate) bool);
+pub(crate) struct UncomparedFlag(pub(crate) bool);
 
-impl PartialEq for Aside {
+impl PartialEq for UncomparedFlag {
     fn eq(&self, _: &Self) -> bool {
         true
     }
 }
 
-impl std::hash::Hash for Aside {
+impl std::hash::Hash for UncomparedFlag {
     fn hash<H: std::hash::Hasher>(&self, _: &mut H) {}
 }
 
@@ -54,7 +54,7 @@ impl Clock {
     #[doc(hidden)]
     #[must_use]
     pub fn with_implied_frequency(self) -> Self {
-        Self { frequency_is_implied: Aside(true), ..self }
+        Self { frequency_is_implied: UncomparedFlag(true), ..self }
     }
 
     /// A clock with no offset and an unknown origin.

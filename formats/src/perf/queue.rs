@@ -54,7 +54,7 @@ impl Place {
 struct Run {
     place: Place,
     size: usize,
-    home: Home,
+    storage: Storage,
     /// The time of the record before it, for those that have none.
     time_before: u64,
     /// Empty unless it is held or loaded.
@@ -65,7 +65,7 @@ struct Run {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Home {
+enum Storage {
     #[default]
     Input,
     Memory,
@@ -151,7 +151,7 @@ impl Queue {
         {
             self.start_run(place)?;
         }
-        if self.open.home == Home::Memory {
+        if self.open.storage == Storage::Memory {
             self.open.bytes.extend_from_slice(bytes);
         }
         self.open.size += bytes.len();
@@ -168,9 +168,12 @@ impl Queue {
     #[inline(never)]
     fn start_run(&mut self, place: Place) -> Result<()> {
         self.seal()?;
-        let home =
-            if place.is_packed || self.files[place.part].is_none() { Home::Memory } else { Home::Input };
-        self.open = Run { place, home, time_before: self.previous_time, ..Run::default() };
+        let storage = if place.is_packed || self.files[place.part].is_none() {
+            Storage::Memory
+        } else {
+            Storage::Input
+        };
+        self.open = Run { place, storage, time_before: self.previous_time, ..Run::default() };
         Ok(())
     }
 
@@ -180,8 +183,8 @@ impl Queue {
         if run.size == 0 {
             return Ok(());
         }
-        if run.home == Home::Memory && self.held_bytes + run.size > self.budget.held {
-            run.home = Home::Spill(self.spill.write(&std::mem::take(&mut run.bytes))?);
+        if run.storage == Storage::Memory && self.held_bytes + run.size > self.budget.held {
+            run.storage = Storage::Spill(self.spill.write(&std::mem::take(&mut run.bytes))?);
         }
         run.bytes.shrink_to_fit();
         self.held_bytes += run.bytes.len();
@@ -251,8 +254,8 @@ impl Queue {
     #[inline(never)]
     fn load(&mut self, slot: usize, session: &Session) -> Result<()> {
         let (mut bytes, mut keys) = std::mem::take(&mut self.spare);
-        let Run { place, size, home, time_before: mut time, .. } = self.runs[slot];
-        if home == Home::Memory {
+        let Run { place, size, storage, time_before: mut time, .. } = self.runs[slot];
+        if storage == Storage::Memory {
             bytes = std::mem::take(&mut self.runs[slot].bytes);
         } else {
             self.make_room(size);
@@ -262,9 +265,9 @@ impl Queue {
             bytes.shrink_to(2 * size);
             bytes.resize(size, 0);
         }
-        match (home, &self.files[place.part]) {
-            (Home::Spill(offset), _) => self.spill.read(offset, &mut bytes)?,
-            (Home::Input, Some(file)) => file.read_exact(place.offset, &mut bytes)?,
+        match (storage, &self.files[place.part]) {
+            (Storage::Spill(offset), _) => self.spill.read(offset, &mut bytes)?,
+            (Storage::Input, Some(file)) => file.read_exact(place.offset, &mut bytes)?,
             _ => {}
         }
         keys.clear();
@@ -297,13 +300,13 @@ impl Queue {
     fn release(&mut self, slot: usize) {
         let run = std::mem::take(&mut self.runs[slot]);
         self.free_slots.push(slot);
-        if run.home == Home::Memory {
+        if run.storage == Storage::Memory {
             self.held_bytes -= run.size;
         } else {
             self.loaded.retain(|&other| other != slot);
             self.loaded_bytes -= run.size;
         }
-        self.spill.runs -= usize::from(matches!(run.home, Home::Spill(_)));
+        self.spill.runs -= usize::from(matches!(run.storage, Storage::Spill(_)));
         self.spare = (run.bytes, run.keys);
     }
 }

@@ -3,7 +3,10 @@
 use std::{ffi::OsString, path::PathBuf};
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, ValueEnum, error::ErrorKind};
-use tracebridge::{Error, Result, request::debug_info_flags::DebugInfoFlags};
+use tracebridge::{
+    Error, Result,
+    request::{debug_info_flags::DebugInfoFlags, wording::usage_error},
+};
 
 use super::NAME;
 use crate::commands::print;
@@ -269,9 +272,6 @@ fn general_words(words: &[OsString]) -> usize {
     count
 }
 
-/// The first paragraph of what `clap` says, on one line.
 fn refusal(error: clap::Error) -> Error {
-    let text = error.to_string();
-    let lines: Vec<_> = text.lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
-    Error::usage(lines.join(" ").trim_start_matches("error: ")).remedy("see `tracebridge babeltrace --help`")
+    usage_error(error).remedy("see `tracebridge babeltrace --help`")
 }

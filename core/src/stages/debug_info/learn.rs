@@ -2,7 +2,7 @@
 
 use super::{
     binaries::Identity,
-    plan::{ADDRESS, CRC, IS_RELOCATED, OFFSET, ONLY_IF, PARENT, PATH, PROCESS, SIZE, Telling},
+    plan::{ADDRESS, CRC, CodePlan, IS_RELOCATED, OFFSET, ONLY_IF, PARENT, PATH, PROCESS, SIZE},
     processes::{Mapping, Placement, Processes},
     table::Action,
 };
@@ -12,24 +12,24 @@ use crate::model::TraceId;
 const LONGEST_PATH: usize = 4096;
 
 /// An event that says something about code.
-pub(super) struct Lesson<'a> {
+pub(super) struct CodeEvent<'a> {
     pub(super) trace: TraceId,
-    pub(super) telling: &'a Telling,
+    pub(super) code_plan: &'a CodePlan,
     pub(super) values: &'a [u8],
     pub(super) own_address: Option<u64>,
     /// For a load: the one that a later event gives.
     pub(super) build_id: Option<Vec<u8>>,
 }
 
-impl Lesson<'_> {
+impl CodeEvent<'_> {
     /// None if the event lacks a field, and so says nothing.
-    pub(super) fn teach(self, processes: &mut Processes) -> Option<()> {
-        let Self { trace, telling, values, own_address, build_id } = self;
-        let facts = telling.finder.read(values);
+    pub(super) fn apply(self, processes: &mut Processes) -> Option<()> {
+        let Self { trace, code_plan, values, own_address, build_id } = self;
+        let facts = code_plan.finder.read(values);
         let process = (trace, facts.word(PROCESS).filter(|_| facts.word(ONLY_IF) != Some(0))?);
         let start = facts.word(ADDRESS);
         let path = Some(facts.text(PATH)).filter(|path| (1..=LONGEST_PATH).contains(&path.len()));
-        match telling.action {
+        match code_plan.action {
             Action::Reset => processes.reset(process),
             Action::Fork => processes.fork((trace, facts.word(PARENT)?), process),
             Action::Unload => processes.unload(process, start?),
@@ -39,7 +39,7 @@ impl Lesson<'_> {
                     (None, Some(0)) => Placement::Fixed,
                     (None, _) => Placement::Relocated,
                 };
-                let build_id = build_id.or_else(|| telling.build_id(values));
+                let build_id = build_id.or_else(|| code_plan.build_id(values));
                 let size = facts.word(SIZE).filter(|&size| size > 0)?;
                 let mapped_end = facts
                     .word(OFFSET)
@@ -59,8 +59,8 @@ impl Lesson<'_> {
             }
             Action::BuildId => {
                 let mapping = processes.starting_at(process, start?)?;
-                mapping.identity_mut().build_id = Some(telling.build_id(values)?);
-                mapping.hides |= telling.hides;
+                mapping.identity_mut().build_id = Some(code_plan.build_id(values)?);
+                mapping.hides |= code_plan.hides;
             }
             Action::DebugLink => {
                 let link = (path?.to_vec(), facts.word(CRC)? as u32);

@@ -7,12 +7,12 @@ use crate::{
     stages::understand::scope_of,
 };
 
-/// The slots of [`Plan::site`]. The first is also one of [`Telling::finder`].
+/// The slots of [`Plan::site`]. The first is also one of [`CodePlan::finder`].
 pub(super) const PROCESS: Slot = Slot(0);
 pub(super) const OWN_ADDRESS: Slot = Slot(1);
 pub(super) const KERNEL_FRAMES: Slot = Slot(2);
 
-/// The further slots of [`Telling::finder`].
+/// The further slots of [`CodePlan::finder`].
 pub(super) const ADDRESS: Slot = Slot(1);
 pub(super) const SIZE: Slot = Slot(2);
 pub(super) const OFFSET: Slot = Slot(3);
@@ -31,7 +31,7 @@ const LONGEST_BUILD_ID: usize = 64;
 pub(super) struct Plan {
     /// Finds the process and the address of an event.
     pub(super) site: Finder,
-    pub(super) telling: Option<Telling>,
+    pub(super) code_plan: Option<CodePlan>,
     pub(super) is_sampled: bool,
     pub(super) adds_location: bool,
     /// Whether an earlier run has added it.
@@ -44,7 +44,7 @@ pub(super) struct Plan {
 }
 
 /// What the events of a class say about code.
-pub(super) struct Telling {
+pub(super) struct CodePlan {
     pub(super) action: Action,
     pub(super) finder: Finder,
     pub(super) hides: bool,
@@ -68,14 +68,15 @@ impl Plan {
         let site = finder(class, [Some(&code.process), Some(&code.address), code.kernel_frames.as_ref()]);
         let is_integer = |slot| matches!(site.type_of(slot), Some(Type::Integer(_)));
         let rule = code.events.iter().find(|rule| rule.name.matches(&class.name));
-        let telling = rule.map(|rule| Telling::new(class, code, rule)).filter(|it| it.finder.has(PROCESS));
+        let code_plan = rule.map(|rule| CodePlan::new(class, code, rule)).filter(|it| it.finder.has(PROCESS));
         let has_site = is_integer(PROCESS) && is_integer(OWN_ADDRESS);
-        if !has_site && telling.is_none() {
+        if !has_site && code_plan.is_none() {
             return None;
         }
         let lacks = |name| !class.fields().any(|(role, field)| role != Role::Payload && field.name == name);
         let adds_location = has_site && lacks(field_name);
-        let is_call = telling.as_ref().is_some_and(|it| it.action == Action::Call && it.finder.has(ADDRESS));
+        let is_call =
+            code_plan.as_ref().is_some_and(|it| it.action == Action::Call && it.finder.has(ADDRESS));
         let front = class.fields().filter(|(role, _)| *role <= Role::Stream);
         Some(Self {
             is_sampled: code.is_sampled,
@@ -85,7 +86,7 @@ impl Plan {
             adds_function: names_calls && is_call && lacks(FUNCTION),
             front: front.map(|(_, field)| field.clone()).collect(),
             site,
-            telling,
+            code_plan,
         })
     }
 
@@ -94,7 +95,7 @@ impl Plan {
     }
 
     pub(super) fn does(&self, action: Action) -> bool {
-        self.telling.as_ref().is_some_and(|telling| telling.action == action)
+        self.code_plan.as_ref().is_some_and(|code_plan| code_plan.action == action)
     }
 
     /// Gives `class` the contexts that its events get.
@@ -110,7 +111,7 @@ impl Plan {
     }
 }
 
-impl Telling {
+impl CodePlan {
     fn new(class: &Class, code: &Code, rule: &CodeRule) -> Self {
         let paths = [
             Some(rule.process.as_ref().unwrap_or(&code.process)),

@@ -1,12 +1,12 @@
 //! The latest answers by process and address. Most events repeat one, and then need no look-up at all.
 
-use super::{processes::ProcessId, resolver::Question};
+use super::{processes::ProcessId, resolver::Lookup};
 
 const SLOT_BITS: u32 = 12;
 /// Longer answers are not worth their memory.
 const LONGEST: usize = 1024;
 
-type Key = (u64, ProcessId, u64, Question);
+type Key = (u64, ProcessId, u64, Lookup);
 
 pub(super) struct Recent {
     slots: Vec<(Option<Key>, Vec<u8>)>,
@@ -30,13 +30,13 @@ impl Recent {
     #[inline]
     pub(super) fn put(
         &mut self,
-        (process, address, question): (ProcessId, u64, Question),
+        (process, address, lookup): (ProcessId, u64, Lookup),
         out: &mut Vec<u8>,
         look_up: impl FnOnce(&mut Vec<u8>),
     ) {
-        let mixed = (address ^ process.1 << 40 ^ (question as u64) << 60).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let mixed = (address ^ process.1 << 40 ^ (lookup as u64) << 60).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let (known, answer) = &mut self.slots[(mixed >> (64 - SLOT_BITS)) as usize];
-        let key = Some((self.generation, process, address, question));
+        let key = Some((self.generation, process, address, lookup));
         if *known == key {
             return out.extend_from_slice(answer);
         }

@@ -17,7 +17,7 @@ const MOST_REMEMBERED_BYTES: usize = 32 << 20;
 const OVERHEAD: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Question {
+pub(super) enum Lookup {
     /// The three texts `bin`, `func` and `src`, as Babeltrace has them.
     Location,
     /// The same for any instruction, as a profiler has them.
@@ -35,7 +35,7 @@ struct Key {
     /// In the binary's own terms, or for a part in those of its file.
     address: u64,
     placement: Discriminant<Placement>,
-    question: Question,
+    lookup: Lookup,
     hides: bool,
 }
 
@@ -57,20 +57,20 @@ impl Resolver {
         }
     }
 
-    /// Appends the values that answer `question` for `address`.
+    /// Appends the values that answer `lookup` for `address`.
     #[inline]
     pub(super) fn put(
         &mut self,
-        question: Question,
+        lookup: Lookup,
         mapping: Option<&mut Mapping>,
         address: u64,
         out: &mut Vec<u8>,
     ) {
-        let Some(mapping) = mapping else { return put_unknown(question, address, out) };
+        let Some(mapping) = mapping else { return put_unknown(lookup, address, out) };
         if mapping.binary.is_none() {
             mapping.binary = self.binaries.find(&mapping.identity);
         }
-        let Some(binary) = mapping.binary else { return put_unknown(question, address, out) };
+        let Some(binary) = mapping.binary else { return put_unknown(lookup, address, out) };
         let key = Key {
             binary,
             address: match mapping.placement {
@@ -79,7 +79,7 @@ impl Resolver {
                 Placement::Part { offset } => offset.wrapping_add(address - mapping.start),
             },
             placement: std::mem::discriminant(&mapping.placement),
-            question,
+            lookup,
             hides: mapping.hides && mapping.told_at != Some(address),
         };
         match self.answers.get(&key) {
@@ -115,18 +115,18 @@ impl Resolver {
             (address, is_fixed) = found.unwrap_or((address, false));
         }
         let bin = with_offset(name, if is_fixed { '@' } else { '+' }, address);
-        let (function, line) = match (key.question, contents) {
-            (Question::Function | Question::Caller, contents) => {
-                let address = address.saturating_sub((key.question == Question::Caller).into());
+        let (function, line) = match (key.lookup, contents) {
+            (Lookup::Function | Lookup::Caller, contents) => {
+                let address = address.saturating_sub((key.lookup == Lookup::Caller).into());
                 return vec![contents.and_then(|it| it.full_function(address)).map_or(bin, |it| it.name)];
             }
             (_, None) if key.hides => return vec![Vec::new(); 3],
             (_, None) => (None, None),
-            (Question::Location, Some(contents)) => (
+            (Lookup::Location, Some(contents)) => (
                 contents.plain_function(address).filter(|function| function.start.is_some()),
                 contents.dwarf.as_mut().and_then(|dwarf| dwarf.exact_line(address)),
             ),
-            (Question::Sample, Some(contents)) => (
+            (Lookup::Sample, Some(contents)) => (
                 contents.full_function(address),
                 contents.dwarf.as_mut().and_then(|dwarf| dwarf.line(address)),
             ),
@@ -140,10 +140,10 @@ impl Resolver {
     }
 }
 
-fn put_unknown(question: Question, address: u64, out: &mut Vec<u8>) {
-    match question {
-        Question::Location | Question::Sample => (0..3).for_each(|_| out.put_bytes(b"")),
-        Question::Function | Question::Caller => out.put_bytes(format!("{address:#x}").as_bytes()),
+fn put_unknown(lookup: Lookup, address: u64, out: &mut Vec<u8>) {
+    match lookup {
+        Lookup::Location | Lookup::Sample => (0..3).for_each(|_| out.put_bytes(b"")),
+        Lookup::Function | Lookup::Caller => out.put_bytes(format!("{address:#x}").as_bytes()),
     }
 }
 

@@ -5,11 +5,11 @@ use std::{mem, sync::Arc};
 use super::{
     DebugInfo,
     copies::LOCATION,
-    learn::Lesson,
-    plan::{ADDRESS, HAS_BUILD_ID, KERNEL_FRAMES, OWN_ADDRESS, PROCESS, Plan, Telling},
+    learn::CodeEvent,
+    plan::{ADDRESS, CodePlan, HAS_BUILD_ID, KERNEL_FRAMES, OWN_ADDRESS, PROCESS, Plan},
     processes::{ProcessId, Processes},
     recent::Recent,
-    resolver::{Question, Resolver},
+    resolver::{Lookup, Resolver},
     table::Action,
 };
 use crate::{
@@ -126,11 +126,11 @@ impl NameAddresses {
 
     /// If `event` does `action`: its process, and what it tells.
     #[inline]
-    fn told(&self, event: Event<'_>, action: Action) -> Option<(ProcessId, &Telling)> {
+    fn process_and_plan(&self, event: Event<'_>, action: Action) -> Option<(ProcessId, &CodePlan)> {
         let plan = self.plans[event.head.class.index()].as_ref().filter(|plan| plan.does(action))?;
-        let telling = plan.telling.as_ref()?;
-        let process = telling.finder.read(event.values).word(PROCESS)?;
-        Some(((self.after[event.head.class].trace, process), telling))
+        let code_plan = plan.code_plan.as_ref()?;
+        let process = code_plan.finder.read(event.values).word(PROCESS)?;
+        Some(((self.after[event.head.class].trace, process), code_plan))
     }
 
     /// The process and the address of a load that promises a build id.
@@ -138,8 +138,8 @@ impl NameAddresses {
     /// The load's own address may lie in the binary, and must not be named by a file of another build.
     #[inline]
     fn load_with_build_id(&self, event: Event<'_>) -> Option<(ProcessId, u64)> {
-        let (process, telling) = self.told(event, Action::Load)?;
-        let facts = telling.finder.read(event.values);
+        let (process, code_plan) = self.process_and_plan(event, Action::Load)?;
+        let facts = code_plan.finder.read(event.values);
         let is_recorded = || {
             let mut classes = self.plans.iter().zip(self.after.classes());
             classes.any(|(plan, class)| {
@@ -150,9 +150,9 @@ impl NameAddresses {
     }
 
     fn build_id_of(&self, event: Event<'_>, load: (ProcessId, u64)) -> Option<Vec<u8>> {
-        let (process, telling) = self.told(event, Action::BuildId)?;
-        ((process, telling.finder.read(event.values).word(ADDRESS)?) == load)
-            .then(|| telling.build_id(event.values))?
+        let (process, code_plan) = self.process_and_plan(event, Action::BuildId)?;
+        ((process, code_plan.finder.read(event.values).word(ADDRESS)?) == load)
+            .then(|| code_plan.build_id(event.values))?
     }
 
     #[inline]
@@ -163,10 +163,12 @@ impl NameAddresses {
         let site = plan.site.read(event.values);
         let trace = self.after[event.head.class].trace;
         let own_address = site.word(OWN_ADDRESS);
-        if let Some(telling) = plan.telling.as_ref().filter(|telling| telling.action != Action::Call) {
+        if let Some(code_plan) = plan.code_plan.as_ref().filter(|code_plan| code_plan.action != Action::Call)
+        {
             self.recent.forget();
-            self.has_loads |= telling.action == Action::Load;
-            Lesson { trace, telling, values: event.values, own_address, build_id }.teach(&mut self.processes);
+            self.has_loads |= code_plan.action == Action::Load;
+            CodeEvent { trace, code_plan, values: event.values, own_address, build_id }
+                .apply(&mut self.processes);
         }
         self.has_addresses |= plan.adds_fields();
         self.has_old_locations |= plan.has_location;
@@ -174,31 +176,27 @@ impl NameAddresses {
         let values = out.values_mut();
         values.extend_from_slice(cursor.skip_fields(&plan.front));
         let pid = site.word(PROCESS);
-        let mut put = |question, address: Option<u64>, values: &mut Vec<u8>| {
+        let mut put = |lookup, address: Option<u64>, values: &mut Vec<u8>| {
             let Some((pid, address)) = pid.zip(address) else {
-                return self.resolver.put(question, None, address.unwrap_or(0), values);
+                return self.resolver.put(lookup, None, address.unwrap_or(0), values);
             };
-            self.recent.put(((trace, pid), address, question), values, |values| {
-                self.resolver.put(question, self.processes.find((trace, pid), address), address, values);
+            self.recent.put(((trace, pid), address, lookup), values, |values| {
+                self.resolver.put(lookup, self.processes.find((trace, pid), address), address, values);
             });
         };
         if plan.adds_location {
-            put(if plan.is_sampled { Question::Sample } else { Question::Location }, own_address, values);
+            put(if plan.is_sampled { Lookup::Sample } else { Lookup::Location }, own_address, values);
         }
         if let Some(stack) = &plan.stack {
             let addresses = stack.words(event.values);
             values.put_word(addresses.len() as u64);
             let innermost = site.word(KERNEL_FRAMES).unwrap_or(0);
             for (depth, address) in (0..).zip(addresses) {
-                put(
-                    if depth > innermost { Question::Caller } else { Question::Function },
-                    Some(address),
-                    values,
-                );
+                put(if depth > innermost { Lookup::Caller } else { Lookup::Function }, Some(address), values);
             }
         }
-        if let Some(call) = plan.telling.as_ref().filter(|_| plan.adds_function) {
-            put(Question::Function, call.finder.read(event.values).word(ADDRESS), values);
+        if let Some(call) = plan.code_plan.as_ref().filter(|_| plan.adds_function) {
+            put(Lookup::Function, call.finder.read(event.values).word(ADDRESS), values);
         }
         values.extend_from_slice(cursor.rest());
         out.commit(event.head);

@@ -29,16 +29,16 @@ type Stack = (Owner, Option<u64>, u32);
 
 /// Within what a key or an address means one thing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Realm {
+pub(super) enum Namespace {
     Process(Host, u64),
     Trace(TraceId),
 }
 
 /// What an entry and its exit have in common.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Bond {
+pub(super) struct CallId {
     pub(super) owner: Stack,
-    pub(super) realm: Realm,
+    pub(super) namespace: Namespace,
     pub(super) pair: u32,
     pub(super) order: Order,
     pub(super) key: Option<u64>,
@@ -54,7 +54,7 @@ pub(super) struct Call {
     pub(super) values: Vec<u8>,
     /// The number of its span's name.
     pub(super) name: u32,
-    pub(super) bond: Bond,
+    pub(super) id: CallId,
 }
 
 /// What became of an exit.
@@ -69,7 +69,7 @@ pub(super) enum Closed {
 #[derive(Default)]
 pub(super) struct Calls {
     stacks: FxHashMap<Stack, Vec<(u64, Call)>>,
-    keyed: FxHashMap<(Realm, u32, Option<u64>), (u64, Call)>,
+    keyed: FxHashMap<(Namespace, u32, Option<u64>), (u64, Call)>,
     /// The numbers of the rules whose own stacks have been used.
     own_stacks: Vec<u32>,
     entries: u64,
@@ -85,18 +85,18 @@ impl Calls {
         if self.open >= MOST_OPEN || self.bytes >= MOST_BYTES || self.stacks.len() >= 2 * MOST_OPEN {
             self.give_up(self.open.div_ceil(2));
         }
-        let (bond, size) = (call.bond, call.values.len());
-        let replaced = if bond.order == Order::Any {
-            self.keyed.insert((bond.realm, bond.pair, bond.key), (self.entries, call))
+        let (id, size) = (call.id, call.values.len());
+        let replaced = if id.order == Order::Any {
+            self.keyed.insert((id.namespace, id.pair, id.key), (self.entries, call))
         } else {
-            if bond.owner.2 != 0 && !self.own_stacks.contains(&bond.owner.2) {
-                self.own_stacks.push(bond.owner.2);
+            if id.owner.2 != 0 && !self.own_stacks.contains(&id.owner.2) {
+                self.own_stacks.push(id.owner.2);
             }
-            let stack = self.stacks.entry(bond.owner).or_default();
+            let stack = self.stacks.entry(id.owner).or_default();
             if stack.len() == DEEPEST {
                 return Some(call);
             }
-            let replaced = stack.pop_if(|(_, last)| [last.bond.order, bond.order] == [Order::Single; 2]);
+            let replaced = stack.pop_if(|(_, last)| [last.id.order, id.order] == [Order::Single; 2]);
             stack.push((self.entries, call));
             replaced
         };
@@ -108,17 +108,17 @@ impl Calls {
     }
 
     /// Finds the entry of an exit at `nanos`.
-    pub(super) fn close(&mut self, bond: Bond, nanos: i128) -> Closed {
-        let call = if bond.order == Order::Any {
-            let key = (bond.realm, bond.pair, bond.key);
+    pub(super) fn close(&mut self, id: CallId, nanos: i128) -> Closed {
+        let call = if id.order == Order::Any {
+            let key = (id.namespace, id.pair, id.key);
             let is_in_order = self.keyed.get(&key).is_some_and(|(_, call)| call.nanos <= nanos);
             is_in_order.then(|| self.keyed.remove(&key)).flatten()
-        } else if let Owner::Pile(pile) = bond.owner.0 {
-            self.take_from(pile, bond.key, nanos)
+        } else if let Owner::Pile(pile) = id.owner.0 {
+            self.take_from(pile, id.key, nanos)
         } else {
-            let Some(stack) = self.stacks.get_mut(&bond.owner) else { return Closed::Early };
+            let Some(stack) = self.stacks.get_mut(&id.owner) else { return Closed::Early };
             let matches = |(_, call): &(u64, Call)| {
-                call.bond.pair == bond.pair && bond.key.is_none_or(|_| call.bond.key == bond.key)
+                call.id.pair == id.pair && id.key.is_none_or(|_| call.id.key == id.key)
             };
             let Some(depth) = stack.iter().rposition(matches).filter(|&depth| stack[depth].1.nanos <= nanos)
             else {
@@ -139,7 +139,7 @@ impl Calls {
     fn take_from(&mut self, pile: Pile, name: Option<u64>, nanos: i128) -> Option<(u64, Call)> {
         let owner = (Owner::Pile(pile), None, 0);
         let stack = self.stacks.get_mut(&owner)?;
-        let depth = pile.find(name, stack.iter().map(|(_, call)| call.bond.key))?;
+        let depth = pile.find(name, stack.iter().map(|(_, call)| call.id.key))?;
         let call = (stack[depth].1.nanos <= nanos).then(|| stack.remove(depth));
         if stack.is_empty() && matches!(pile, Pile::Key(..)) {
             self.stacks.remove(&owner);

@@ -3,11 +3,11 @@
 use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use super::{
-    calls::{Bond, Call, Calls, Closed, Owner, Realm},
+    calls::{Call, CallId, Calls, Closed, Namespace, Owner},
     classes::Classes,
     declared::Declared,
     library::{Library, Pairing},
-    naming::Told,
+    naming::LearnedNames,
     pairing::{Order, Side},
     plan::{Added, Plan, is_about_task},
     tasks::{Host, Site, Tasks},
@@ -33,7 +33,7 @@ pub(super) struct State {
     pub(super) unfinished: u64,
     pub(super) lone: u64,
     calls: Calls,
-    told: Told,
+    learned: LearnedNames,
     declared: Declared,
     /// By machine: the latest time so far, in nanoseconds.
     latest: Vec<Option<i128>>,
@@ -104,14 +104,15 @@ impl State {
         if plan.phase == Phase::Declaration {
             self.declare(plan, &facts);
         }
-        let realm = facts
+        let namespace = facts
             .id(Fact::Process)
-            .map_or(Realm::Trace(plan.class.trace), |pid| Realm::Process(plan.host, pid));
-        for (table, finder) in &plan.tellings {
-            let told = finder.read(event.values);
-            told.key(Slot(0))
+            .map_or(Namespace::Trace(plan.class.trace), |pid| Namespace::Process(plan.host, pid));
+        for (table, finder) in &plan.name_finders {
+            let naming = finder.read(event.values);
+            naming
+                .key(Slot(0))
                 .into_iter()
-                .for_each(|key| self.told.learn(*table, realm, key, told.text(Slot(1))));
+                .for_each(|key| self.learned.learn(*table, namespace, key, naming.text(Slot(1))));
         }
         let owner = match (tid.or(facts.id(Fact::Process)), site.cpu) {
             (_, Some(cpu)) if plan.pairing.as_ref().is_some_and(|pairing| pairing.on_cpu) => {
@@ -135,19 +136,19 @@ impl State {
                 _ => ((owner, facts.key(Fact::Track), stack), facts.key(Fact::Key)),
             };
             let key = key.filter(|&key| Some(key) != pairing.wildcard);
-            let bond = Bond { owner, realm, pair, order, key };
+            let id = CallId { owner, namespace, pair, order, key };
             let is_joined = match (nanos, pairing.side) {
                 (Some(nanos), Side::Entry) => {
                     let mut values = self.spare.pop().unwrap_or_default();
                     values.clear();
                     self.put(plan, event, &facts, tid, &mut values);
-                    let name = self.name_span(pairing, event, realm, library);
-                    let refused = self.calls.open(Call { head, nanos, values, name, bond });
+                    let name = self.name_span(pairing, event, namespace, library);
+                    let refused = self.calls.open(Call { head, nanos, values, name, id });
                     self.lone += u64::from(refused.is_some());
                     self.unfinished += self.end_unfinished(Some(nanos), plans, out);
                     refused.is_none()
                 }
-                (Some(nanos), Side::Exit) => self.close(event, bond, nanos, plans, out),
+                (Some(nanos), Side::Exit) => self.close(event, id, nanos, plans, out),
                 (None, _) => {
                     self.lone += 1;
                     false
@@ -257,17 +258,28 @@ impl State {
         });
     }
 
-    fn name_span(&mut self, pairing: &Pairing, event: Event<'_>, realm: Realm, library: &Library) -> u32 {
+    fn name_span(
+        &mut self,
+        pairing: &Pairing,
+        event: Event<'_>,
+        namespace: Namespace,
+        library: &Library,
+    ) -> u32 {
         let made = pairing.namer.as_ref().map(|namer| {
-            namer.name(event.values, library.table(namer.profile()), (&self.told, realm), &mut self.name);
+            namer.name(
+                event.values,
+                library.table(namer.profile()),
+                (&self.learned, namespace),
+                &mut self.name,
+            );
             self.name.as_str()
         });
         self.classes.number(made, &pairing.name)
     }
 
     /// Appends the span that `exit` ends. Returns false if there is none.
-    fn close(&mut self, exit: Event<'_>, bond: Bond, nanos: i128, plans: &Plans, out: &mut Batch) -> bool {
-        let call = match self.calls.close(bond, nanos) {
+    fn close(&mut self, exit: Event<'_>, id: CallId, nanos: i128, plans: &Plans, out: &mut Batch) -> bool {
+        let call = match self.calls.close(id, nanos) {
             Closed::Call(call) => call,
             Closed::Early => return false,
             Closed::Lone => {

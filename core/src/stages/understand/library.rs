@@ -191,18 +191,19 @@ impl Library {
     }
 
     /// The tables that `class` adds names to, each with the finder of the key and the name.
-    pub(super) fn tellings(&self, class: &Class) -> Vec<(TableId, Finder)> {
-        let mut tellings = Vec::new();
+    pub(super) fn name_finders(&self, class: &Class) -> Vec<(TableId, Finder)> {
+        let mut name_finders = Vec::new();
         for (profile, table) in self.active(class.trace) {
             for (index, names) in table.names.values().enumerate() {
                 if let Names::Told { event, key, name } = names
                     && stem(event, &class.name).is_some()
                 {
-                    tellings.push(((profile, index), Finder::at(class, [key.as_str(), name].into_iter())));
+                    name_finders
+                        .push(((profile, index), Finder::at(class, [key.as_str(), name].into_iter())));
                 }
             }
         }
-        tellings
+        name_finders
     }
 
     /// A warning for each thing that the user has named and the trace lacks.

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Deserializer, de::Error};
 
 use super::{
-    calls::Realm,
+    calls::Namespace,
     profile::{Names, Table, Texts},
 };
 use crate::{
@@ -95,15 +95,15 @@ pub(super) type TableId = (usize, usize);
 
 /// The names that events have told so far, by table, by where they hold, and by key.
 #[derive(Default)]
-pub(super) struct Told(FxHashMap<(TableId, Realm, u64), String>);
+pub(super) struct LearnedNames(FxHashMap<(TableId, Namespace, u64), String>);
 
-impl Told {
-    pub(super) fn learn(&mut self, table: TableId, realm: Realm, key: u64, name: &[u8]) {
+impl LearnedNames {
+    pub(super) fn learn(&mut self, table: TableId, namespace: Namespace, key: u64, name: &[u8]) {
         if self.0.len() == MOST_TOLD {
             self.0.clear();
         }
         self.0.insert(
-            (table, realm, key),
+            (table, namespace, key),
             String::from_utf8_lossy(&name[..name.len().min(LONGEST)]).into_owned(),
         );
     }
@@ -171,7 +171,13 @@ impl Namer {
     }
 
     /// Replaces `out` with the name of the event that has `values`.
-    pub(super) fn name(&self, values: &[u8], table: &Table, told: (&Told, Realm), out: &mut String) {
+    pub(super) fn name(
+        &self,
+        values: &[u8],
+        table: &Table,
+        learned: (&LearnedNames, Namespace),
+        out: &mut String,
+    ) {
         let (facts, mut slots) = (self.finder.read(values), (0..).map(Slot));
         out.clear();
         for part in &self.parts {
@@ -182,13 +188,13 @@ impl Namer {
                     let text = facts.text(slots.next().unwrap_or(Slot(0)));
                     match (text.strip_suffix(b"+0"), &self.fallback) {
                         (Some(symbol), _) => out.push_str(&String::from_utf8_lossy(symbol)),
-                        (None, Some(fallback)) => return fallback.name(values, table, told, out),
+                        (None, Some(fallback)) => return fallback.name(values, table, learned, out),
                         (None, None) => return out.clear(),
                     }
                 }
                 Part::Field { form, .. } => {
                     let slot = slots.next().unwrap_or(Slot(0));
-                    match self.look_up(form, facts.key(slot), table, told) {
+                    match self.look_up(form, facts.key(slot), table, learned) {
                         Some(name) => out.push_str(name),
                         None => self.put_value(&facts, slot, form, out),
                     }
@@ -203,12 +209,12 @@ impl Namer {
         form: &Form,
         key: Option<u64>,
         table: &'a Table,
-        (told, realm): (&'a Told, Realm),
+        (learned, namespace): (&'a LearnedNames, Namespace),
     ) -> Option<&'a String> {
         let Form::Named(wanted) = form else { return None };
         match table.names.iter().enumerate().find(|(_, (name, _))| *name == wanted)? {
             (_, (_, Names::Listed(names))) => names.get(usize::try_from(key?).ok()?),
-            (index, _) => told.0.get(&((self.profile, index), realm, key?)),
+            (index, _) => learned.0.get(&((self.profile, index), namespace, key?)),
         }
     }
 

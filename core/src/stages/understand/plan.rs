@@ -51,7 +51,7 @@ pub(super) struct Plan {
     pub(super) is_bare_metal: bool,
     pub(super) is_timeline: bool,
     pub(super) pairing: Option<Pairing>,
-    pub(super) tellings: Vec<(TableId, Finder)>,
+    pub(super) name_finders: Vec<(TableId, Finder)>,
     /// Whether thread ids have only 32 bits.
     pub(super) has_short_ids: bool,
     /// The facts that go before all its values, and those that go after `front`.
@@ -163,7 +163,7 @@ impl Plan {
             is_bare_metal,
             is_timeline,
             pairing,
-            tellings: library.tellings(original),
+            name_finders: library.name_finders(original),
             has_short_ids: id_type == Some(&Type::signed(32)),
             hidden,
             contexts,

@@ -26,7 +26,7 @@ use crate::{
 
 /// The single fields of an event.
 #[derive(Default)]
-struct Singles<'a> {
+struct SingleFields<'a> {
     ty: u64,
     track: Option<u64>,
     value: Option<(Kind, u64)>,
@@ -148,7 +148,7 @@ impl EventReader {
         message: &'a [u8],
         state: &State,
         sketch: &mut Sketch,
-    ) -> Result<Singles<'a>, Malformed> {
+    ) -> Result<SingleFields<'a>, Malformed> {
         let Lists { name, categories, flows, counter_tracks, counter_values, unread } = &mut self.lists;
         name.clear();
         categories.clear();
@@ -159,7 +159,7 @@ impl EventReader {
             categories.extend((!categories.is_empty()).then_some(b','));
             categories.extend_from_slice(text);
         };
-        let (mut singles, mut fields) = (Singles::default(), Fields(message));
+        let (mut singles, mut fields) = (SingleFields::default(), Fields(message));
         while let Some(field) = fields.next()? {
             match (field.number, field.value) {
                 (event::TYPE, Wire::Number(ty @ ..0x100)) => singles.ty = ty,

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::Value;
-use tracebridge_core::{Error, Result};
+use tracebridge_core::{Error, Result, json::depth};
 
 use crate::ctf::metadata::{document::Document, unpack::RECORD_SEPARATOR};
 
@@ -31,8 +31,8 @@ impl<'a> Fragments<'a> {
             return Ok(None);
         };
         self.at = at + text.len();
-        self.document
-            .check_depth(at, depth(text).saturating_sub(SPARE_JSON_LEVELS) / JSON_LEVELS_PER_TYPE)?;
+        let levels = depth(text.as_bytes()) as usize;
+        self.document.check_depth(at, levels.saturating_sub(SPARE_JSON_LEVELS) / JSON_LEVELS_PER_TYPE)?;
         let mut json = serde_json::Deserializer::from_str(text);
         json.disable_recursion_limit();
         match Value::deserialize(&mut json).and_then(|value| json.end().map(|()| value)) {
@@ -51,23 +51,4 @@ impl<'a> Fragments<'a> {
         let cause = message.split(" at line ").next().unwrap_or_default();
         self.document.error(at + offset, format_args!("this is not JSON: {cause}"))
     }
-}
-
-/// How deeply the brackets of `json` nest, found without recursion.
-fn depth(json: &str) -> usize {
-    let (mut depth, mut deepest, mut in_string) = (0usize, 0, false);
-    let mut bytes = json.bytes();
-    while let Some(byte) = bytes.next() {
-        match (byte, in_string) {
-            (b'"', _) => in_string = !in_string,
-            (b'\\', true) => _ = bytes.next(),
-            (b'{' | b'[', false) => {
-                depth += 1;
-                deepest = deepest.max(depth);
-            }
-            (b'}' | b']', false) => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-    }
-    deepest
 }
