@@ -1,29 +1,48 @@
 //! The command beside Babeltrace 2, in turns, on generated traces:
 //! `cargo bench --bench race [-- speed|scale|threads|window|tiny|migrate]`
 //!
-//! It runs `babeltrace2`, or the program in `BABELTRACE`. Traces go to `TMPDIR`, which needs 6 GB.
+//! | Variable | Is | Default |
+//! |---|---|---|
+//! | `TRACEBRIDGE` | the command to time, by its absolute path | the one built with this |
+//! | `BABELTRACE` | the program to race; `scale` needs none | `babeltrace2` |
+//! | `EVENTS` | the size of a trace; `scale` also takes ten times that | 1000000 |
+//! | `TMPDIR` | where traces go, which need 6 GB | the system's |
+
+mod inputs;
+mod scale;
 
 use std::{
     collections::BTreeMap,
-    fs,
-    path::Path,
+    env, fs,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
     time::{Duration, Instant},
 };
 
 use wait4::Wait4;
 
-const OURS: &str = env!("CARGO_BIN_EXE_tracebridge");
-const EVENTS: u64 = 1_000_000;
 const BABELTRACE_COPY: &str = "in -o ctf -w out";
 
-/// Wall seconds and peak resident megabytes.
+/// Wall time and peak resident memory.
 #[derive(Clone, Copy)]
-struct Cost(f64, f64);
+struct Cost {
+    seconds: f64,
+    megabytes: f64,
+}
+
+impl Cost {
+    /// The run with the median time.
+    fn median(mut runs: Vec<Self>) -> Self {
+        runs.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
+        runs[runs.len() / 2]
+    }
+}
 
 struct Bench {
     work: tempfile::TempDir,
+    ours: String,
     peer: String,
+    events: u64,
 }
 
 impl Bench {
@@ -38,11 +57,15 @@ impl Bench {
         let ended = command.spawn().and_then(|mut child| child.wait4());
         let ended = ended.unwrap_or_else(|error| panic!("{program} does not run: {error}"));
         assert!(ended.status.success(), "`{program} {arguments}` failed");
-        Cost(started.elapsed().as_secs_f64(), ended.rusage.maxrss as f64 / 1e6)
+        Cost { seconds: started.elapsed().as_secs_f64(), megabytes: ended.rusage.maxrss as f64 / 1e6 }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.work.path().join(name)
     }
 
     fn remove(&self, name: &str) {
-        let path = self.work.path().join(name);
+        let path = self.path(name);
         _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
     }
 
@@ -53,26 +76,39 @@ impl Bench {
             costs[index].push(self.run(program, arguments));
             self.remove("out");
         }
-        costs.map(|mut costs| *costs.select_nth_unstable_by(runs / 2, |a, b| a.0.total_cmp(&b.0)).1)
+        costs.map(Cost::median)
     }
 
     fn generate(&self, name: &str, preset: &str, events: u64, format: &str) {
         self.remove(name);
-        self.run(OURS, &format!("generate --preset {preset} --events {events} -o {name} --to {format}"));
+        self.run(
+            &self.ours,
+            &format!("generate --preset {preset} --events {events} -o {name} --to {format}"),
+        );
     }
 
     fn convert(&self, input: &str, name: &str, format: &str) {
         self.remove(name);
-        self.run(OURS, &format!("convert {input} -o {name} --to {format}"));
+        self.run(&self.ours, &format!("convert {input} -o {name} --to {format}"));
+    }
+
+    fn info(&self, input: &str) -> serde_json::Value {
+        let info = Command::new(&self.ours).args(["info", "--json", input]).current_dir(&self.work).output();
+        serde_json::from_slice(&info.unwrap().stdout).unwrap()
     }
 
     fn race(&self, name: &str, runs: usize, ours: &str, theirs: &str) {
-        let [ours, theirs] = self.medians(runs, [(OURS, ours), (&self.peer, theirs)]);
-        println!("{name:<22} {:>8.4} s {:>5.0} MB {:>7.1}x Babeltrace", ours.0, ours.1, theirs.0 / ours.0);
+        let [ours, theirs] = self.medians(runs, [(&self.ours, ours), (&self.peer, theirs)]);
+        println!(
+            "{name:<22} {:>8.4} s {:>5.0} MB {:>7.1}x Babeltrace",
+            ours.seconds,
+            ours.megabytes,
+            theirs.seconds / ours.seconds
+        );
     }
 
     fn speed(&self) {
-        self.generate("in", "kernel", EVENTS, "ctf");
+        self.generate("in", "kernel", self.events, "ctf");
         self.race("decode", 3, "check in", "in -o dummy");
         self.race("decode, one thread", 3, "check in --threads 1", "in -o dummy");
         self.race("text", 3, "cat in", "in");
@@ -91,39 +127,10 @@ impl Bench {
         }
     }
 
-    /// Ten times the input should take ten times as long, in the same memory.
-    fn scale(&self) {
-        let jobs = [
-            ("ctf -> ctf2", "convert in -o out --to ctf2"),
-            ("ctf -> ctrace", "convert in -o out --to ctrace"),
-            ("ctrace -> ctf", "convert lowered -o out --to ctf"),
-            ("unordered -> ctf", "convert unordered -o out --to ctf"),
-            ("ctf -> unordered", "convert sorted -o out --to heph"),
-        ];
-        let [small, large] = [EVENTS, 10 * EVENTS].map(|events| {
-            self.generate("in", "kernel", events, "ctf");
-            self.generate("unordered", "actors", events, "heph");
-            self.convert("in", "lowered", "ctrace");
-            self.convert("unordered", "sorted", "ctf");
-            jobs.map(|(_, arguments)| {
-                self.medians(if events == EVENTS { 3 } else { 1 }, [(OURS, arguments)])[0]
-            })
-        });
-        for (((name, _), small), large) in jobs.iter().zip(small).zip(large) {
-            println!(
-                "{name:<22} {:>5.1}x the time, {:.2}x the memory ({:.0} MB)",
-                large.0 / small.0,
-                large.1 / small.1,
-                large.1
-            );
-        }
-        ["in", "unordered", "lowered", "sorted"].into_iter().for_each(|name| self.remove(name));
-    }
-
     /// The share of the busiest thread bounds what any number of cores can gain.
     fn threads(&self) {
-        self.generate("in", "kernel", 4 * EVENTS, "ctf");
-        self.generate("unordered", "actors", 4 * EVENTS, "heph");
+        self.generate("in", "kernel", 4 * self.events, "ctf");
+        self.generate("unordered", "actors", 4 * self.events, "heph");
         for format in ["ctrace", "cdt", "heph"] {
             self.shares(&format!("ctf -> {format}"), &format!("convert in -o out --to {format}"));
             self.convert("in", "stored", format);
@@ -136,7 +143,7 @@ impl Bench {
 
     /// Prints each thread's share of the CPU time, which Linux tells for as long as the thread lives.
     fn shares(&self, name: &str, arguments: &str) {
-        let mut command = Command::new(OURS);
+        let mut command = Command::new(&self.ours);
         command.args(arguments.split(' ')).args(["--threads", "8", "--quiet"]).current_dir(&self.work);
         let mut child = command.spawn().unwrap();
         let tasks = Path::new("/proc").join(child.id().to_string()).join("task");
@@ -161,13 +168,15 @@ impl Bench {
     }
 
     fn window(&self) {
-        for (preset, events, format) in
-            [("kernel", 4 * EVENTS, "ctf"), ("cpu-sim", 4 * EVENTS, "ctrace"), ("game", 30_000, "cdt")]
-        {
+        for (preset, events, format) in [
+            ("kernel", 4 * self.events, "ctf"),
+            ("cpu-sim", 4 * self.events, "ctrace"),
+            ("game", 30_000, "cdt"),
+        ] {
             self.generate("in", preset, events, format);
             self.window_of("in", format);
         }
-        self.generate("in", "kernel", 4 * EVENTS, "ctf");
+        self.generate("in", "kernel", 4 * self.events, "ctf");
         for format in ["ctrace", "cdt", "heph"] {
             self.convert("in", "converted", format);
             self.window_of("converted", &format!("ctf as {format}"));
@@ -175,13 +184,16 @@ impl Bench {
     }
 
     fn window_of(&self, input: &str, label: &str) {
-        let info = Command::new(OURS).args(["info", "--json", input]).current_dir(&self.work).output();
-        let info: serde_json::Value = serde_json::from_slice(&info.unwrap().stdout).unwrap();
+        let info = self.info(input);
         let [first, last] = ["first", "last"].map(|end| info[end]["time"].as_u64().unwrap());
         let middle = first.midpoint(last);
         let window = format!("cat {input} --cycles {middle}-{}", middle + (last - first) / 100);
-        let [part, whole] = self.medians(3, [(OURS, &window), (OURS, &format!("cat {input}"))]);
-        println!("{:<22} {:>5.1}% of a full read", format!("1% of {label}"), 100.0 * part.0 / whole.0);
+        let [part, whole] = self.medians(3, [(&self.ours, &window), (&self.ours, &format!("cat {input}"))]);
+        println!(
+            "{:<22} {:>5.1}% of a full read",
+            format!("1% of {label}"),
+            100.0 * part.seconds / whole.seconds
+        );
     }
 
     fn tiny(&self) {
@@ -195,18 +207,17 @@ impl Bench {
         const SAMPLE: usize = 100;
         self.generate("in", "kernel", 100, "ctf");
         for traces in [1_000, 10_000] {
-            (0..traces).for_each(|number| {
-                copy(&self.work.path().join("in"), &self.work.path().join(format!("old/{number}")))
-            });
-            let [first, again] = [(); 2].map(|()| self.run(OURS, "migrate old new --to ctf"));
-            let one = |number| self.run(&self.peer, &format!("old/{number} -o ctf -w new/loop/{number}")).0;
+            (0..traces).for_each(|number| copy(&self.path("in"), &self.path(&format!("old/{number}"))));
+            let [first, again] = [(); 2].map(|()| self.run(&self.ours, "migrate old new --to ctf"));
+            let one =
+                |number| self.run(&self.peer, &format!("old/{number} -o ctf -w new/loop/{number}")).seconds;
             let looped = (0..SAMPLE).map(one).sum::<f64>() * (traces / SAMPLE) as f64;
-            let (name, rerun) = (format!("migrate {traces}"), 100.0 * again.0 / first.0);
+            let (name, rerun) = (format!("migrate {traces}"), 100.0 * again.seconds / first.seconds);
             println!(
                 "{name:<22} {:>8.4} s {:>5.0} MB {:>7.1}x Babeltrace; a rerun takes {rerun:.1}%",
-                first.0,
-                first.1,
-                looped / first.0
+                first.seconds,
+                first.megabytes,
+                looped / first.seconds
             );
             ["old", "new"].into_iter().for_each(|name| self.remove(name));
         }
@@ -223,9 +234,11 @@ fn copy(folder: &Path, to: &Path) {
 }
 
 fn main() {
-    let only: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let peer = std::env::var("BABELTRACE").unwrap_or_else(|_| "babeltrace2".to_owned());
-    let bench = Bench { work: tempfile::tempdir().unwrap(), peer };
+    let only: Vec<_> = env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let peer = env::var("BABELTRACE").unwrap_or_else(|_| "babeltrace2".to_owned());
+    let ours = env::var("TRACEBRIDGE").unwrap_or_else(|_| env!("CARGO_BIN_EXE_tracebridge").to_owned());
+    let events = env::var("EVENTS").map_or(1_000_000, |text| text.parse().expect("EVENTS is no number"));
+    let bench = Bench { work: tempfile::tempdir().unwrap(), ours, peer, events };
     let parts = [Bench::speed, Bench::scale, Bench::threads, Bench::window, Bench::tiny, Bench::migrate];
     for (name, part) in ["speed", "scale", "threads", "window", "tiny", "migrate"].into_iter().zip(parts) {
         if only.is_empty() || only.iter().any(|wanted| wanted == name) {
