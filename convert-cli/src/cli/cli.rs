@@ -9,7 +9,7 @@ use clap::{
 use tracebridge::Result;
 
 use crate::{
-    babeltrace, commands,
+    babeltrace, commands, help,
     status::Status,
     terminal::{printable, say},
 };
@@ -19,6 +19,7 @@ Examples:
   tracebridge run/                          print a trace, as babeltrace2 does
   tracebridge convert run/ -o run.ctrace    convert it, losing nothing
   tracebridge diff run/ run.ctrace          prove that
+  tracebridge convert -h                    a command's usual flags; --help has all
 
 Exit status: 0 done; 1 failed, or the input is damaged; 2 wrong usage; 3 done with --salvage on damaged input.";
 
@@ -110,5 +111,5 @@ fn means_cat(first: &OsString) -> bool {
 /// The description of the whole command line, for completions and manual pages.
 pub fn command() -> clap::Command {
     // That mode reads its arguments by itself, and is only listed here.
-    Cli::command().subcommand(babeltrace::command())
+    help::with_grouped_commands(Cli::command().subcommand(babeltrace::command()))
 }

@@ -4,6 +4,7 @@ mod babeltrace;
 mod cli;
 mod commands;
 mod edit_summary;
+mod help;
 mod input;
 mod signals;
 mod status;

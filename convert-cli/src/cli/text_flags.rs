@@ -13,7 +13,7 @@ pub struct TextFlags {
     #[arg(long)]
     clock_seconds: bool,
     /// Show times as raw clock values
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     clock_cycles: bool,
     /// Show the date before the time of day
     #[arg(long)]
@@ -25,29 +25,30 @@ pub struct TextFlags {
     #[arg(long)]
     no_delta: bool,
     /// Add seconds to every clock's offset
-    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
+    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true, hide_short_help = true)]
     clock_offset: Option<i64>,
     /// Add nanoseconds to every clock's offset
-    #[arg(long, value_name = "NANOSECONDS", allow_negative_numbers = true)]
+    #[arg(long, value_name = "NANOSECONDS", allow_negative_numbers = true, hide_short_help = true)]
     clock_offset_ns: Option<i64>,
     /// Show the names of: payload, context, scope, header, all or none [default: payload,context]
-    #[arg(short, long, value_name = "LIST", overrides_with = "names")]
+    #[arg(short, long, value_name = "LIST", overrides_with = "names", hide_short_help = true)]
     names: Option<String>,
     /// Show before an event's name: trace, trace:hostname, trace:domain, trace:procname, trace:vpid,
     /// loglevel, emf, stream or all [default: trace:hostname,trace:procname,trace:vpid]
-    #[arg(short, long, value_name = "LIST", overrides_with = "fields")]
+    #[arg(short, long, value_name = "LIST", overrides_with = "fields", hide_short_help = true)]
     fields: Option<String>,
     /// Spread each event over indented lines, a field on each
     #[arg(long)]
     indent: bool,
     /// When to use colours; `auto` does on a terminal, unless NO_COLOR is set
     #[arg(long, value_name = "WHEN", default_value = "auto", overrides_with = "color")]
+    #[arg(hide_short_help = true)]
     color: When,
     /// Take every CTF clock to count from 1970, so that unrelated ones merge
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     clock_force_correlate: bool,
     /// Keep only the time in which all streams of a CTF trace are active
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     stream_intersection: bool,
 }
 

@@ -19,7 +19,7 @@ pub struct ClockFlags {
     #[arg(long, value_name = "[INPUT=]SPAN", allow_hyphen_values = true)]
     shift: Vec<String>,
     /// The frequency of clocks that state none, such as 3.2GHz; with INPUT, of all its clocks
-    #[arg(long, value_name = "[INPUT=]HZ")]
+    #[arg(long, value_name = "[INPUT=]HZ", hide_short_help = true)]
     clock_frequency: Vec<String>,
 }
 

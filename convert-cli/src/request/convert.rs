@@ -27,13 +27,14 @@ pub struct ConvertFlags {
     #[arg(short = 'O', long = "output-option", value_name = "KEY=VALUE", value_parser = key_value)]
     output_options: Vec<(String, String)>,
     /// Store no origin record, and list what that drops
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     plain: bool,
     /// Read the output back and compare it before it is moved into place
     #[arg(long)]
     verify: bool,
     /// Print the plan, and convert nothing
     #[arg(long, value_name = "AS", num_args = 0..=1, require_equals = true, default_missing_value = "text")]
+    #[arg(hide_short_help = true)]
     pub explain: Option<Explain>,
     /// Replace an existing file or trace
     #[arg(long)]
@@ -52,7 +53,7 @@ pub struct ConvertFlags {
 #[group(multiple = false)]
 struct SplitFlags {
     /// Start a new part after so many events
-    #[arg(long, value_name = "N", alias = "split-count")]
+    #[arg(long, value_name = "N", alias = "split-count", hide_short_help = true)]
     split_events: Option<NonZeroU64>,
     /// Start a new part at each multiple of a span such as 10s
     #[arg(long, value_name = "SPAN", value_parser = span)]

@@ -13,13 +13,13 @@ pub struct DebugInfoFlags {
     #[arg(long, overrides_with = "debug_info")]
     debug_info: bool,
     /// The folder of separate debug files; implies --debug-info [default: /usr/lib/debug]
-    #[arg(long, value_name = "FOLDER", overrides_with = "debug_info_dir")]
+    #[arg(long, value_name = "FOLDER", overrides_with = "debug_info_dir", hide_short_help = true)]
     debug_info_dir: Option<PathBuf>,
     /// What goes before the path of each binary, such as the target's root; implies --debug-info
-    #[arg(long, value_name = "FOLDER", overrides_with = "debug_info_target_prefix")]
+    #[arg(long, value_name = "FOLDER", overrides_with = "debug_info_target_prefix", hide_short_help = true)]
     debug_info_target_prefix: Option<OsString>,
     /// Show binaries and sources with their folders; implies --debug-info
-    #[arg(long, overrides_with = "debug_info_full_path")]
+    #[arg(long, overrides_with = "debug_info_full_path", hide_short_help = true)]
     debug_info_full_path: bool,
 }
 

@@ -15,20 +15,20 @@ pub struct EditFlags {
     #[arg(long, value_name = "GLOB")]
     drop_field: Vec<String>,
     /// Remove all other fields of payloads, or with env.NAME all other entries; may be repeated
-    #[arg(long, value_name = "GLOB")]
+    #[arg(long, value_name = "GLOB", hide_short_help = true)]
     keep_field: Vec<String>,
     /// Replace the values of these fields by pseudonyms of the same type; may be repeated
-    #[arg(long, value_name = "GLOB")]
+    #[arg(long, value_name = "GLOB", hide_short_help = true)]
     redact: Vec<String>,
     /// Replace or remove every text and blob: in fields, the environment, names of folders and files
     #[arg(long)]
     anonymize: bool,
     /// With --anonymize: leave these texts as they are; may be repeated
-    #[arg(long, value_name = "GLOB", requires = "anonymize")]
+    #[arg(long, value_name = "GLOB", requires = "anonymize", hide_short_help = true)]
     keep_text: Vec<String>,
     /// Make pseudonyms from the secret in this file, so that they are the same in each run
     /// [default: a random key]
-    #[arg(long, value_name = "PATH", requires = "pseudonyms")]
+    #[arg(long, value_name = "PATH", requires = "pseudonyms", hide_short_help = true)]
     key_file: Option<PathBuf>,
 }
 

@@ -19,13 +19,15 @@ pub struct FilterFlags {
     end: Option<Moment>,
     /// End the window so long after --begin, or after the first event
     #[arg(long, value_name = "SPAN", value_parser = span, conflicts_with_all = ["end", "timerange"])]
+    #[arg(hide_short_help = true)]
     duration: Option<u64>,
     /// Both ends at once
     #[arg(long, value_name = "BEGIN,END", value_parser = time_range, allow_hyphen_values = true)]
-    #[arg(conflicts_with_all = ["begin", "end"])]
+    #[arg(conflicts_with_all = ["begin", "end"], hide_short_help = true)]
     timerange: Option<(Moment, Moment)>,
     /// Keep these raw clock values or ticks, both ends included; either end may be left out
     #[arg(long, value_name = "A-B", value_parser = cycles, allow_hyphen_values = true)]
+    #[arg(hide_short_help = true)]
     cycles: Option<RangeInclusive<u64>>,
     /// Keep events whose name matches; may be repeated
     #[arg(long, value_name = "GLOB")]
@@ -34,16 +36,16 @@ pub struct FilterFlags {
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
     /// Keep the traces whose path, name or host matches; may be repeated
-    #[arg(long, value_name = "GLOB")]
+    #[arg(long, value_name = "GLOB", hide_short_help = true)]
     trace: Vec<String>,
     /// Keep events of streams whose name matches; may be repeated
-    #[arg(long, value_name = "GLOB")]
+    #[arg(long, value_name = "GLOB", hide_short_help = true)]
     stream: Vec<String>,
     /// Like --stream, but any part of the name may match, as with Chronon's trace_reader
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", hide_short_help = true)]
     unit: Vec<String>,
     /// Keep events of this level or a more severe one, such as error, warning, info or debug
-    #[arg(long, value_parser = level)]
+    #[arg(long, value_parser = level, hide_short_help = true)]
     level: Option<Level>,
     /// Keep events whose fields pass, as in 'prev_pid == 42 && comm ~ "ssh*"'
     #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]

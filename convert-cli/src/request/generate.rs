@@ -20,6 +20,9 @@ use crate::{
 /// Anything larger is a trace that was given by mistake.
 const LARGEST_RECIPE: u64 = 64 << 20;
 
+const OUTPUT: &str = "Output";
+const FOR_TESTS: &str = "Testing a reader";
+
 #[derive(Args)]
 #[command(group = ArgGroup::new("source").required(true))]
 pub struct GenerateFlags {
@@ -32,15 +35,17 @@ pub struct GenerateFlags {
     /// Write a conformance suite for the format of --to: valid and damaged fixtures, with an index
     #[arg(long, value_name = "FOLDER", group = "source", requires = "to")]
     #[arg(conflicts_with_all = ["output", "events", "seed", "print", "damage", "output_options", "origin", "explain"])]
+    #[arg(help_heading = FOR_TESTS)]
     suite: Option<PathBuf>,
     /// The file or folder to write; `-` is stdout
-    #[arg(short, long, required_unless_present_any = ["print", "suite"])]
+    #[arg(short, long, required_unless_present_any = ["print", "suite"], help_heading = OUTPUT)]
     output: Option<PathBuf>,
     /// The format to write [default: by the extension]
-    #[arg(long, value_name = "FORMAT")]
+    #[arg(long, value_name = "FORMAT", help_heading = OUTPUT)]
     to: Option<String>,
     /// An option of the output's format; `tracebridge formats` lists them
     #[arg(short = 'O', long = "output-option", value_name = "KEY=VALUE", value_parser = key_value)]
+    #[arg(help_heading = OUTPUT)]
     output_options: Vec<(String, String)>,
     /// How many events to draw after the listed ones, such as 500, 20k or 2M [default: the recipe's]
     #[arg(long, value_name = "N", value_parser = count)]
@@ -52,39 +57,39 @@ pub struct GenerateFlags {
     #[arg(long, conflicts_with_all = ["output", "expect", "damage"])]
     print: bool,
     /// Write the events that a reader should find as JSON Lines [default: OUTPUT.expect.jsonl]
-    #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true)]
+    #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true, help_heading = FOR_TESTS)]
     expect: Option<Option<PathBuf>>,
     /// The terms in which --expect lists events
-    #[arg(long, value_name = "FORM", requires = "expect")]
+    #[arg(long, value_name = "FORM", requires = "expect", help_heading = FOR_TESTS, hide_short_help = true)]
     expect_form: Option<Form>,
     /// Break the output. KIND: cut, flipped-bit, bad-magic, bad-checksum, missing-footer, dropped-packet
     /// or oversized-length. WHERE: first, middle (the default), last, header, footer, a share (25%), an
     /// index (part3) or a byte offset; in a folder, FILE: may come before it
-    #[arg(long, value_name = "KIND[@WHERE]")]
+    #[arg(long, value_name = "KIND[@WHERE]", help_heading = FOR_TESTS)]
     damage: Option<Damage>,
     /// Store an origin record, so that tracebridge reads back all that the recipe says
-    #[arg(long)]
+    #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
     origin: bool,
     /// Store no origin record, as is the default here
-    #[arg(long, conflicts_with = "origin")]
+    #[arg(long, conflicts_with = "origin", help_heading = OUTPUT, hide_short_help = true)]
     plain: bool,
     /// Read the output back and compare it before it is moved into place
-    #[arg(long, conflicts_with = "damage")]
+    #[arg(long, conflicts_with = "damage", help_heading = OUTPUT, hide_short_help = true)]
     verify: bool,
     /// Print the plan, and write nothing
-    #[arg(long)]
+    #[arg(long, help_heading = OUTPUT, hide_short_help = true)]
     explain: bool,
     /// Replace an existing fixture or suite
-    #[arg(long)]
+    #[arg(long, help_heading = OUTPUT)]
     force: bool,
     /// Print no summary
-    #[arg(short, long)]
+    #[arg(short, long, help_heading = OUTPUT)]
     pub quiet: bool,
     /// How many threads may work at once [default: one per core]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", help_heading = OUTPUT, hide_short_help = true)]
     threads: Option<NonZeroUsize>,
     /// Where large temporary files go [default: the system's temporary folder]
-    #[arg(long, value_name = "FOLDER")]
+    #[arg(long, value_name = "FOLDER", help_heading = OUTPUT, hide_short_help = true)]
     temp_dir: Option<PathBuf>,
 }
 

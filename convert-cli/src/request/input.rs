@@ -26,6 +26,7 @@ pub struct ReadFlags {
     follow: bool,
     /// Fail if a peer, a followed pipe or a device sends nothing for so long [default: 15s for a relay, else never]
     #[arg(long, value_name = "SPAN", value_parser = timeout, help_heading = "Reading")]
+    #[arg(hide_short_help = true)]
     timeout: Option<Duration>,
     #[command(flatten)]
     meaning: MeaningFlags,
@@ -64,17 +65,17 @@ pub struct SourceFlags {
     #[arg(long)]
     pub salvage: bool,
     /// Read a converted file as its format's own tools see it, ignoring the origin record
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     as_stored: bool,
     /// How many threads may work at once [default: one per core]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", hide_short_help = true)]
     threads: Option<NonZeroUsize>,
     /// Where unpacked input and sorts go [default: the system's temporary folder]
-    #[arg(long, value_name = "FOLDER")]
+    #[arg(long, value_name = "FOLDER", hide_short_help = true)]
     temp_dir: Option<PathBuf>,
     /// Change a limit on input: nesting, length, classes, streams, metadata-size, block-size,
     /// unpacked-size or empty-elements
-    #[arg(long, value_name = "LIMIT=N", value_parser = key_value)]
+    #[arg(long, value_name = "LIMIT=N", value_parser = key_value, hide_short_help = true)]
     pub max: Vec<(String, String)>,
 }
 

@@ -10,16 +10,16 @@ use crate::{Filter, Profile, Result};
 #[command(next_help_heading = "Threads and spans, before the filters")]
 pub struct MeaningFlags {
     /// Add the contexts pid, tid and comm where the scheduler's events tell them
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     tasks: bool,
     /// Join each entry and its exit into one event with an end; implies --tasks
     #[arg(long)]
     spans: bool,
     /// Join these too, as in '*_begin..*_end' or 'send..done@id'; implies --spans
-    #[arg(long, value_name = "ENTRY..EXIT[@FIELD]")]
+    #[arg(long, value_name = "ENTRY..EXIT[@FIELD]", hide_short_help = true)]
     pair: Vec<String>,
     /// A TOML file that says what a producer's events mean; implies --spans
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
     profile: Vec<PathBuf>,
 }
 

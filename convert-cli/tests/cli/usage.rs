@@ -1,6 +1,6 @@
 //! Wrong usage gets status 2 and a way forward.
 
-use crate::support::{Sandbox, testdata};
+use crate::support::{Sandbox, testdata, tree};
 
 #[test]
 fn mistakes_get_a_suggestion() {
@@ -25,16 +25,37 @@ fn every_subcommand_has_examples_and_a_manual_page() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["man", "pages"]);
     let help = sandbox.ok(&["--help"]);
-    let listed =
-        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let commands: Vec<_> = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
-    assert!(commands.contains(&"convert"));
-    for command in commands.into_iter().filter(|command| !["", "help"].contains(command)) {
+    let pages = tree(&sandbox.path("pages")).into_keys();
+    let commands: Vec<_> = pages
+        .filter_map(|page| Some(page.strip_prefix("tracebridge-")?.strip_suffix(".1")?.to_owned()))
+        .collect();
+    assert_eq!(commands.len(), 13);
+    for command in &commands {
+        assert!(help.contains(&format!("\n  {command} ")), "{command} is under no heading");
         assert!(
             sandbox.ok(&[command, "--help"]).contains(&format!("\n  tracebridge {command}")),
             "{command}"
         );
-        assert!(sandbox.path(format!("pages/tracebridge-{command}.1")).exists(), "{command}");
     }
     assert!(sandbox.ok(&["completions", "bash"]).contains("--salvage"));
+}
+
+#[test]
+fn the_short_help_leaves_rare_flags_to_the_long_one() {
+    let cases = [
+        ("convert", "--salvage", "--key-file", 70),
+        ("cat", "--where", "--clock-offset-ns", 70),
+        ("info", "--digest", "--drop-field", 35),
+        ("check", "--json", "--begin", 30),
+        ("diff", "--ignore-times", "--shift", 40),
+        ("generate", "--damage", "--expect-form", 50),
+        ("migrate", "--dry-run", "--shard", 50),
+    ];
+    let sandbox = Sandbox::new();
+    for (command, usual, rare, most_lines) in cases {
+        let short = sandbox.ok(&[command, "-h"]);
+        assert!(short.contains(usual) && !short.contains(rare), "{short}");
+        assert!(short.lines().count() <= most_lines, "{short}");
+        assert!(sandbox.ok(&[command, "--help"]).contains(rare), "{command}");
+    }
 }

@@ -7,6 +7,7 @@ use tracebridge::{Batch, ErrorKind, Finding, FindingRecord, Order, Report, Resul
 
 use super::{print, print_json};
 use crate::{
+    help,
     input::{ReadFlags, Session},
     status::Status,
     terminal::{counted, printable},
@@ -21,7 +22,7 @@ Exit status: 0 if the trace is sound, even with warnings; 1 if it is damaged (3 
 
 /// Decode a whole trace, and list everything that is wrong with it
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_args = help::stages_only_in_long_help)]
 pub struct Check {
     /// A trace file, folder or archive; `-` is stdin
     input: PathBuf,

@@ -7,7 +7,7 @@ use tracebridge::{
 };
 
 use super::{print, print_json};
-use crate::{input::Session, status::Status};
+use crate::{help, input::Session, status::Status};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -19,7 +19,7 @@ Exit status: 0 if the traces are equal, 1 if they differ, 2 if they cannot be co
 
 /// Compare two traces of any formats
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_args = help::stages_only_in_long_help)]
 pub struct Diff {
     #[command(flatten)]
     flags: DiffFlags,

@@ -24,8 +24,9 @@ Examples:
   tracebridge generate --preset actors -o cut.heph --damage cut@last --expect
   tracebridge generate --preset all-types --print > mine.toml         a recipe to start from
   tracebridge generate mine.toml -o big --to ctf2 -O byte-order=be
-  tracebridge generate --suite suite/ --to ctrace
+  tracebridge generate --suite suite/ --to ctrace";
 
+const RECIPE: &str = "\
 A recipe of two listed events, and 50 drawn ones:
   version = 1
   classes = [{ name = \"open\", fields = { path = \"text\", fd = { type = \"i32\", range = [3, 9] } } }]
@@ -40,7 +41,7 @@ T[] (list), T[N] (array), T? (optional). docs/recipes.md lists every key.";
 
 /// Make up a trace from a recipe: exact, reproducible, and broken on request
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, after_long_help = format!("{EXAMPLES}\n\n{RECIPE}"))]
 pub struct Generate {
     #[command(flatten)]
     flags: GenerateFlags,

@@ -14,6 +14,7 @@ use tracebridge::{
 use self::text::Text;
 use super::{print, print_json};
 use crate::{
+    help,
     input::{ReadFlags, Session},
     status::Status,
 };
@@ -24,11 +25,11 @@ Examples:
   tracebridge info run.cdt --json | jq .events
   tracebridge info run.heph --digest        equal traces have equal digests, in any format
   tracebridge info run/ --metadata          CTF's metadata as text
-  tracebridge info run/ --recipe > like.toml   for `generate`: the same classes and mix, none of the values";
+  tracebridge info run/ --recipe > like.toml   for `generate`: the same classes, none of the values";
 
 /// Describe a trace: format, clocks, time range, streams, classes and losses
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_args = help::stages_only_in_long_help)]
 pub struct Info {
     /// A trace file, folder or archive; `-` is stdin
     input: PathBuf,

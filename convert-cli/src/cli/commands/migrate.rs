@@ -36,6 +36,9 @@ Exit status: 1 if anything failed, else 3 if anything was salvaged, else 0.";
 /// What `--to` takes for the way back.
 const ORIGINAL: &str = "original";
 
+const CHOOSING: &str = "What to take";
+const RUNNING: &str = "Running";
+
 /// Convert a whole archive, verify each output, and list everything in a manifest
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -55,35 +58,35 @@ pub struct Migrate {
     output_options: Vec<(String, String)>,
     /// Also convert these formats, whose files otherwise count as no traces: timelines such as `chrome`, and
     /// those that are only read, such as `perf`. An original of the latter is copied beside its output
-    #[arg(long, value_name = "FORMAT,...", value_delimiter = ',')]
+    #[arg(long, value_name = "FORMAT,...", value_delimiter = ',', help_heading = CHOOSING)]
     also: Vec<String>,
     /// Copy the files that are not traces
-    #[arg(long)]
+    #[arg(long, help_heading = CHOOSING)]
     copy_other: bool,
     /// Compress each converted trace as a whole: a folder becomes NAME.tar.zst
     #[arg(long, value_name = "HOW", value_parser = ["zstd"])]
     pack: Option<String>,
     /// Take only what matches, by its path, its name or a folder above it; may be repeated
-    #[arg(long, value_name = "GLOB")]
+    #[arg(long, value_name = "GLOB", help_heading = CHOOSING)]
     include: Vec<Glob>,
     /// Leave out what matches; may be repeated
-    #[arg(long, value_name = "GLOB")]
+    #[arg(long, value_name = "GLOB", help_heading = CHOOSING)]
     exclude: Vec<Glob>,
     /// How many traces to convert at once [default: one per core]
-    #[arg(short, long, value_name = "N")]
+    #[arg(short, long, value_name = "N", help_heading = RUNNING)]
     jobs: Option<NonZeroUsize>,
     /// Do only part K of N, from 1; `slurm` and `kubernetes/N` take K from the scheduler
-    #[arg(long, value_name = "K/N")]
+    #[arg(long, value_name = "K/N", help_heading = RUNNING, hide_short_help = true)]
     shard: Option<Shard>,
     /// Say what would be done and about how large the outputs would be, and write nothing
-    #[arg(short = 'n', long)]
+    #[arg(short = 'n', long, help_heading = RUNNING)]
     dry_run: bool,
     /// Let outputs take the names of files in DST that no migration made; those are kept beside them.
     /// Forget traces whose original and output are both gone
-    #[arg(long)]
+    #[arg(long, help_heading = RUNNING, hide_short_help = true)]
     force: bool,
     /// Print the totals and every entry as JSON
-    #[arg(long)]
+    #[arg(long, help_heading = RUNNING)]
     json: bool,
     #[command(flatten)]
     read: SourceFlags,
