@@ -29,7 +29,7 @@ pub use data::{
     ByClass, Facts, Finder, Folding, Interner, LabelIndex, RangeIndex, ShapeCap, Slot, UniqueNames,
 };
 #[doc(hidden)]
-pub use data::{digits, dynamic};
+pub use data::{digits, dynamic, short};
 pub use diagnostics::{Error, ErrorKind, Finding, Position, Report, Result, Severity};
 #[doc(hidden)]
 pub use diagnostics::{codes, printable};

@@ -3,12 +3,14 @@
 use std::{ops::Range, sync::Arc};
 
 use crate::{
-    data::values::Cursor,
+    data::{short, values::Cursor},
     model::{ClassId, Mark, Schema, StreamId},
 };
 
 pub(super) const FULL_EVENTS: usize = 4096;
 pub(super) const FULL_BYTES: usize = 1 << 20;
+/// The values of most events take no more bytes than this.
+const USUAL_VALUES: usize = 128;
 
 /// Everything about an event but its values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -222,6 +224,19 @@ impl Batch {
         self.commit(head);
     }
 
+    /// Adds a copy of the event at `index` of `other`.
+    #[inline(always)]
+    pub(crate) fn push_from(&mut self, other: &Self, index: usize) {
+        let (slot, start) = (other.slots[index], other.values_start(index));
+        short::append_start::<USUAL_VALUES>(
+            &mut self.values,
+            &other.values[start..],
+            slot.values_end() - start,
+        );
+        let flags = slot.tail & (HAS_TIME | HAS_END);
+        self.slots.push(Slot { tail: (self.values.len() as u64) << 2 | flags, ..slot });
+    }
+
     /// Adds a mark after the events so far.
     pub fn push_mark(&mut self, mark: Mark) {
         self.marks.push((self.slots.len(), mark));
@@ -279,17 +294,22 @@ impl Batch {
     /// The events and marks in order.
     #[inline]
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        let (mut events, mut marks, mut index) = (self.events(), &self.marks[..], 0);
-        std::iter::from_fn(move || match marks {
-            [(before, mark), later @ ..] if *before == index => {
-                marks = later;
-                Some(Entry::Mark(mark))
-            }
-            _ => {
-                index += 1;
-                events.next().map(Entry::Event)
-            }
-        })
+        self.entries_from(0)
+    }
+
+    /// The same without the first few. `skip` would cost every later entry a detour through memory.
+    #[doc(hidden)]
+    #[inline]
+    pub fn entries_from(&self, first: usize) -> impl Iterator<Item = Entry<'_>> {
+        let marks_before =
+            (0..).zip(&self.marks).take_while(|(marks, (events, _))| marks + events < first).count();
+        let event = first - marks_before;
+        Entries {
+            batch: self,
+            event,
+            values_start: self.values_start(event.min(self.len())),
+            marks: &self.marks[marks_before..],
+        }
     }
 
     /// Changes every head in place.
@@ -307,6 +327,33 @@ impl Batch {
     #[inline(always)]
     fn values_start(&self, index: usize) -> usize {
         index.checked_sub(1).map_or(0, |previous| self.slots[previous].values_end())
+    }
+}
+
+/// What is left of a batch's entries.
+struct Entries<'a> {
+    batch: &'a Batch,
+    event: usize,
+    values_start: usize,
+    marks: &'a [(usize, Mark)],
+}
+
+impl<'a> Iterator for Entries<'a> {
+    type Item = Entry<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Entry<'a>> {
+        if let [(before, mark), later @ ..] = self.marks
+            && *before == self.event
+        {
+            self.marks = later;
+            return Some(Entry::Mark(mark));
+        }
+        let slot = self.batch.slots.get(self.event)?;
+        let values = &self.batch.values[self.values_start..slot.values_end()];
+        self.event += 1;
+        self.values_start = slot.values_end();
+        Some(Entry::Event(Event { head: slot.head(), values }))
     }
 }
 
@@ -332,5 +379,8 @@ mod tests {
             Entry::Mark(&mark),
         ];
         assert_eq!(batch.entries().collect::<Vec<_>>(), wanted);
+        for first in 0..=wanted.len() {
+            assert_eq!(batch.entries_from(first).collect::<Vec<_>>(), wanted[first..]);
+        }
     }
 }

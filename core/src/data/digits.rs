@@ -1,4 +1,4 @@
-//! Appends numbers to text, without `fmt`.
+//! Appends numbers to text without `fmt`, and reads them back.
 //!
 //! Listings spend most of their time here. Digits are made eight at a time in one word, which is
 //! stored whole and then cut to length, because a copy of a fixed size needs no call.
@@ -127,6 +127,39 @@ fn put_trimmed(out: &mut Vec<u8>, digits: u64, offsets: u64) {
     out.truncate(end);
 }
 
+/// The number that the digits at the start of `text` spell, and how many they are. None beyond 64 bits.
+#[inline(always)]
+pub(crate) fn leading_number(text: &[u8]) -> Option<(u64, usize)> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    const POWERS: [u64; 9] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000, EIGHT_DIGITS];
+    let mut value = 0u64;
+    let mut length = 0;
+    loop {
+        let word = match text[length..].first_chunk() {
+            Some(bytes) => u64::from_le_bytes(*bytes),
+            None => text[length..].iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+        };
+        let digits = word ^ ZEROS;
+        // The top bit is set in the first byte above 9. A carry only reaches the bytes after that.
+        let others = (digits | digits.wrapping_add(0x76 * ONES)) & (0x80 * ONES);
+        let count = others.trailing_zeros() / 8;
+        let piece = value_of_digits(digits.unbounded_shl(64 - 8 * count));
+        value = value.checked_mul(POWERS[count as usize])?.checked_add(piece)?;
+        length += count as usize;
+        if count < 8 {
+            return Some((value, length));
+        }
+    }
+}
+
+/// The reverse of [`decimal_digits`].
+#[inline(always)]
+fn value_of_digits(digits: u64) -> u64 {
+    let twos = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (twos * 100 + (twos >> 16)) & 0x0000_ffff_0000_ffff;
+    (fours & 0xffff_ffff) * 10_000 + (fours >> 32)
+}
+
 /// Appends `value` as C's `%g` does: six significant digits, and no zeros at the end.
 pub fn put_general(out: &mut Vec<u8>, value: f64) {
     if value.is_sign_negative() {
@@ -215,6 +248,21 @@ fn six_digits_by_fmt(value: f64) -> (u64, i32) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn leading_digits_are_read_as_the_library_reads_them() {
+        let numbers =
+            ["18446744073709551615", "18446744073709551616", "99999999999999999999999", "000000000012"];
+        for digits in
+            numbers.into_iter().flat_map(|number| (1..=number.len()).map(|length| &number[..length]))
+        {
+            let wanted = digits.parse().ok().map(|value| (value, digits.len()));
+            for after in [&b""[..], b"/1", b":1", b",12345678", b"\xff\xff1", b"\xb1"] {
+                assert_eq!(leading_number(&[digits.as_bytes(), after].concat()), wanted, "{digits}");
+            }
+        }
+        assert_eq!(leading_number(b"x1"), Some((0, 0)));
+    }
 
     fn text(put: impl FnOnce(&mut Vec<u8>)) -> String {
         let mut out = Vec::new();

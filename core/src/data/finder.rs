@@ -1,6 +1,6 @@
 //! Picks single fields out of events, by paths that are resolved once for each class.
 
-use super::values::Cursor;
+use super::values::{Cursor, WORD};
 use crate::model::{Class, Fact, Field, Role, Semantics, Type};
 
 /// How many fields one finder can pick.
@@ -21,8 +21,13 @@ impl From<Fact> for Slot {
 /// Where some numbers and texts lie in the events of one class.
 #[derive(Clone, Debug, Default)]
 pub struct Finder {
-    /// Each field up to the last that is picked, with a bit for each slot that it fills.
+    /// By slot: the offset of a field that has only words before it. And a bit for each such slot.
+    fixed_offsets: [u32; SLOTS],
+    fixed: u32,
+    /// Each field from the first that is no word to the last that is picked, with a bit for each slot that
+    /// it fills. And where they start.
     steps: Vec<(Type, u32)>,
+    steps_start: usize,
     /// By slot: the type without any `Optional`, and the index of the class's field that it is or lies in.
     found: [Option<(Type, usize)>; SLOTS],
     /// A bit for each slot that holds a text.
@@ -132,8 +137,23 @@ impl Finder {
                 finder.found[slot] = Some((required(leaves[at].ty).clone(), leaves[at].index));
             }
         }
+        finder.fix_offsets();
         while finder.steps.pop_if(|(_, slots)| *slots == 0).is_some() {}
         finder
+    }
+
+    /// Takes the fields whose offset is the same in every event out of the steps.
+    fn fix_offsets(&mut self) {
+        let words = self.steps.iter().take_while(|(ty, _)| ty.is_word()).count();
+        let is_next_fixed = self.steps.get(words).is_some_and(|(ty, _)| !matches!(ty, Type::Optional(_)));
+        for (index, (_, slots)) in self.steps[..words + usize::from(is_next_fixed)].iter_mut().enumerate() {
+            for slot in (0..SLOTS).filter(|slot| *slots >> slot & 1 != 0) {
+                self.fixed_offsets[slot] = (index * WORD) as u32;
+            }
+            self.fixed |= std::mem::take(slots);
+        }
+        self.steps.drain(..words);
+        self.steps_start = words * WORD;
     }
 
     /// Whether the class has the field.
@@ -154,10 +174,11 @@ impl Finder {
     }
 
     /// Locates the fields among an event's values.
-    #[inline]
+    #[inline(always)]
     pub fn read<'a>(&'a self, values: &'a [u8]) -> Facts<'a> {
-        let mut facts = Facts { finder: self, values, offsets: [0; SLOTS], present: 0 };
+        let mut facts = Facts { finder: self, values, offsets: self.fixed_offsets, present: self.fixed };
         let mut cursor = Cursor::new(values);
+        cursor.take(self.steps_start);
         for (ty, slots) in &self.steps {
             let (mut value, mut slots) = (cursor, *slots);
             if slots != 0 && matches!(ty, Type::Optional(_)) && value.word() == 0 {
@@ -180,7 +201,7 @@ const MADE_UP: u64 = 0x7e57 << 48;
 #[cold]
 fn id_of_text(text: &[u8]) -> Option<u64> {
     let number = str::from_utf8(text).ok().and_then(|text| text.parse().ok());
-    number.or_else(|| (!text.is_empty()).then(|| MADE_UP | xxhash_rust::xxh3::xxh3_64(text) >> 16))
+    number.or_else(|| (!text.is_empty()).then(|| MADE_UP | twox_hash::XxHash3_64::oneshot(text) >> 16))
 }
 
 /// The picked fields of one event.
@@ -199,13 +220,13 @@ impl<'a> Facts<'a> {
     }
 
     /// A number as it is stored. None for a text.
-    #[inline]
+    #[inline(always)]
     pub fn word(&self, slot: impl Into<Slot>) -> Option<u64> {
         self.cursor(slot.into(), false).map(|mut cursor| cursor.word())
     }
 
     /// A CPU's, a thread's or a process's number, if it is known.
-    #[inline]
+    #[inline(always)]
     pub fn id(&self, fact: Fact) -> Option<u64> {
         let id = self.word(fact).or_else(|| id_of_text(self.cursor(fact.into(), true)?.bytes()));
         id.filter(|&id| id != u64::MAX && id != u64::from(u32::MAX))
@@ -226,7 +247,7 @@ impl<'a> Facts<'a> {
     }
 
     /// A text, which is empty if there is none.
-    #[inline]
+    #[inline(always)]
     pub fn text(&self, slot: impl Into<Slot>) -> &'a [u8] {
         self.cursor(slot.into(), true).map_or(&[], |mut cursor| cursor.bytes())
     }
@@ -235,13 +256,13 @@ impl<'a> Facts<'a> {
     #[inline]
     pub fn key(&self, slot: impl Into<Slot>) -> Option<u64> {
         let slot = slot.into();
-        self.word(slot).or_else(|| Some(xxhash_rust::xxh3::xxh3_64(self.cursor(slot, true)?.bytes())))
+        self.word(slot).or_else(|| Some(twox_hash::XxHash3_64::oneshot(self.cursor(slot, true)?.bytes())))
     }
 
-    #[inline]
+    #[inline(always)]
     fn cursor(&self, slot: Slot, is_text: bool) -> Option<Cursor<'a>> {
         let of_kind = if is_text { self.finder.texts } else { !self.finder.texts };
         let is_there = slot.0 < SLOTS && (self.present & of_kind) >> slot.0 & 1 != 0;
-        is_there.then(|| Cursor::new(&self.values[self.offsets[slot.0] as usize..]))
+        is_there.then(|| Cursor::new(self.values.get(self.offsets[slot.0] as usize..).unwrap_or_default()))
     }
 }

@@ -12,6 +12,7 @@ mod intern;
 mod names;
 mod ranges;
 mod refill;
+pub mod short;
 #[cfg(test)]
 mod tests;
 mod validate;

@@ -45,20 +45,31 @@ impl Batch {
 }
 
 pub(crate) fn check_values(class: &Class, mut values: Cursor<'_>) -> Result<()> {
-    for (_, field) in class.fields() {
-        check(&field.ty, &mut values).map_err(in_field(&field.name))?;
+    for scope in &class.scopes {
+        for field in &scope.fields {
+            check(&field.ty, &mut values).map_err(in_field(&field.name))?;
+        }
     }
     require(values.rest().is_empty(), "there are more values than fields")
 }
 
+/// Checks the most common types in line, so that only the others cost a call.
+#[inline(always)]
 fn check(ty: &Type, values: &mut Cursor<'_>) -> Result<()> {
     match ty {
-        Type::Bool => require(word(values)? <= 1, "a bool is neither 0 nor 1"),
         Type::Integer(integer) => {
-            require(integer.holds(integer.value(word(values)?)), "an integer is out of its range")
+            require(integer.holds_word(word(values)?), "an integer is out of its range")
         }
-        Type::Float(_) => word(values).map(drop),
         Type::Text | Type::Blob => bytes(values).map(drop),
+        _ => check_other(ty, values),
+    }
+}
+
+fn check_other(ty: &Type, values: &mut Cursor<'_>) -> Result<()> {
+    match ty {
+        Type::Integer(_) | Type::Text | Type::Blob => check(ty, values),
+        Type::Bool => require(word(values)? <= 1, "a bool is neither 0 nor 1"),
+        Type::Float(_) => word(values).map(drop),
         Type::Dynamic => {
             let mut cursor = DynamicCursor::new(bytes(values)?);
             require(cursor.skip().is_some() && cursor.end().is_ok(), "it is not one MessagePack value")
@@ -86,17 +97,20 @@ fn check_elements(element: &Type, count: u64, values: &mut Cursor<'_>) -> Result
     (0..count).try_for_each(|_| check(element, values))
 }
 
+#[inline(always)]
 fn word(values: &mut Cursor<'_>) -> Result<u64> {
     require(values.rest().len() >= WORD, "the values end too soon")?;
     Ok(values.word())
 }
 
+#[inline(always)]
 fn bytes<'a>(values: &mut Cursor<'a>) -> Result<&'a [u8]> {
     let length = word(values)?;
     require(length <= values.rest().len() as u64, "the values end too soon")?;
     Ok(values.take(length as usize))
 }
 
+#[inline(always)]
 fn require(holds: bool, fault: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::usage(fault)) }
 }

@@ -14,6 +14,7 @@
 //! A word is 8 bytes, little-endian. Nothing points outside the string, so an event is copied,
 //! compared, hashed and spilled as one slice.
 
+use super::short;
 use crate::model::{Field, Type};
 
 /// The size of a word.
@@ -43,7 +44,7 @@ impl PutValues for Vec<u8> {
     #[inline(always)]
     fn put_bytes(&mut self, bytes: &[u8]) {
         self.put_word(bytes.len() as u64);
-        self.extend_from_slice(bytes);
+        short::append(self, bytes);
     }
 
     #[inline]

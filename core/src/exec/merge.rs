@@ -1,10 +1,6 @@
 //! Merges series of events by time.
 
-use std::{
-    cmp::Reverse,
-    collections::{BinaryHeap, binary_heap::PeekMut},
-};
-
+use super::tournament::{EARLIEST, Tournament};
 use crate::{
     data::Batch,
     diagnostics::{Error, Result},
@@ -16,7 +12,7 @@ use crate::{
 pub type Lane = usize;
 
 /// Events without a time go first.
-const NO_TIME: i128 = i128::MIN;
+const NO_TIME: i128 = EARLIEST;
 
 /// Takes the earliest next event of several lanes, again and again.
 ///
@@ -25,7 +21,7 @@ const NO_TIME: i128 = i128::MIN;
 /// A lane that is idle holds back the events from its watermark on, or all if it has none.
 pub struct Merger {
     lanes: Vec<Position>,
-    queue: BinaryHeap<Reverse<(i128, Lane)>>,
+    queue: Tournament,
     /// The lanes whose next event is not known yet. The last is read first.
     unread: Vec<Lane>,
     timebases: Vec<Timebase>,
@@ -46,8 +42,9 @@ impl Merger {
     /// A merger of `lanes` series.
     pub fn new(lanes: usize) -> Self {
         let unread = (0..lanes).rev().collect();
+        let queue = Tournament::new(lanes);
         let lanes = std::iter::repeat_with(Position::default).take(lanes).collect();
-        Self { lanes, queue: BinaryHeap::new(), unread, timebases: Vec::new() }
+        Self { lanes, queue, unread, timebases: Vec::new() }
     }
 
     /// How many lanes it has had.
@@ -61,15 +58,17 @@ impl Merger {
     pub fn add_lane(&mut self) {
         self.unread.push(self.lanes.len());
         self.lanes.push(Position::default());
+        self.queue.grow(self.lanes.len());
     }
 
     /// Has every idle lane asked again, whatever its watermark.
     #[doc(hidden)]
     pub fn wake(&mut self) {
-        self.queue.retain(|&Reverse((_, lane))| {
-            self.unread.extend(self.lanes[lane].is_idle.then_some(lane));
-            !self.lanes[lane].is_idle
-        });
+        for (lane, position) in self.lanes.iter().enumerate() {
+            if position.is_idle && self.queue.remove(lane) {
+                self.unread.push(lane);
+            }
+        }
     }
 
     /// Fills `out` as [`crate::Source::read`] does, but for its schema. `refill` reads the next
@@ -98,7 +97,7 @@ impl Merger {
                 self.read_lane(lane, out, &mut refill)?;
                 continue;
             }
-            let Some(&Reverse((_, lane))) = self.queue.peek() else { break };
+            let Some((_, lane)) = self.queue.first() else { break };
             if !self.lanes[lane].is_idle {
                 self.take_events(out);
                 continue;
@@ -108,9 +107,9 @@ impl Merger {
                 return Ok(self.pause(out));
             }
             questions += 1;
-            self.queue.pop();
+            self.queue.remove(lane);
             self.read_lane(lane, out, &mut refill)?;
-            let is_still_first = self.queue.peek().is_some_and(|first| first.0.1 == lane);
+            let is_still_first = self.queue.first().is_some_and(|(_, first)| first == lane);
             if self.lanes[lane].is_idle && is_still_first {
                 return Ok(self.pause(out));
             }
@@ -120,25 +119,27 @@ impl Merger {
 
     /// The answer when an idle lane comes first.
     fn pause(&self, out: &Batch) -> Polled {
-        let watermark = self.queue.peek().map(|first| first.0.0).filter(|&time| time != NO_TIME);
+        let watermark = self.queue.first().map(|(time, _)| time).filter(|&time| time != NO_TIME);
         if out.is_empty() { Polled::Idle { watermark } } else { Polled::Batch }
     }
 
     /// Passes on events until `out` is full, or the next one is not at hand.
     fn take_events(&mut self, out: &mut Batch) {
         while !out.is_full()
-            && let Some(mut earliest) = self.queue.peek_mut()
+            && let Some((_, lane)) = self.queue.first()
         {
-            let position = &mut self.lanes[earliest.0.1];
+            let position = &mut self.lanes[lane];
             if position.is_idle {
                 return;
             }
-            let event = position.batch.event(position.event);
-            out.push(event.head, event.values);
+            out.push_from(&position.batch, position.event);
             position.event += 1;
             match position.arrive(out, &self.timebases) {
-                Some(time) => earliest.0.0 = time,
-                None => return self.unread.push(PeekMut::pop(earliest).0.1),
+                Some(time) => self.queue.set(lane, time),
+                None => {
+                    self.queue.remove(lane);
+                    return self.unread.push(lane);
+                }
             }
         }
     }
@@ -160,7 +161,7 @@ impl Merger {
                 return Ok(());
             }
             Ok(Polled::Idle { watermark }) => {
-                self.queue.push(Reverse((watermark.unwrap_or(NO_TIME), lane)));
+                self.queue.set_clamped(lane, watermark.unwrap_or(NO_TIME));
                 return Ok(());
             }
             Ok(Polled::Batch) | Err(_) => position.failure = outcome.err(),
@@ -171,7 +172,7 @@ impl Merger {
         let new_streams = self.timebases.len()..schema.streams().len();
         self.timebases.extend(new_streams.map(|stream| schema.timebase(StreamId(stream as u32))));
         match position.arrive(out, &self.timebases) {
-            Some(time) => self.queue.push(Reverse((time, lane))),
+            Some(time) => self.queue.set(lane, time),
             None => self.unread.push(lane),
         }
         Ok(())

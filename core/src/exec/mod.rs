@@ -5,6 +5,7 @@ mod merge;
 mod pool;
 mod relay;
 mod sort;
+mod tournament;
 mod workers;
 
 pub(crate) use handoff::Handoff;

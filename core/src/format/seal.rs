@@ -1,7 +1,7 @@
 //! The sum by which a reader notices that another tool changed a converted file.
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use twox_hash::XxHash3_64;
 
 /// A wrapping sum of XXH3 hashes, so that pieces can be hashed on any thread and in any order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -12,7 +12,7 @@ impl Seal {
     /// The seal of one piece of stored data. `place` tells it from an equal piece elsewhere.
     #[inline]
     pub fn of(place: u64, bytes: &[u8]) -> Self {
-        Self(xxh3_64_with_seed(bytes, place))
+        Self(XxHash3_64::oneshot_with_seed(place, bytes))
     }
 }
 

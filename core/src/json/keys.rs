@@ -40,6 +40,11 @@ impl<'a> Keys<'a> {
         Self { fields, renamed: if repeats { unique_keys(names) } else { Vec::new() } }
     }
 
+    pub fn of_distinct(fields: &'a [Field]) -> Self {
+        Self { fields, renamed: Vec::new() }
+    }
+
+    #[inline(always)]
     pub fn get(&self, index: usize) -> &[u8] {
         self.renamed.get(index).map_or(self.fields[index].name.as_bytes(), |key| key.as_bytes())
     }

@@ -24,7 +24,7 @@ pub use pack::pack_members;
 pub use parse::parse_value;
 pub use put::{put_fields, put_value};
 #[doc(hidden)]
-pub use reader::Reader;
+pub use reader::{Bookmark, Reader};
 pub use string::put_string;
 pub(crate) use unpack::key_name;
 #[doc(hidden)]

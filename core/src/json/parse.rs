@@ -6,7 +6,10 @@ use rustc_hash::FxHashMap;
 
 use super::{PLAIN_NAN, Reader, Style, keys::Keys, put::can_be_null, tag};
 use crate::{
-    data::values::{PutValues, WORD, widen},
+    data::{
+        short,
+        values::{PutValues, WORD, widen},
+    },
     diagnostics::{Error, Result, codes},
     format::{Limit, Limits},
     model::{Field, Integer, Type},
@@ -22,14 +25,23 @@ pub fn parse_value(text: &[u8], ty: &Type, values: &mut Vec<u8>, limits: &Limits
 
 impl<'a> Reader<'a> {
     /// Reads a value of type `ty` in the exact style, and appends it to `values`.
+    #[inline(always)]
     pub fn value(&mut self, ty: &Type, values: &mut Vec<u8>) -> Result<()> {
         match ty {
+            Type::Integer(integer) => values.put_word(self.integer_of(integer)?),
+            Type::Text => values.put_bytes(&self.text()?),
+            _ => self.other_value(ty, values)?,
+        }
+        Ok(())
+    }
+
+    fn other_value(&mut self, ty: &Type, values: &mut Vec<u8>) -> Result<()> {
+        match ty {
+            Type::Integer(_) | Type::Text => self.value(ty, values)?,
             Type::Bool if self.eat(b"true") => values.put_word(1),
             Type::Bool if self.eat(b"false") => values.put_word(0),
             Type::Bool => return Err(self.expected("true or false")),
-            Type::Integer(integer) => values.put_word(self.integer_of(integer)?),
             Type::Float(bits) => values.put_word(self.float(*bits)?),
-            Type::Text => values.put_bytes(&self.text()?),
             Type::Blob => values.put_bytes(&self.hex()?),
             Type::Struct(fields) => self.fields(fields, values)?,
             Type::Array(element, count) => {
@@ -56,18 +68,35 @@ impl<'a> Reader<'a> {
 
     /// Reads an object with a member for each of `fields`, and appends them in their own order.
     pub fn fields(&mut self, fields: &[Field], values: &mut Vec<u8>) -> Result<()> {
-        let (start, keys, mut done) = (*self, Keys::of(fields), 0);
+        self.fields_by_keys(fields, &Keys::of(fields), values)
+    }
+
+    /// The same for fields whose names are known to differ.
+    pub fn distinct_fields(&mut self, fields: &[Field], values: &mut Vec<u8>) -> Result<()> {
+        self.fields_by_keys(fields, &Keys::of_distinct(fields), values)
+    }
+
+    fn fields_by_keys(&mut self, fields: &[Field], keys: &Keys<'_>, values: &mut Vec<u8>) -> Result<()> {
+        let start = self.bookmark();
+        let mut done = 0;
         let mut early = FxHashMap::default();
-        self.members(|reader, key| {
-            if early.is_empty() && done < fields.len() && *key == *keys.get(done) {
-                done += 1;
-                return reader.value(&fields[done - 1].ty, values);
-            }
-            if early.insert(key.clone(), *reader).is_some() {
-                return Err(reader.misfit("the key", &key, "is there twice"));
-            }
-            reader.skip().map(drop)
-        })?;
+        self.members(
+            #[inline(always)]
+            |reader, key| {
+                if early.is_empty() && done < fields.len() && short::same(&key, keys.get(done)) {
+                    done += 1;
+                    return reader.value(&fields[done - 1].ty, values);
+                }
+                if early.insert(key.clone(), *reader).is_some() {
+                    return Err(reader.misfit("the key", &key, "is there twice"));
+                }
+                reader.skip().map(drop)
+            },
+        )?;
+        if done == fields.len() && early.is_empty() {
+            return Ok(());
+        }
+        let start = self.at(start);
         for (index, field) in fields.iter().enumerate().skip(done) {
             let key = keys.get(index);
             let mut reader = early.remove(key).ok_or_else(|| start.misfit("the field", key, "is missing"))?;
@@ -87,13 +116,15 @@ impl<'a> Reader<'a> {
         ))
     }
 
-    #[inline]
+    #[inline(always)]
     fn integer_of(&mut self, integer: &Integer) -> Result<u64> {
-        let start = *self;
-        let value = self.integer().filter(|&value| integer.holds(value));
+        let start = self.bookmark();
+        let is_held =
+            |&value: &i128| integer.value(value as u64) == value && integer.holds_word(value as u64);
+        let value = self.integer().filter(is_held);
         value.map(|value| value as u64).ok_or_else(|| {
             let sign = if integer.signed { "a signed" } else { "an unsigned" };
-            start.expected(&format!("{sign} integer of {} bits", integer.bits))
+            self.at(start).expected(&format!("{sign} integer of {} bits", integer.bits))
         })
     }
 
@@ -112,9 +143,9 @@ impl<'a> Reader<'a> {
         word.ok_or_else(|| start.expected(&format!("a float of {bits} bits")))
     }
 
-    #[inline]
+    #[inline(always)]
     fn text(&mut self) -> Result<Cow<'a, [u8]>> {
-        if self.eat_tag(tag::HEX) {
+        if self.peek() == Some(b'{') && self.eat_tag(tag::HEX) {
             let bytes = self.hex()?;
             return self.end_tag().map(|()| bytes.into());
         }

@@ -10,13 +10,14 @@ use super::{
 use crate::{
     data::{
         digits::{put_signed, put_unsigned},
+        short,
         values::{Cursor, narrow, widen},
     },
     model::{Field, Type},
 };
 
 /// Appends the value of type `ty` at `cursor` as JSON, on one line and without spaces.
-#[inline]
+#[inline(always)]
 pub fn put_value(out: &mut Vec<u8>, ty: &Type, cursor: &mut Cursor<'_>, style: Style) {
     match ty {
         Type::Integer(integer) if integer.signed => put_signed(out, cursor.word() as i64),
@@ -62,7 +63,7 @@ pub(super) fn put_bool(out: &mut Vec<u8>, value: bool) {
 
 #[inline]
 pub(super) fn put_text(out: &mut Vec<u8>, text: &[u8], style: Style) {
-    if style == Style::Exact && !text.is_ascii() && str::from_utf8(text).is_err() {
+    if style == Style::Exact && !short::is_utf8(text) {
         tag::put_hex(out, tag::HEX, text);
     } else {
         put_string(out, text);

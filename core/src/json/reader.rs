@@ -3,11 +3,20 @@
 use std::borrow::Cow;
 
 use crate::{
+    data::{digits::leading_number, short::ByteSet},
     diagnostics::{Error, Result, codes},
     format::{Limit, Limits},
 };
 
-/// A place in one line of JSON. A copy of it is a bookmark.
+/// What a string may hold as it is, apart from tabs.
+const PLAIN: ByteSet<2> = ByteSet::new(b' '..=0xff, *b"\"\\");
+const DIGITS: ByteSet<0> = ByteSet::new(b'0'..=b'9', []);
+
+/// A place to which a [`Reader`] can go back. It is cheaper to keep than a copy of that.
+#[derive(Clone, Copy, Debug)]
+pub struct Bookmark(usize);
+
+/// A place in one line of JSON.
 ///
 /// Beyond JSON it takes `NaN` and `Infinity`, which Python writes, and bytes that are not UTF-8.
 #[derive(Clone, Copy, Debug)]
@@ -24,11 +33,25 @@ impl<'a> Reader<'a> {
         Self { text, at: 0, line, limits }
     }
 
+    /// Where it is.
+    #[inline(always)]
+    pub fn bookmark(&self) -> Bookmark {
+        Bookmark(self.at)
+    }
+
+    /// A reader of the same line at `place`.
+    #[inline(always)]
+    #[must_use]
+    pub fn at(&self, place: Bookmark) -> Self {
+        Self { at: place.0, ..*self }
+    }
+
     /// The next byte that is not a space.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.text.get(self.at)? {
+                byte @ b'!'.. => return Some(byte),
                 b' ' | b'\t' | b'\r' | b'\n' => self.at += 1,
                 byte => return Some(byte),
             }
@@ -36,10 +59,12 @@ impl<'a> Reader<'a> {
     }
 
     /// Steps over `literal`, if it is next.
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, literal: &[u8]) -> bool {
         let found = self.peek().is_some() && self.text[self.at..].starts_with(literal);
-        self.at += if found { literal.len() } else { 0 };
+        if found {
+            self.at += literal.len();
+        }
         found
     }
 
@@ -73,7 +98,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads an object, calling `member` with each key while the reader is at its value.
-    #[inline]
+    #[inline(always)]
     pub fn members(&mut self, mut member: impl FnMut(&mut Self, Cow<'a, [u8]>) -> Result<()>) -> Result<()> {
         self.sequence(*b"{}", ["an object", "`,` or `}`"], |reader| {
             let key = reader.key()?;
@@ -87,7 +112,7 @@ impl<'a> Reader<'a> {
         self.sequence(*b"[]", ["an array", "`,` or `]`"], element)
     }
 
-    #[inline]
+    #[inline(always)]
     fn sequence(
         &mut self,
         [open, close]: [u8; 2],
@@ -106,12 +131,12 @@ impl<'a> Reader<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn expect(&mut self, byte: u8, wanted: &str) -> Result<()> {
         if self.eat(&[byte]) { Ok(()) } else { Err(self.expected(wanted)) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn key(&mut self) -> Result<Cow<'a, [u8]>> {
         if self.peek() != Some(b'"') {
             return Err(self.expected("a key in double quotes"));
@@ -122,7 +147,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads a string, and resolves its escapes.
-    #[inline]
+    #[inline(always)]
     pub fn string(&mut self) -> Result<Cow<'a, [u8]>> {
         self.expect(b'"', "a string")?;
         let run = self.plain_run();
@@ -130,12 +155,17 @@ impl<'a> Reader<'a> {
             self.at += 1;
             return Ok(Cow::Borrowed(run));
         }
-        self.rest_of_string(run.to_vec()).map(Cow::Owned)
+        let mut rest = *self;
+        let text = rest.rest_of_string(run.to_vec());
+        self.at = rest.at;
+        text.map(Cow::Owned)
     }
 
-    #[inline]
+    #[inline(always)]
     fn plain_run(&mut self) -> &'a [u8] {
-        self.take_while(|byte| byte != b'"' && byte != b'\\' && (byte >= b' ' || byte == b'\t'))
+        let start = self.at;
+        self.at = PLAIN.run_end(self.text, start);
+        &self.text[start..self.at]
     }
 
     #[inline]
@@ -153,6 +183,7 @@ impl<'a> Reader<'a> {
                     self.at += 1;
                     return Ok(text);
                 }
+                [b'\t', ..] => (1, Some(b'\t')),
                 [b'\\', byte @ (b'"' | b'\\' | b'/'), ..] => (2, Some(byte)),
                 [b'\\', b'b', ..] => (2, Some(8)),
                 [b'\\', b'f', ..] => (2, Some(12)),
@@ -210,15 +241,12 @@ impl<'a> Reader<'a> {
 
     /// Reads a number, if one is next that has neither a fraction nor an exponent, and fits in
     /// 64 bits with or without a sign.
-    #[inline]
+    #[inline(always)]
     pub fn integer(&mut self) -> Option<i128> {
         let negative = self.peek()? == b'-';
         let start = self.at + usize::from(negative);
-        let (mut end, mut value) = (start, 0u64);
-        while let Some(digit @ b'0'..=b'9') = self.text.get(end) {
-            value = value.checked_mul(10)?.checked_add((digit - b'0').into())?;
-            end += 1;
-        }
+        let (value, length) = leading_number(&self.text[start..])?;
+        let end = start + length;
         if end == start
             || matches!(self.text.get(end), Some(b'.' | b'e' | b'E'))
             || (negative && value > 1 << 63)
@@ -231,8 +259,23 @@ impl<'a> Reader<'a> {
 
     /// Steps over a value, and returns its text. Of an array or an object it checks only that
     /// the brackets add up; reading it finds any other fault.
+    #[inline(always)]
     pub fn skip(&mut self) -> Result<&'a [u8]> {
-        self.peek();
+        let first = self.peek();
+        let start = self.at;
+        if first == Some(b'"') {
+            self.string()?;
+            return Ok(&self.text[start..self.at]);
+        }
+        let end = DIGITS.run_end(self.text, start);
+        if end > start && self.text.get(end) == Some(&b',') {
+            self.at = end;
+            return Ok(&self.text[start..end]);
+        }
+        self.skip_any()
+    }
+
+    fn skip_any(&mut self) -> Result<&'a [u8]> {
         let (start, mut depth) = (self.at, 0usize);
         loop {
             match self.peek() {

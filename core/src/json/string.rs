@@ -1,14 +1,20 @@
 //! Writes JSON strings.
 
-use crate::data::digits::put_hex_bytes;
+use crate::data::{
+    digits::put_hex_bytes,
+    short::{self, ByteSet},
+};
+
+/// The ASCII that needs no escape.
+const PLAIN: ByteSet<2> = ByteSet::new(b' '..=b'~', *b"\"\\");
 
 /// Appends `text` as a JSON string. Bytes that are not UTF-8 become U+FFFD, and every control
 /// character is escaped, so that the result is safe on a terminal.
-#[inline]
+#[inline(always)]
 pub fn put_string(out: &mut Vec<u8>, text: &[u8]) {
     out.push(b'"');
-    if is_plain(text) {
-        out.extend_from_slice(text);
+    if PLAIN.has_all(text) {
+        short::append(out, text);
     } else {
         put_escaped(out, text);
     }
@@ -19,20 +25,6 @@ pub(super) fn put_hex_string(out: &mut Vec<u8>, bytes: &[u8]) {
     out.push(b'"');
     put_hex_bytes(out, bytes);
     out.push(b'"');
-}
-
-/// Whether it is ASCII that needs no escape. Without an early exit, the loop has no branch.
-#[inline]
-fn is_plain(text: &[u8]) -> bool {
-    const SPECIAL: [bool; 256] = {
-        let (mut table, mut byte) = ([true; 256], b' ');
-        while byte < 0x7f {
-            table[byte as usize] = byte == b'"' || byte == b'\\';
-            byte += 1;
-        }
-        table
-    };
-    !text.iter().fold(false, |found, &byte| found | SPECIAL[usize::from(byte)])
 }
 
 fn put_escaped(out: &mut Vec<u8>, text: &[u8]) {

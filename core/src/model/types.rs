@@ -134,6 +134,13 @@ impl Integer {
         let low = if self.signed { -span / 2 } else { 0 };
         (low..low + span).contains(&value)
     }
+
+    /// Whether it holds the value of `word`.
+    #[inline(always)]
+    pub(crate) fn holds_word(&self, word: u64) -> bool {
+        let lowest = if self.signed { (1u64 << (self.bits.clamp(1, 64) - 1)).wrapping_neg() } else { 0 };
+        word.wrapping_sub(lowest).unbounded_shr(self.bits.into()) == 0
+    }
 }
 
 /// The base in which an integer is shown.

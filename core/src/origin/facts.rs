@@ -16,11 +16,11 @@ pub(super) const NOT_LOWERED: &[u8] = &[0];
 #[inline]
 pub(super) fn fingerprint(time: u64, values: &[u8]) -> u32 {
     // Folding the time in afterwards spares XXH3 the cost of a seed on long values.
-    let mixed = (xxhash_rust::xxh3::xxh3_64(values) ^ time).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let mixed = (twox_hash::XxHash3_64::oneshot(values) ^ time).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     ((mixed ^ mixed >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn put_varint(out: &mut Vec<u8>, mut number: u64) {
     while number >= 0x80 {
         out.push(number as u8 | 0x80);
@@ -49,8 +49,12 @@ fn cut_short() -> Error {
 }
 
 impl<'a> Varints<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn next(&mut self) -> Result<u64> {
+        if let [byte @ ..0x80, rest @ ..] = self.0 {
+            self.0 = rest;
+            return Ok((*byte).into());
+        }
         let mut number = 0;
         for (index, &byte) in self.0.iter().take(10).enumerate() {
             number |= u64::from(byte & 0x7f) << (7 * index);
@@ -100,7 +104,7 @@ pub(super) enum Facts<'a> {
 }
 
 impl<'a> Facts<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn put(&self, out: &mut Vec<u8>) {
         let event = match self {
             Self::Event(event) => event,
@@ -114,11 +118,11 @@ impl<'a> Facts<'a> {
         let [time, end, jump, split] = differences.map(|difference| difference != 0);
         let flags =
             [!event.has_time, event.has_end, event.as_json, !event.shape.is_empty(), time, end, jump, split];
-        let flags = flags.iter().rev().fold(0u8, |bits, &flag| bits << 1 | u8::from(flag));
-        put_varint(out, (u64::from(event.class.0) + 1) << 1 | u64::from(flags != 0));
+        let has_flags = flags.iter().fold(false, |any, &flag| any | flag);
+        put_varint(out, (u64::from(event.class.0) + 1) << 1 | u64::from(has_flags));
         put_varint(out, event.stream.0.into());
-        if flags != 0 {
-            out.push(flags);
+        if has_flags {
+            out.push(flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u8::from(flag)));
             differences
                 .into_iter()
                 .filter(|&it| it != 0)
@@ -129,7 +133,7 @@ impl<'a> Facts<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(input: &mut Varints<'a>) -> Result<Self> {
         let lead = input.next()?;
         if lead < 2 {

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use twox_hash::XxHash3_64;
 
 use crate::{
     diagnostics::{Error, Result},
@@ -50,7 +50,7 @@ impl Framer {
             segment.extend(size.to_le_bytes());
         }
         segment.extend(header_check(&segment));
-        segment.extend(xxh3_64_with_seed(&stored, 0).to_le_bytes());
+        segment.extend(XxHash3_64::oneshot(&stored).to_le_bytes());
         segment.extend(stored);
         Ok(segment)
     }
@@ -62,7 +62,7 @@ pub(super) fn starts_with(record: &[u8], kind: Kind) -> bool {
 }
 
 fn header_check(header: &[u8]) -> [u8; 4] {
-    (xxh3_64_with_seed(&header[..CHECKED_HEADER], 0) as u32).to_le_bytes()
+    (XxHash3_64::oneshot(&header[..CHECKED_HEADER]) as u32).to_le_bytes()
 }
 
 /// What the start of some bytes of the record turned out to be.
@@ -99,7 +99,7 @@ pub(super) fn parse(record: &[u8], limits: &Limits) -> Result<(Parsed, usize)> {
         [6, 10].map(|at| u32::from_le_bytes([0, 1, 2, 3].map(|byte| header[at + byte])));
     limits.check(Limit::BlockSize, stored_size.max(plain_size).into(), "a segment of the origin record")?;
     let Some(stored) = rest.get(..stored_size as usize) else { return Ok((Parsed::Incomplete, 0)) };
-    if header[HEADER - 8..] != xxh3_64_with_seed(stored, 0).to_le_bytes() {
+    if header[HEADER - 8..] != XxHash3_64::oneshot(stored).to_le_bytes() {
         return damaged();
     }
     match DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(stored, plain_size as usize)) {

@@ -1,10 +1,12 @@
 //! Makes any bytes into text that every sink takes, reversibly.
 
+use crate::data::short::ByteSet;
+
 /// Whether `text` is UTF-8, and without NUL unless `nul` allows it.
-#[inline]
+#[inline(always)]
 pub(super) fn is_storable(text: &[u8], nul: bool) -> bool {
-    let is_plain_ascii = text.iter().fold(true, |plain, byte| plain & (byte.wrapping_sub(1) < 0x7f));
-    is_plain_ascii || (str::from_utf8(text).is_ok() && (nul || !text.contains(&0)))
+    const PLAIN: ByteSet<0> = ByteSet::new(1..=0x7f, []);
+    PLAIN.has_all(text) || (str::from_utf8(text).is_ok() && (nul || !text.contains(&0)))
 }
 
 /// Spells NUL and bytes that are not UTF-8 as `\xNN`, and doubles each backslash.

@@ -1,6 +1,7 @@
 //! The container: a preamble, chunks with a fixed header, and a trailer.
 
 use blake2::{Blake2b, Digest, digest::consts::U8};
+use blake2b_simd::many::{HashManyJob, hash_many};
 use serde::{Deserialize, Serialize};
 use tracebridge_core::Confidence;
 
@@ -132,6 +133,24 @@ pub struct IndexEntry {
 /// BLAKE2b with a digest length of 8, which is not the start of a longer digest.
 pub fn checksum(payload: &[u8]) -> u64 {
     u64::from_le_bytes(Blake2b::<U8>::digest(payload).into())
+}
+
+/// So many payloads are best hashed at once, each in a lane of the processor's vectors.
+pub const HASHED_AT_ONCE: usize = 4;
+/// But chunks wait for others only until they have this many bytes.
+pub const BYTES_AT_ONCE: usize = 8 << 20;
+
+/// The [`checksum`] of each payload.
+pub fn checksums<'a>(payloads: impl ExactSizeIterator<Item = &'a [u8]>) -> Vec<u64> {
+    if payloads.len() == 1 {
+        return payloads.map(checksum).collect();
+    }
+    let mut parameters = blake2b_simd::Params::new();
+    parameters.hash_length(size_of::<u64>());
+    let mut jobs: Vec<_> = payloads.map(|payload| HashManyJob::new(&parameters, payload)).collect();
+    hash_many(&mut jobs);
+    let sum = |job: &HashManyJob<'_>| job.to_hash().as_bytes().try_into().expect("the digest has 8 bytes");
+    jobs.iter().map(sum).map(u64::from_le_bytes).collect()
 }
 
 /// Rates the start of a file.

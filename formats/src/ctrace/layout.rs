@@ -8,6 +8,7 @@ use nom::{
 };
 use tracebridge_core::{
     Error, Result,
+    short::{self, NOT_ZERO},
     values::{Cursor, PutValues, narrow, widen},
 };
 
@@ -180,7 +181,7 @@ fn extend(stored: u64, (size, sign): (usize, u64)) -> u64 {
 
 /// Appends the values of the arguments at the start of `bytes`, and returns what follows them.
 /// Gives up midway if they are not of these types.
-#[inline]
+#[inline(always)]
 pub fn decode_arguments<'a>(
     types: &[ArgType],
     mut bytes: &'a [u8],
@@ -188,9 +189,9 @@ pub fn decode_arguments<'a>(
 ) -> Option<&'a [u8]> {
     for &ty in types {
         if ty == ArgType::String {
-            let length = memchr::memchr(0, bytes)?;
+            let length = NOT_ZERO.run_end(bytes, 0);
             values.put_bytes(&bytes[..length]);
-            bytes = &bytes[length + 1..];
+            bytes = bytes.get(length + 1..)?;
             continue;
         }
         let stored = match bytes.first_chunk() {
@@ -205,7 +206,7 @@ pub fn decode_arguments<'a>(
 }
 
 /// The reverse of [`decode_arguments`]. Returns false if that would not give the same values.
-#[inline]
+#[inline(always)]
 #[must_use]
 pub fn encode_arguments(types: &[ArgType], values: &mut Cursor<'_>, out: &mut Vec<u8>) -> bool {
     let mut exact = true;
@@ -213,8 +214,8 @@ pub fn encode_arguments(types: &[ArgType], values: &mut Cursor<'_>, out: &mut Ve
         let word = values.word();
         if ty == ArgType::String {
             let text = values.take(word as usize);
-            exact &= !text.contains(&0);
-            out.extend_from_slice(text);
+            exact &= NOT_ZERO.has_all(text);
+            short::append(out, text);
             out.push(0);
             continue;
         }

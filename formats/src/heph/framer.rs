@@ -3,7 +3,7 @@
 //! That tool needs each packet wholly inside a buffer which it refills only when nearly empty. We
 //! follow the state of that buffer, and use it up with a padded epoch packet where we must.
 
-use std::io::Write;
+use std::{io::Write, ops::Range};
 
 use tracebridge_core::{Result, Seal};
 
@@ -62,6 +62,8 @@ pub struct Framer {
     /// The part of the origin record that is not written yet.
     record: Vec<u8>,
     sealer: Option<Sealer>,
+    /// The events in `bytes` that it has yet to take. Hashing one at once would wait for its stores.
+    unsealed: Vec<Range<usize>>,
 }
 
 impl Framer {
@@ -76,6 +78,7 @@ impl Framer {
             options_in_a_row: 0,
             record: Vec::new(),
             sealer: None,
+            unsealed: Vec::new(),
         }
     }
 
@@ -95,7 +98,8 @@ impl Framer {
         self.put_epoch(epoch, &[ORIGIN_TAG])
     }
 
-    pub fn seal(&self) -> Seal {
+    pub fn seal(&mut self) -> Seal {
+        self.seal_events();
         self.sealer.as_ref().map(Sealer::seal).unwrap_or_default()
     }
 
@@ -111,8 +115,8 @@ impl Framer {
         if let Some(counter) = counter {
             self.bytes[stored..][COUNTER].copy_from_slice(&counter.to_be_bytes());
         }
-        if let Some(sealer) = &mut self.sealer {
-            sealer.add(&self.bytes[stored..]);
+        if self.sealer.is_some() {
+            self.unsealed.push(stored..self.bytes.len());
         }
         self.options_in_a_row = 0;
         if self.record.is_empty() { self.flush_when_full() } else { self.put_origin(&[]) }
@@ -154,7 +158,14 @@ impl Framer {
         Ok(self.out.flush()?)
     }
 
+    fn seal_events(&mut self) {
+        if let Some(sealer) = &mut self.sealer {
+            self.unsealed.drain(..).for_each(|event| sealer.add(&self.bytes[event]));
+        }
+    }
+
     fn write_out(&mut self) -> Result<()> {
+        self.seal_events();
         self.out.write_all(&self.bytes)?;
         self.bytes.clear();
         Ok(())

@@ -1,6 +1,6 @@
 //! The bytes of a packet, in Heph's own terms. Every number is big-endian.
 
-use tracebridge_core::{Error, Result, codes};
+use tracebridge_core::{Error, Result, codes, short};
 
 pub const OPTION_MAGIC: [u8; 4] = 0x75d1_1d4d_u32.to_be_bytes();
 pub const EVENT_MAGIC: [u8; 4] = 0xc1fc_1fb7_u32.to_be_bytes();
@@ -26,11 +26,6 @@ pub fn starts_with_magic(bytes: &[u8]) -> bool {
 /// Where the first thing that looks like a packet starts.
 pub fn find_magic(bytes: &[u8]) -> Option<usize> {
     memchr::memchr2_iter(EVENT_MAGIC[0], OPTION_MAGIC[0], bytes).find(|&at| starts_with_magic(&bytes[at..]))
-}
-
-#[inline]
-pub fn is_utf8(bytes: &[u8]) -> bool {
-    bytes.is_ascii() || str::from_utf8(bytes).is_ok()
 }
 
 /// The type of an attribute, as its tag byte: a scalar's number, plus `ARRAY` for an array.
@@ -216,18 +211,18 @@ pub fn fill_in_size(packet: &mut [u8]) -> Result<()> {
 }
 
 /// Appends a string with its length.
-#[inline]
+#[inline(always)]
 pub fn put_string(out: &mut Vec<u8>, text: &[u8]) -> Result<()> {
-    if !is_utf8(text) {
+    if !short::is_utf8(text) {
         return Err(cannot_hold("a text that is not UTF-8"));
     }
     put_count(out, text.len() as u64, "bytes in a text")?;
-    out.extend_from_slice(text);
+    short::append(out, text);
     Ok(())
 }
 
 /// Appends the length of a string or an array, which counts `what`.
-#[inline]
+#[inline(always)]
 pub fn put_count(out: &mut Vec<u8>, count: u64, what: &str) -> Result<()> {
     let count = u16::try_from(count).map_err(|_| cannot_hold(&format!("{count} {what}")))?;
     out.extend_from_slice(&count.to_be_bytes());

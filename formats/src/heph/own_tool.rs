@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use tracebridge_core::{Error, codes, values::Cursor};
+use tracebridge_core::{Error, codes, short::ByteSet, values::Cursor};
 
 use super::layout::Kind;
 
@@ -37,8 +37,8 @@ impl BadJson {
 
 #[inline]
 pub fn needs_escape(text: &[u8]) -> bool {
-    // Without an early exit, the compiler tests many bytes at once.
-    text.iter().fold(false, |found, &byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\'))
+    const PLAIN: ByteSet<2> = ByteSet::new(b' '..=0xff, *b"\"\\");
+    !PLAIN.has_all(text)
 }
 
 /// The attributes up to the last that [`BadJson`] has to see. The tool refuses arrays anyway.

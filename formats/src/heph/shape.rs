@@ -1,78 +1,55 @@
 //! The plan that reads and writes the events of one description and one list of attributes.
 //!
-//! Such events differ only in their values. So a shape is a few runs of constant bytes, with holes
-//! for the numbers, and each run ends where a text or an array makes the length vary.
+//! Such events differ only in their values. So a shape has, for each value, the fixed bytes before it.
 
 use tracebridge_core::{
     Result,
+    short::{self, Fragment},
     values::{Cursor, PutValues},
 };
 
 use super::layout::{self, Body, Kind, cannot_hold, put_count, put_string};
 
 #[derive(Debug)]
-pub struct Shape(Vec<Run>);
-
-#[derive(Debug, Default)]
-struct Run {
-    template: Vec<u8>,
-    /// Where the 8 bytes of each number start in the template.
-    holes: Vec<usize>,
-    then: Option<Kind>,
+pub struct Shape {
+    description: Fragment,
+    /// Each attribute's name and tag as they are stored, and its type.
+    attributes: Vec<(Fragment, Kind)>,
 }
 
 impl Shape {
     pub fn new(description: &str, attributes: &[(&str, Kind)]) -> Result<Self> {
-        let (mut runs, mut run) = (Vec::new(), Run::default());
-        put_string(&mut run.template, description.as_bytes())?;
-        for &(name, kind) in attributes {
-            put_string(&mut run.template, name.as_bytes())?;
-            run.template.push(kind.tag());
-            if kind.is_number() {
-                run.holes.push(run.template.len());
-                run.template.put_word(0);
-            } else {
-                runs.push(Run { then: Some(kind), ..std::mem::take(&mut run) });
-            }
-        }
-        if !run.template.is_empty() {
-            runs.push(run);
-        }
-        Ok(Self(runs))
+        let stored = |text: &str, tag: Option<u8>| -> Result<_> {
+            let mut bytes = Vec::new();
+            put_string(&mut bytes, text.as_bytes())?;
+            bytes.extend(tag);
+            Ok(Fragment::new(bytes))
+        };
+        let attribute = |&(name, kind): &(&str, Kind)| Ok((stored(name, Some(kind.tag()))?, kind));
+        Ok(Self {
+            description: stored(description, None)?,
+            attributes: attributes.iter().map(attribute).collect::<Result<_>>()?,
+        })
     }
 
     /// Appends the values of an event's body. Gives up midway unless it is sound and of this shape.
     #[inline]
     pub fn decode(&self, body: &[u8], values: &mut Vec<u8>) -> Option<()> {
-        let mut body = Body(body);
-        for run in &self.0 {
-            let (stored, mut from) = (body.take(run.template.len())?, 0);
-            for &hole in &run.holes {
-                (stored[from..hole] == run.template[from..hole]).then_some(())?;
-                values.put_word(Body(&stored[hole..]).number()?);
-                from = hole + 8;
-            }
-            (from == stored.len() || stored[from..] == run.template[from..]).then_some(())?;
-            if let Some(kind) = run.then {
-                decode_value(kind, &mut body, values)?;
-            }
+        let mut body = Body(self.description.strip_from(body)?);
+        for (label, kind) in &self.attributes {
+            body.0 = label.strip_from(body.0)?;
+            decode_value(*kind, &mut body, values)?;
         }
         body.0.is_empty().then_some(())
     }
 
     /// Appends the body of the event whose payload is at `values`.
     #[inline]
-    pub fn encode(&self, values: &mut Cursor<'_>, out: &mut Vec<u8>) -> Result<()> {
-        for run in &self.0 {
-            let start = out.len();
-            out.extend_from_slice(&run.template);
-            let stored = &mut out[start..];
-            for &hole in &run.holes {
-                stored[hole..hole + 8].copy_from_slice(&values.word().to_be_bytes());
-            }
-            if let Some(kind) = run.then {
-                encode_value(kind, values, out)?;
-            }
+    pub fn encode(&self, mut values: Cursor<'_>, out: &mut Vec<u8>) -> Result<()> {
+        self.description.put(out);
+        for (label, kind) in &self.attributes {
+            label.put(out);
+            encode_value(*kind, &mut values, out)?;
         }
         Ok(())
     }
@@ -110,31 +87,40 @@ pub fn encode_self_describing(values: &mut Cursor<'_>, out: &mut Vec<u8>) -> Res
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 fn decode_value(kind: Kind, body: &mut Body<'_>, values: &mut Vec<u8>) -> Option<()> {
-    let count =
-        if kind.is_array() { body.count().inspect(|&count| values.put_word(count as u64))? } else { 1 };
-    for _ in 0..count {
-        match kind.element() {
-            Kind::TEXT => values.put_bytes(body.string().filter(|text| layout::is_utf8(text))?),
-            _ => values.put_word(body.number()?),
-        }
+    if !kind.is_array() {
+        return decode_scalar(kind, body, values);
+    }
+    let count = body.count()?;
+    values.put_word(count as u64);
+    (0..count).try_for_each(|_| decode_scalar(kind.element(), body, values))
+}
+
+#[inline(always)]
+fn decode_scalar(kind: Kind, body: &mut Body<'_>, values: &mut Vec<u8>) -> Option<()> {
+    match kind {
+        Kind::TEXT => values.put_bytes(body.string().filter(|text| short::is_utf8(text))?),
+        _ => values.put_word(body.number()?),
     }
     Some(())
 }
 
-#[inline]
+#[inline(always)]
 fn encode_value(kind: Kind, values: &mut Cursor<'_>, out: &mut Vec<u8>) -> Result<()> {
-    let mut count = 1;
-    if kind.is_array() {
-        count = values.word();
-        put_count(out, count, "elements in an array")?;
+    if !kind.is_array() {
+        return encode_scalar(kind, values, out);
     }
-    for _ in 0..count {
-        match kind.element() {
-            Kind::TEXT => put_string(out, values.bytes())?,
-            _ => out.extend_from_slice(&values.word().to_be_bytes()),
-        }
+    let count = values.word();
+    put_count(out, count, "elements in an array")?;
+    (0..count).try_for_each(|_| encode_scalar(kind.element(), values, out))
+}
+
+#[inline(always)]
+fn encode_scalar(kind: Kind, values: &mut Cursor<'_>, out: &mut Vec<u8>) -> Result<()> {
+    match kind {
+        Kind::TEXT => put_string(out, values.bytes())?,
+        _ => out.extend_from_slice(&values.word().to_be_bytes()),
     }
     Ok(())
 }

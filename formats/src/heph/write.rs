@@ -186,7 +186,7 @@ impl Encoder for PacketEncoder {
         let packet_start = out.len();
         out.extend_from_slice(&header.to_bytes());
         match &plan.shape {
-            Some(shape) => shape.encode(&mut values, out)?,
+            Some(shape) => shape.encode(values, out)?,
             None => shape::encode_self_describing(&mut values, out)?,
         }
         layout::fill_in_size(&mut out[packet_start..])

@@ -1,13 +1,14 @@
 //! Reads the lines of a file that declares its schema: additions to it, marks and typed events.
 
-use std::{borrow::Cow, sync::Arc};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
 use tracebridge_core::{
     Error, Head, Limit, Limits, Result, codes,
-    json::{self, Reader},
+    json::{self, Bookmark, Reader},
     model::{Class, ClassId, Clock, ClockId, Field, Mark, Schema, Stream, StreamId, Trace, TraceId},
+    short,
 };
 
 use super::layout::{GROUPS, Item, Kind, groups};
@@ -30,6 +31,7 @@ pub(super) struct Declarations {
     traces: FxHashMap<u32, TraceId>,
     clocks: FxHashMap<u32, ClockId>,
     streams: FxHashMap<u32, StreamId>,
+    /// With the fields of each group, which are named by their keys.
     classes: FxHashMap<u32, (ClassId, [Vec<Field>; 3])>,
     bytes: u64,
 }
@@ -66,7 +68,7 @@ impl Declarations {
                 let (id, mut class) = new_item::<Class, _>(line, &self.classes, limits)?;
                 class.trace = *known(&self.traces, class.trace.0, "trace")?;
                 schema.check_class(&class, limits)?;
-                let groups = groups(&class);
+                let groups = groups(&class).map(|fields| named_by_keys(&fields));
                 self.classes.insert(id, (Arc::make_mut(schema).add_class(class), groups));
             }
         }
@@ -89,69 +91,75 @@ impl Declarations {
         values: &mut Vec<u8>,
         damaged: bool,
     ) -> Result<Line> {
-        let (start, mut found) = (reader, Members::default());
-        reader.members(|reader, key| found.take(self, reader, &key, values))?;
+        let start = reader;
+        let mut found = Members::default();
+        reader.members(
+            #[inline(always)]
+            |reader, key| found.take(self, reader, &key, values),
+        )?;
         reader.end()?;
         let Some((class_id, at_class)) = found.class else {
             return Ok(found.kind.map_or(Line::Plain, Line::Other));
         };
-        let (stream_id, at_stream) = found.stream.unwrap_or((0, start));
-        let ids = known(&self.classes, class_id, "class").map_err(|error| at_class.locate(error)).and_then(
-            |class| {
-                Ok((
-                    class,
-                    *known(&self.streams, stream_id, "stream").map_err(|error| at_stream.locate(error))?,
-                ))
-            },
-        );
-        let ((class, groups), stream) = match ids {
-            Err(_) if damaged => return Ok(Line::Plain),
-            ids => ids?,
-        };
-        if let Some((key, reader)) = found.stray {
+        let (stream_id, at_stream) = found.stream.unwrap_or((0, start.bookmark()));
+        let class = known(&self.classes, class_id, "class").map_err(|error| start.at(at_class).locate(error));
+        let stream =
+            known(&self.streams, stream_id, "stream").map_err(|error| start.at(at_stream).locate(error));
+        if damaged && (class.is_err() || stream.is_err()) {
+            return Ok(Line::Plain);
+        }
+        let ((class, groups), &stream) = (class?, stream?);
+        if let Some((key, place)) = found.stray {
             let cause = format!("an event with a `class_id` cannot have the key `{key}`");
-            return Err(reader.locate(bad_event(cause).remedy(UNTYPE)));
+            return Err(start.at(place).locate(bad_event(cause).remedy(UNTYPE)));
         }
         for (index, fields) in groups.iter().enumerate().skip(found.groups_done) {
             match found.groups[index] {
-                Some(mut reader) => reader.fields(fields, values)?,
+                Some(place) => start.at(place).distinct_fields(fields, values)?,
                 None if fields.is_empty() => {}
                 None => return Err(start.locate(bad_event(format!("the event has no `{}`", GROUPS[index])))),
             }
         }
-        check_name(found.name, &schema[*class].name)?;
-        check_name(found.stream_name, &schema[stream].name)?;
-        Ok(Line::Event(Head::new(*class, stream, raw_time(found.time)?).until(raw_time(found.end)?)))
+        check_name(&start, found.name, &schema[*class].name)?;
+        check_name(&start, found.stream_name, &schema[stream].name)?;
+        let time = raw_time(&start, found.time)?;
+        Ok(Line::Event(Head::new(*class, stream, time).until(raw_time(&start, found.end)?)))
     }
 }
 
 const UNTYPE: &str = "remove its `class_id` to have its types inferred";
 
-/// The members of a line, mostly as bookmarks, since keys may come in any order.
-#[derive(Default)]
-struct Members<'a> {
-    kind: Option<Kind>,
-    class: Option<(u32, Reader<'a>)>,
-    stream: Option<(u32, Reader<'a>)>,
-    time: Option<Reader<'a>>,
-    end: Option<Reader<'a>>,
-    name: Option<Reader<'a>>,
-    stream_name: Option<Reader<'a>>,
-    groups: [Option<Reader<'a>>; 3],
-    /// How many groups came after the class and in order, and so were read at once.
-    groups_done: usize,
-    stray: Option<(String, Reader<'a>)>,
+fn named_by_keys(fields: &[Field]) -> Vec<Field> {
+    let keys = json::unique_keys(fields.iter().map(|field| field.name.as_str()));
+    keys.into_iter().zip(fields).map(|(key, field)| Field::new(key, field.ty.clone())).collect()
 }
 
-impl<'a> Members<'a> {
+/// The members of a line, mostly as bookmarks, since keys may come in any order.
+#[derive(Default)]
+struct Members {
+    kind: Option<Kind>,
+    class: Option<(u32, Bookmark)>,
+    stream: Option<(u32, Bookmark)>,
+    time: Option<Bookmark>,
+    end: Option<Bookmark>,
+    name: Option<Bookmark>,
+    stream_name: Option<Bookmark>,
+    groups: [Option<Bookmark>; 3],
+    /// How many groups came after the class and in order, and so were read at once.
+    groups_done: usize,
+    stray: Option<(String, Bookmark)>,
+}
+
+impl Members {
+    #[inline(always)]
     fn take(
         &mut self,
         known: &Declarations,
-        reader: &mut Reader<'a>,
+        reader: &mut Reader<'_>,
         key: &[u8],
         values: &mut Vec<u8>,
     ) -> Result<()> {
-        let here = *reader;
+        let here = reader.bookmark();
         if let Some(index) = GROUPS.iter().position(|group| group.as_bytes() == key) {
             let groups = self.class.and_then(|(id, _)| known.classes.get(&id)).map(|(_, groups)| groups);
             let is_next = |groups: &&[Vec<Field>; 3]| {
@@ -160,44 +168,53 @@ impl<'a> Members<'a> {
             };
             if let Some(groups) = groups.filter(is_next) {
                 self.groups_done = index + 1;
-                return reader.fields(&groups[index], values);
+                return reader.distinct_fields(&groups[index], values);
             }
             self.groups[index] = Some(here);
             return reader.skip().map(drop);
         }
         let text = reader.skip()?;
-        match key {
-            b"time" => self.time = Some(here),
-            b"end" => self.end = Some(here),
-            b"ns" => {}
-            b"name" => self.name = Some(here),
-            b"stream" => self.stream_name = Some(here),
-            b"stream_id" => self.stream = Some((id(here)?, here)),
-            b"class_id" if self.class.is_none() => self.class = Some((id(here)?, here)),
-            _ => {
-                self.kind = if key == b"kind" { serde_json::from_slice(text).ok() } else { self.kind };
-                self.stray.get_or_insert_with(|| (String::from_utf8_lossy(key).into_owned(), here));
-            }
+        // Patterns would be matched byte by byte.
+        let is = |name: &[u8]| key == name;
+        if is(b"time") {
+            self.time = Some(here);
+        } else if is(b"end") {
+            self.end = Some(here);
+        } else if is(b"name") {
+            self.name = Some(here);
+        } else if is(b"stream") {
+            self.stream_name = Some(here);
+        } else if is(b"stream_id") {
+            self.stream = Some((id(reader, here)?, here));
+        } else if is(b"class_id") && self.class.is_none() {
+            self.class = Some((id(reader, here)?, here));
+        } else if !is(b"ns") {
+            self.kind = if is(b"kind") { serde_json::from_slice(text).ok() } else { self.kind };
+            self.stray.get_or_insert_with(|| (String::from_utf8_lossy(key).into_owned(), here));
         }
         Ok(())
     }
 }
 
-fn id(reader: Reader<'_>) -> Result<u32> {
-    { reader }.integer().and_then(|id| id.try_into().ok()).ok_or_else(|| reader.expected("an id"))
+#[inline(always)]
+fn id(line: &Reader<'_>, place: Bookmark) -> Result<u32> {
+    let id = line.at(place).integer().and_then(|id| id.try_into().ok());
+    id.ok_or_else(|| line.at(place).expected("an id"))
 }
 
-fn raw_time(reader: Option<Reader<'_>>) -> Result<Option<u64>> {
-    let Some(reader) = reader.filter(|&reader| !{ reader }.eat(b"null")) else { return Ok(None) };
-    let raw = { reader }.integer().and_then(|raw| u64::try_from(raw).ok());
-    raw.map(Some).ok_or_else(|| reader.expected("a raw clock value, which is a whole number from 0"))
+#[inline(always)]
+fn raw_time(line: &Reader<'_>, place: Option<Bookmark>) -> Result<Option<u64>> {
+    let Some(place) = place.filter(|&place| !line.at(place).eat(b"null")) else { return Ok(None) };
+    let raw = line.at(place).integer().and_then(|raw| u64::try_from(raw).ok());
+    raw.map(Some).ok_or_else(|| line.at(place).expected("a raw clock value, which is a whole number from 0"))
 }
 
 /// The names on a line repeat what its ids say. An edit to one must not be dropped unseen.
-fn check_name(reader: Option<Reader<'_>>, declared: &str) -> Result<()> {
-    match reader {
-        Some(reader) if { reader }.string()? != Cow::Borrowed(declared.as_bytes()) => {
-            Err(reader.expected(&format!("the declared name `{declared}`")).remedy(UNTYPE))
+#[inline(always)]
+fn check_name(line: &Reader<'_>, place: Option<Bookmark>, declared: &str) -> Result<()> {
+    match place {
+        Some(place) if !short::same(&line.at(place).string()?, declared.as_bytes()) => {
+            Err(line.at(place).expected(&format!("the declared name `{declared}`")).remedy(UNTYPE))
         }
         _ => Ok(()),
     }
@@ -211,6 +228,7 @@ fn bad_event(cause: String) -> Error {
     Error::invalid(codes::BAD_EVENT, cause)
 }
 
+#[inline(always)]
 fn known<'a, T>(table: &'a FxHashMap<u32, T>, id: u32, what: &str) -> Result<&'a T> {
     table.get(&id).ok_or_else(|| bad_schema(format!("no earlier line declares {what} {id}")))
 }

@@ -7,11 +7,12 @@ use tracebridge_core::{
     digits::{put_unsigned, put_wide},
     json::{Style, put_string, put_value, unique_keys},
     model::{ClassId, Field, Schema, StreamId, Timebase, Type},
+    short::Fragment,
     values::Cursor,
 };
 
 use super::layout::{GROUPS, groups};
-use crate::shared::listing::{Fragment, Printer};
+use crate::shared::listing::Printer;
 
 /// In the exact style, a line also has the ids of its stream and class, and its hidden fields.
 #[derive(Clone)]

@@ -4,11 +4,11 @@ use tracebridge_core::{
     digits::{put_hex, put_signed, put_unsigned},
     model::{Base, Class, Meaning, Role, Type},
     printable,
+    short::Fragment,
     values::Cursor,
 };
 
 use super::value::{Labels, put_value};
-use crate::shared::listing::Fragment;
 
 #[derive(Clone, Debug)]
 pub struct Message {

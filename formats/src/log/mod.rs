@@ -12,11 +12,12 @@ use tracebridge_core::{
     digits::put_unsigned,
     model::{Schema, Stream},
     printable,
+    short::Fragment,
 };
 
 use self::message::Message;
 use crate::{
-    shared::listing::{Fragment, Listing, Printer},
+    shared::listing::{Listing, Printer},
     shared::terminal::{self, Syntax},
 };
 

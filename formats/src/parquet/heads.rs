@@ -26,7 +26,7 @@ impl Heads {
         self.timebases.extend(new_streams.map(|stream| schema.timebase(StreamId(stream as u32))));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of_event<'a>(&mut self, schema: &'a Schema, head: Head) -> RowHead<'a> {
         let row = self.head(schema, Some(head.stream), head.time, head.end);
         self.events += 1;
@@ -43,7 +43,7 @@ impl Heads {
         self.head(schema, mark.stream, mark.time, mark.end)
     }
 
-    #[inline]
+    #[inline(always)]
     fn head<'a>(
         &mut self,
         schema: &'a Schema,

@@ -100,7 +100,7 @@ impl<'a> Gatherer<'a> {
     fn new(schema: &Schema, wanted: Option<&'a str>, threads: usize) -> Self {
         let form = Form { is_compact: false, names_trace: schema.traces().len() > 1 };
         let work = |chunk: Chunk| {
-            let columns = to_arrow::columns(&chunk.layout, &chunk.rows);
+            let columns = to_arrow::columns(&chunk.layout, std::slice::from_ref(&chunk.rows));
             (chunk, columns)
         };
         Self {

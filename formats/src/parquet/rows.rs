@@ -11,13 +11,19 @@ use std::{
 
 use tracebridge_core::values::{Cursor, PutValues, WORD};
 
+/// Rows wait in pieces of about this size. One large buffer would be copied as it grows, and its pages
+/// would go back to the system after every row group.
+const PIECE_BYTES: usize = 96 << 10;
+
 /// The waiting rows of one table, each as a byte string of values.
 #[derive(Debug, Default)]
 pub(super) struct Rows {
     recent: Vec<u8>,
+    /// The pieces in memory before `recent`, and their bytes.
+    full: Vec<Vec<u8>>,
+    full_bytes: usize,
     /// The last piece that was spilled, which leads to the one before it.
     last_piece: Piece,
-    spilled: usize,
 }
 
 /// Some rows in the temporary file. They come after a `Piece` of their own.
@@ -59,7 +65,7 @@ pub(super) struct RowHead<'a> {
 
 impl Rows {
     /// Adds a row, and returns its size.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, head: &RowHead<'_>, values: &[u8]) -> usize {
         let row = &mut self.recent;
         let start = row.reserve_word();
@@ -77,53 +83,64 @@ impl Rows {
         row.len() - start
     }
 
+    /// Starts another piece, if the last one is nearly full.
+    #[inline]
+    pub fn cut_if_full(&mut self) {
+        if self.recent.len() >= PIECE_BYTES - PIECE_BYTES / 32 {
+            self.full_bytes += self.recent.len();
+            self.full.push(std::mem::replace(&mut self.recent, Vec::with_capacity(PIECE_BYTES)));
+        }
+    }
+
     /// The row that was just added, whose size is `size`.
     pub fn newest(&self, size: usize) -> &[u8] {
         &self.recent[self.recent.len() - size..]
     }
 
     pub fn bytes_in_memory(&self) -> usize {
-        self.recent.len()
+        self.full_bytes + self.recent.len()
     }
 
     /// Moves the rows in memory to the temporary file.
     pub fn spill(&mut self, spill: &mut Spill) -> io::Result<()> {
-        let (rows, mut link) = (std::mem::take(&mut self.recent), Vec::new());
-        if rows.is_empty() {
+        let length = self.bytes_in_memory();
+        let Self { recent, full, last_piece, .. } = std::mem::take(self);
+        self.last_piece = last_piece;
+        if length == 0 {
             return Ok(());
         }
-        link.put_word(self.last_piece.offset);
-        link.put_word(self.last_piece.length as u64);
+        let mut link = Vec::new();
+        link.put_word(last_piece.offset);
+        link.put_word(last_piece.length as u64);
         let file = spill.file()?;
-        self.last_piece = Piece { offset: file.seek(SeekFrom::End(0))?, length: rows.len() };
-        self.spilled += rows.len();
-        file.write_all(&link)?;
-        file.write_all(&rows)
+        self.last_piece = Piece { offset: file.seek(SeekFrom::End(0))?, length };
+        [&link].into_iter().chain(&full).chain([&recent]).try_for_each(|bytes| file.write_all(bytes))
     }
 
-    /// Takes out the rows that were not spilled. Later ones go into the memory of `spare`.
+    /// Takes out the rows, none of which was cut off or spilled. Later ones go into the memory of `spare`.
     pub fn replace_in_memory(&mut self, mut spare: Vec<u8>) -> Vec<u8> {
         spare.clear();
         std::mem::replace(&mut self.recent, spare)
     }
 
-    /// Takes out all rows, in order.
-    pub fn take(&mut self, spill: &mut Spill) -> io::Result<Vec<u8>> {
-        let Self { recent, last_piece: mut piece, spilled: mut end } = std::mem::take(self);
-        if end == 0 {
-            return Ok(recent);
-        }
-        let (mut rows, file) = (vec![0; end + recent.len()], spill.file()?);
-        rows[end..].copy_from_slice(&recent);
-        while end > 0 {
+    /// Takes out all rows, in order. No piece is empty.
+    pub fn take(&mut self, spill: &mut Spill) -> io::Result<Vec<Vec<u8>>> {
+        let Self { recent, full, last_piece: mut piece, .. } = std::mem::take(self);
+        let mut pieces = Vec::new();
+        while piece.length > 0 {
+            let file = spill.file()?;
             let mut link = [0; 2 * WORD];
+            let mut rows = vec![0; piece.length];
             file.seek(SeekFrom::Start(piece.offset))?;
             file.read_exact(&mut link)?;
-            file.read_exact(&mut rows[end - piece.length..end])?;
-            end -= piece.length;
+            file.read_exact(&mut rows)?;
+            pieces.push(rows);
             let mut link = Cursor::new(&link);
             piece = Piece { offset: link.word(), length: link.word() as usize };
         }
-        Ok(rows)
+        pieces.reverse();
+        pieces.extend(full);
+        pieces.extend((!recent.is_empty()).then_some(recent));
+        Ok(pieces)
     }
 }

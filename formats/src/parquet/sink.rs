@@ -39,7 +39,7 @@ pub(super) struct Sizes {
 
 impl Default for Sizes {
     fn default() -> Self {
-        Self { row_group: 5 << 20, in_memory: 16 << 20 }
+        Self { row_group: 5 << 20, in_memory: 32 << 20 }
     }
 }
 
@@ -58,7 +58,7 @@ struct Table {
 struct Job {
     table: usize,
     class: Arc<Class>,
-    rows: Vec<u8>,
+    rows: Vec<Vec<u8>>,
     is_last: bool,
 }
 
@@ -172,7 +172,7 @@ impl Tables {
         self.tables.len() - 1
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_row(&mut self, index: usize, head: &RowHead<'_>, values: &[u8]) -> Result<()> {
         let table = &mut self.tables[index];
         let size = table.rows.push(head, values);
@@ -181,6 +181,7 @@ impl Tables {
             let entries = shape.count_entries(Cursor::new(&table.rows.newest(size)[WORD..]));
             weight = weight.max((entries as usize).saturating_mul(WORD));
         }
+        table.rows.cut_if_full();
         table.weight = table.weight.saturating_add(weight);
         self.in_memory += size;
         if table.weight >= self.sizes.row_group {

@@ -13,6 +13,7 @@ use tracebridge_core::{
     Error, LabelIndex, Report, codes,
     json::{Style, put_value},
     model::Type,
+    short,
     values::{Cursor, narrow},
 };
 
@@ -38,25 +39,27 @@ struct Notes {
     parsed: Vec<u8>,
 }
 
-/// The columns of `rows`, each of which is a byte string of the head's values and the event's.
-pub(super) fn columns(layout: &Layout, rows: &[u8]) -> Result<Columns, ArrowError> {
+/// The columns of the rows in `pieces`. Each row is a byte string of the head's values and the event's.
+pub(super) fn columns(layout: &Layout, pieces: &[Vec<u8>]) -> Result<Columns, ArrowError> {
     let label_nodes: Vec<_> =
         layout.columns.iter().map(|it| it.labels.as_ref().map(|it| Node::labels(&it.0))).collect();
     let mut builders: Vec<_> = layout.columns.iter().map(|column| Builder::new(&column.node)).collect();
     let mut labels: Vec<_> = label_nodes.iter().map(|node| node.as_ref().map(Builder::new)).collect();
     let head = layout.columns.partition_point(|column| column.role.is_none());
-    let (mut notes, mut rows) = (Notes::default(), Cursor::new(rows));
-    for number in 0.. {
-        if rows.rest().is_empty() {
-            break;
+    let mut notes = Notes::default();
+    let count = rows_of(pieces).count();
+    builders.iter_mut().for_each(|builder| builder.words.reserve_exact(count));
+    for (number, mut row) in (0..).zip(rows_of(pieces)) {
+        for builder in &mut builders[..head] {
+            builder.push(&mut row, &mut notes);
         }
-        let mut row = Cursor::new(rows.bytes());
-        builders[..head].iter_mut().for_each(|builder| builder.push(&mut row, &mut notes));
         notes.residue.start_row(number);
         if !layout.hidden.is_empty() {
             notes.residue.keep(row.skip_fields(&layout.hidden));
         }
-        builders[head..].iter_mut().for_each(|builder| builder.push(&mut row, &mut notes));
+        for builder in &mut builders[head..] {
+            builder.push(&mut row, &mut notes);
+        }
     }
     let mut arrays = Vec::new();
     for ((builder, labels), column) in builders.into_iter().zip(&mut labels).zip(&layout.columns) {
@@ -68,6 +71,13 @@ pub(super) fn columns(layout: &Layout, rows: &[u8]) -> Result<Columns, ArrowErro
     }
     let batch = RecordBatch::try_new(layout.schema(), arrays)?;
     Ok(Columns { batch, residue: notes.residue.bytes, mended_texts: notes.mended_texts })
+}
+
+fn rows_of(pieces: &[Vec<u8>]) -> impl Iterator<Item = Cursor<'_>> {
+    pieces.iter().flat_map(|piece| {
+        let mut rows = Cursor::new(piece);
+        std::iter::from_fn(move || (!rows.rest().is_empty()).then(|| Cursor::new(rows.bytes())))
+    })
 }
 
 pub(super) fn failure(error: ArrowError) -> Error {
@@ -119,6 +129,10 @@ impl<'a> Builder<'a> {
         self.validity.append_non_null();
         match &self.node.kind {
             Kind::Word(_) => self.words.push(values.word()),
+            Kind::Text => {
+                self.push_text(values.bytes(), notes);
+                self.words.push(self.bytes.len() as u64);
+            }
             _ => self.push_other(values, notes),
         }
     }
@@ -147,11 +161,11 @@ impl<'a> Builder<'a> {
     }
 
     /// Readers refuse a whole file for one string that is not UTF-8.
-    #[inline]
+    #[inline(always)]
     fn push_text(&mut self, text: &[u8], notes: &mut Notes) {
         notes.residue.next_place();
-        if text.is_ascii() || str::from_utf8(text).is_ok() {
-            return self.bytes.extend_from_slice(text);
+        if short::is_utf8(text) {
+            return short::append(&mut self.bytes, text);
         }
         self.bytes.extend_from_slice(String::from_utf8_lossy(text).as_bytes());
         notes.residue.keep(text);

@@ -2,6 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
+use tracebridge_core::short::Fragment;
+
 use super::{
     layout::{annotation, event, interned},
     proto::PutProto,
@@ -68,10 +70,10 @@ impl Interner {
     }
 
     /// The field that [`Interner::put`] would append, to be copied into many events.
-    pub fn field(&mut self, purpose: Use, text: &str) -> Snippet {
+    pub fn field(&mut self, purpose: Use, text: &str) -> Fragment {
         let mut bytes = Vec::new();
         self.put(&mut bytes, purpose, text.as_bytes());
-        bytes.into()
+        Fragment::new(bytes)
     }
 
     fn put_new(&mut self, out: &mut Vec<u8>, purpose: Use, text: &[u8]) {
@@ -89,31 +91,5 @@ impl Interner {
             entry.text(interned::TEXT, valid);
         });
         out.number(iid_field, iid.into());
-    }
-}
-
-/// Some encoded fields.
-#[derive(Debug, Default)]
-pub(super) struct Snippet {
-    /// The first bytes, filled up with zeros. Copying a fixed size saves a call of `memcpy`.
-    start: [u8; 16],
-    bytes: Vec<u8>,
-}
-
-impl From<Vec<u8>> for Snippet {
-    fn from(bytes: Vec<u8>) -> Self {
-        Self { start: std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)), bytes }
-    }
-}
-
-impl Snippet {
-    #[inline(always)]
-    pub fn put(&self, out: &mut Vec<u8>) {
-        if self.bytes.len() > self.start.len() {
-            return out.extend_from_slice(&self.bytes);
-        }
-        let end = out.len() + self.bytes.len();
-        out.extend_from_slice(&self.start);
-        out.truncate(end);
     }
 }

@@ -1,5 +1,4 @@
-//! What the formats that print a line per event share: rendering on several threads, written in
-//! order, and pieces of text that are made once and copied often.
+//! What the formats that print a line per event share: rendering on several threads, written in order.
 
 use std::{io::Write, sync::Arc};
 
@@ -47,7 +46,7 @@ impl<C> Job<C> {
 
     fn print_with(&mut self, printer: &mut impl Printer<Carry = C>) {
         self.text.clear();
-        for entry in self.batch.entries().skip(self.done) {
+        for entry in self.batch.entries_from(self.done) {
             printer.print(&mut self.text, entry, self.batch.schema(), &mut self.carry);
             self.done += 1;
             if self.text.len() >= MOST_TEXT {
@@ -119,30 +118,6 @@ impl<P: Printer, W: Write> Listing<P, W> {
             self.out.write_all(&job.text)?;
         }
         Ok(Some(job))
-    }
-}
-
-/// Fixed text. A short one is copied with its padding and then cut, which needs no call.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Fragment {
-    padded: [u8; 32],
-    text: Box<[u8]>,
-}
-
-impl Fragment {
-    pub(crate) fn new(text: impl Into<Vec<u8>>) -> Self {
-        let text = text.into().into_boxed_slice();
-        Self { padded: std::array::from_fn(|index| text.get(index).copied().unwrap_or(0)), text }
-    }
-
-    #[inline(always)]
-    pub(crate) fn put(&self, out: &mut Vec<u8>) {
-        if self.text.len() > self.padded.len() {
-            return out.extend_from_slice(&self.text);
-        }
-        let end = out.len() + self.text.len();
-        out.extend_from_slice(&self.padded);
-        out.truncate(end);
     }
 }
 

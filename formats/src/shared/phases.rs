@@ -13,7 +13,7 @@ pub(crate) fn id_has_name(letter: u8) -> Option<bool> {
 
 /// One number for the parts of an id. It is stored, so it is the same on every machine and in every release.
 pub(crate) fn key_of(parts: &[&[u8]]) -> u64 {
-    parts.iter().fold(0, |seed, part| xxhash_rust::xxh3::xxh3_64_with_seed(part, seed))
+    parts.iter().fold(0, |seed, part| twox_hash::XxHash3_64::oneshot_with_seed(seed, part))
 }
 
 /// Says what the events of `class` do. `binds_to_enclosing` matters for the end of a flow.

@@ -1,6 +1,9 @@
 //! Escapes text from a trace, so that it stays on its line and cannot drive a terminal.
 
-use tracebridge_core::digits::put_hex_bytes;
+use tracebridge_core::{
+    digits::put_hex_bytes,
+    short::{self, ByteSet},
+};
 
 /// For each byte, what follows the backslash that escapes it, or 0.
 const ESCAPES: [u8; 256] = {
@@ -18,34 +21,22 @@ const ESCAPES: [u8; 256] = {
     table
 };
 
+/// The bytes that have no entry in [`ESCAPES`].
+const PLAIN: ByteSet<5> = ByteSet::new(b' '..=0xff, *b"\\'\"?\x7f");
+
 /// Appends what stands between the quotes of a string.
-#[inline]
-pub(super) fn put_escaped(out: &mut Vec<u8>, mut text: &[u8]) {
-    if is_plain(text) {
-        return out.extend_from_slice(text);
-    }
+#[inline(always)]
+pub(super) fn put_escaped(out: &mut Vec<u8>, text: &[u8]) {
+    if PLAIN.has_all(text) { short::append(out, text) } else { put_with_escapes(out, text) }
+}
+
+fn put_with_escapes(out: &mut Vec<u8>, mut text: &[u8]) {
     while let Some(at) = text.iter().position(|&byte| ESCAPES[usize::from(byte)] != 0) {
         out.extend_from_slice(&text[..at]);
         put_escape(out, text[at]);
         text = &text[at + 1..];
     }
     out.extend_from_slice(text);
-}
-
-/// Whether `text` is long enough to be tested eight bytes at a time, and needs no escape.
-#[inline]
-fn is_plain(text: &[u8]) -> bool {
-    const ONES: u64 = u64::MAX / 255;
-    // Sets the top bit of some byte if one is below `limit`, and of none otherwise.
-    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
-    let is_plain_word = |bytes: &[u8; 8]| {
-        let word = u64::from_le_bytes(*bytes);
-        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-        let special =
-            below(word, b' ') | equal(b'\\') | equal(b'\'') | equal(b'"') | equal(b'?') | equal(0x7f);
-        special & (ONES * 0x80) == 0
-    };
-    text.last_chunk().is_some_and(is_plain_word) && text.as_chunks().0.iter().all(is_plain_word)
 }
 
 fn put_escape(out: &mut Vec<u8>, byte: u8) {
@@ -87,10 +78,8 @@ mod tests {
 
     #[test]
     fn the_quick_test_agrees_with_the_table() {
-        for (byte, place) in (0..=255).flat_map(|byte| (0..19).map(move |place| (byte, place))) {
-            let mut text = *b"plain \xc3\xa9 text, long";
-            text[place] = byte;
-            assert_eq!(is_plain(&text), ESCAPES[usize::from(byte)] == 0, "{byte} at {place}");
+        for byte in 0..=255 {
+            assert_eq!(PLAIN.has_all(&[byte]), ESCAPES[usize::from(byte)] == 0, "{byte}");
         }
     }
 }

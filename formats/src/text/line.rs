@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tracebridge_core::{
     Batch, ByClass, Entry, Head, Report,
     model::{Schema, Timebase},
+    short::Fragment,
 };
 
 use super::{
@@ -13,7 +14,7 @@ use super::{
     settings::Settings,
     time::{TimePrinter, timebase, zone_for},
 };
-use crate::shared::listing::{Fragment, Printer};
+use crate::shared::listing::Printer;
 
 /// A text in two spellings: for a line without a time, and for one with it.
 type ByTimed = [Fragment; 2];

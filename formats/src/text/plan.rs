@@ -7,6 +7,7 @@ use tracebridge_core::{
     digits::{put_general, put_hex_bytes, put_signed, put_unsigned, put_upper_hex},
     json::{self, Style},
     model::{Base, Class, Field, Integer, Label, Meaning, Role, Type},
+    short::Fragment,
     values::Cursor,
 };
 
@@ -14,7 +15,6 @@ use super::{
     escape::{bare, put_escaped, quoted},
     settings::{Palette, Settings},
 };
-use crate::shared::listing::Fragment;
 
 #[derive(Clone, Debug)]
 pub(super) struct Plan {

@@ -5,10 +5,10 @@ use tracebridge_core::{
     Error, Report,
     digits::{put_nanos, put_padded, put_wide},
     model::{Clock, Schema, StreamId, Timebase},
+    short::Fragment,
 };
 
 use super::settings::{Settings, TimeForm};
-use crate::shared::listing::Fragment;
 
 const GIGA: i128 = 1_000_000_000;
 

@@ -30,7 +30,11 @@ impl<'a> DynamicCursor<'a> {
     /// Steps over `expected` if it comes next.
     #[inline(always)]
     pub fn eat(&mut self, expected: &[u8]) -> bool {
-        self.0.strip_prefix(expected).map(|rest| self.0 = rest).is_some()
+        let split = self.0.split_at_checked(expected.len());
+        split
+            .filter(|(start, _)| crate::data::short::same(start, expected))
+            .map(|(_, rest)| self.0 = rest)
+            .is_some()
     }
 
     /// The next token, unless the bytes end or are malformed.

@@ -13,7 +13,7 @@ use std::{
 
 use rustc_hash::FxHashSet;
 use socket2::SockRef;
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
 use crate::diagnostics::{Error, codes};
 
@@ -100,7 +100,7 @@ impl Receiver {
         if bytes.iter().all(|byte| *byte == bytes[0]) {
             return true;
         }
-        let (hash, now) = (xxh3_64(bytes), Instant::now());
+        let (hash, now) = (XxHash3_64::oneshot(bytes), Instant::now());
         let is_full = self.latest.len() == REMEMBERED;
         let expired = self.latest.partition_point(|(_, came)| now - *came > REMEMBERED_FOR);
         self.latest.drain(..expired.max(is_full.into())).for_each(|(old, _)| _ = self.known.remove(&old));

@@ -118,7 +118,7 @@ impl PieceLowerer {
         self.unchecked.clear();
         self.run_position = start.position;
         let mut output = 0;
-        for entry in entries.entries().skip(start.entry) {
+        for entry in entries.entries_from(start.entry) {
             let mut position = lowered.end.position;
             if let Some(&key) = keys.get(lowered.end.entry) {
                 (self.times.previous, position) = key;

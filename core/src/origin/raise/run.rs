@@ -76,6 +76,8 @@ impl RunRaiser {
         let is_whole = is_whole(&run, &spans);
         spans.retain(|span| span.expected.start == 0 && span.found == 0);
         let lost = self.raise_entries(&run, &spans, &mut job.raised, &mut job.positions)?;
+        // The batches are only used again once nothing else holds them.
+        self.stored.clear();
         Ok(damage(&run, lost, is_whole))
     }
 

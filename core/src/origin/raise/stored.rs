@@ -1,6 +1,6 @@
 //! The stored events that have been read and not yet raised.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 use super::{Carrier, align::Found};
 use crate::{
@@ -14,10 +14,9 @@ use crate::{
 
 #[derive(Default)]
 pub(super) struct StoredEvents {
-    /// Each with only the values that it carries for us.
-    events: Batch,
-    /// How many of `events` are done with.
-    first: usize,
+    /// The batches that the events lie in.
+    batches: Vec<Arc<Batch>>,
+    events: Vec<Place>,
     fingerprints: Vec<u32>,
     /// The words of the format's own context for each event, if some events are stored as they are.
     pub(super) contexts: Option<Vec<[u64; 2]>>,
@@ -26,8 +25,15 @@ pub(super) struct StoredEvents {
     skipped: u64,
     /// By class: the size of the format's own fields, if they are all words.
     framing: Vec<Option<usize>>,
-    incoming: Batch,
-    spare: Batch,
+}
+
+/// Where a stored event lies.
+#[derive(Clone, Copy)]
+struct Place {
+    batch: u32,
+    event: u32,
+    /// The bytes of its values that are the format's own.
+    framing: usize,
 }
 
 impl StoredEvents {
@@ -36,12 +42,15 @@ impl StoredEvents {
     }
 
     pub(super) fn len(&self) -> usize {
-        self.events.len() - self.first
+        self.events.len()
     }
 
-    #[inline]
+    /// An event, with only the values that it carries for us.
+    #[inline(always)]
     pub(super) fn get(&self, index: usize) -> Event<'_> {
-        self.events.event(self.first + index)
+        let place = self.events[index];
+        let event = self.batches[place.batch as usize].event(place.event as usize);
+        Event { values: &event.values[place.framing..], ..event }
     }
 
     pub(super) fn found(&self) -> Found<'_> {
@@ -54,8 +63,8 @@ impl StoredEvents {
 
     /// Forgets all events.
     pub(super) fn clear(&mut self) {
+        self.batches.clear();
         self.events.clear();
-        self.first = 0;
         self.fingerprints.clear();
         self.contexts.iter_mut().for_each(Vec::clear);
         self.gaps.clear();
@@ -68,7 +77,10 @@ impl StoredEvents {
 
     /// Forgets the first `count` events.
     pub(super) fn consume(&mut self, count: usize) {
-        self.first += count;
+        self.events.drain(..count);
+        let done = self.events.first().map_or(self.batches.len() as u32, |place| place.batch);
+        self.batches.drain(..done as usize);
+        self.events.iter_mut().for_each(|place| place.batch -= done);
         self.fingerprints.drain(..count);
         self.contexts.iter_mut().for_each(|contexts| _ = contexts.drain(..count));
         self.gaps.retain(|&gap| gap >= count);
@@ -77,17 +89,8 @@ impl StoredEvents {
 
     /// Reads on until there are `count` events, or no more.
     pub(super) fn fill(&mut self, count: usize, carrier: &mut Carrier) {
-        if self.len() >= count {
-            return;
-        }
-        self.spare.clear();
-        self.events
-            .events_in(self.first..self.events.len())
-            .for_each(|event| self.spare.push(event.head, event.values));
-        std::mem::swap(&mut self.events, &mut self.spare);
-        self.first = 0;
-        let mut incoming = std::mem::take(&mut self.incoming);
         while self.len() < count {
+            let mut incoming = Batch::default();
             if !carrier.read(&mut incoming) {
                 return self.end();
             }
@@ -95,17 +98,19 @@ impl StoredEvents {
                 self.gaps.push(self.events.len() + before);
                 self.skipped += gap.count.unwrap_or(0);
             }
-            self.take_events(&incoming, 0..incoming.len());
+            let all = 0..incoming.len();
+            self.take_events(&Arc::new(incoming), all);
         }
-        self.incoming = incoming;
     }
 
     /// Adds the events of `batch` at `indices`.
-    pub(super) fn take_events(&mut self, batch: &Batch, indices: Range<usize>) {
+    pub(super) fn take_events(&mut self, batch: &Arc<Batch>, indices: Range<usize>) {
         let schema: &Schema = batch.schema();
         self.framing
             .extend(schema.classes().iter().skip(self.framing.len()).map(|class| fixed_framing(class)));
-        for event in batch.events_in(indices) {
+        let number = self.batches.len() as u32;
+        self.batches.extend((!indices.is_empty()).then(|| Arc::clone(batch)));
+        for (index, event) in (indices.start as u32..).zip(batch.events_in(indices)) {
             let mut values = event.cursor();
             if let Some(contexts) = &mut self.contexts {
                 let mut words = values;
@@ -116,7 +121,8 @@ impl StoredEvents {
                 None => skip_framing(&schema[event.head.class], &mut values),
             }
             self.fingerprints.push(fingerprint(event.head.time.unwrap_or(0), values.rest()));
-            self.events.push(event.head, values.rest());
+            let framing = event.values.len() - values.rest().len();
+            self.events.push(Place { batch: number, event: index, framing });
         }
     }
 }

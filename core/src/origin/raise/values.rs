@@ -26,7 +26,7 @@ fn misfit() -> Error {
 }
 
 /// Appends the original values to `out`, and returns the duration if the event `has_duration`.
-#[inline]
+#[inline(always)]
 pub(super) fn raise(
     facts: &EventFacts<'_>,
     shape: &Shape,
@@ -43,12 +43,25 @@ pub(super) fn raise(
         out.extend_from_slice(values.rest());
         return if is_laid_out(values.rest(), gaps) { Ok(duration) } else { Err(misfit()) };
     }
+    raise_by_steps(facts, shape, (stored, first), values, limits, out).map(|()| duration)
+}
+
+/// `values` are those of the first stored event.
+#[inline(never)]
+fn raise_by_steps<'a>(
+    facts: &EventFacts<'a>,
+    shape: &Shape,
+    (stored, first): (&'a StoredEvents, usize),
+    values: Cursor<'a>,
+    limits: &'a Limits,
+    out: &'a mut Vec<u8>,
+) -> Result<()> {
     let (later, choices) = (first + 1..first + facts.stored_events as usize, Varints(facts.shape));
     let mut walk =
         Walk { stored, later, values, choices, odd_texts: Vec::new(), texts: 0, empty_parts: 0, limits, out };
     walk.read_odd_texts()?;
     walk.record(if facts.as_json { &shape.whole } else { &shape.record })?;
-    if walk.later.is_empty() { Ok(duration) } else { Err(misfit()) }
+    if walk.later.is_empty() { Ok(()) } else { Err(misfit()) }
 }
 
 /// Appends the values of an event that was stored as it is. Its context lies in the format's own.

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use tracebridge_core::{
     Batch, Head, Limit, Result, Seal, Section, Source,
     model::{Class, ClassId, ClockId, Field, Mark, Schema, Stream, StreamId, Trace},
+    short::Short,
     values::{self, PutValues},
 };
 
@@ -93,9 +94,9 @@ struct Decoder<'a> {
     outlines: Vec<Outline<&'a [u8]>>,
     outline_ids: FxHashMap<Outline<&'a [u8]>, u32>,
     /// For each name, the outline that it had last.
-    latest: FxHashMap<&'a [u8], u32>,
+    latest: FxHashMap<Short<'a>, u32>,
     streams: Vec<&'a [u8]>,
-    stream_ids: FxHashMap<&'a [u8], u32>,
+    stream_ids: FxHashMap<Short<'a>, u32>,
 }
 
 impl<'a> Decoder<'a> {
@@ -108,7 +109,10 @@ impl<'a> Decoder<'a> {
         let Token::Text(stream) = after(&mut reader, STREAM_KEY)? else { return None };
         let Token::Map(count) = after(&mut reader, FIELDS_KEY)? else { return None };
         let (outline, reader) = self.fields(name, count, reader, batch)?;
-        let stream = *self.stream_ids.entry(stream).or_insert_with(|| push(&mut self.streams, stream));
+        let stream = match self.stream_ids.get(&Short(stream)) {
+            Some(&id) => id,
+            None => *self.stream_ids.entry(Short(stream)).or_insert(push(&mut self.streams, stream)),
+        };
         batch.commit(Head::new(ClassId(outline), StreamId(stream), time).until(end));
         Some(reader)
     }
@@ -121,7 +125,7 @@ impl<'a> Decoder<'a> {
         mut reader: Reader<'a>,
         batch: &mut Batch,
     ) -> Option<(u32, Reader<'a>)> {
-        if let Some(&id) = self.latest.get(name)
+        if let Some(&id) = self.latest.get(&Short(name))
             && let Some(rest) = self.outlines[id as usize].decode(count, reader, batch.values_mut())
         {
             return Some((id, rest));
@@ -130,7 +134,7 @@ impl<'a> Decoder<'a> {
         let outline = Outline::learn(name, count, &mut reader, batch.values_mut())?;
         let add = |outline: &Outline<_>| push(&mut self.outlines, outline.clone());
         let id = *self.outline_ids.entry(outline).or_insert_with_key(add);
-        self.latest.insert(name, id);
+        self.latest.insert(Short(name), id);
         Some((id, reader))
     }
 }

@@ -24,6 +24,16 @@ impl Chunk {
     pub fn end(&self) -> u64 {
         self.offset + self.header.chunk_size()
     }
+
+    /// Compares `sum`, which is that of the payload, with the header's.
+    pub fn check(&self, sum: u64) -> Result<()> {
+        let (kind, stated) = (self.header.kind.name(), self.header.checksum);
+        if sum != stated {
+            let cause = format!("the {kind} chunk's checksum is {sum:#x}, but its header says {stated:#x}");
+            return Err(Error::invalid(codes::BAD_CHECKSUM, cause));
+        }
+        Ok(())
+    }
 }
 
 /// Decompresses chunks and checks their sums.
@@ -32,6 +42,12 @@ pub struct Unpacker(Option<DCtx<'static>>);
 
 impl Unpacker {
     pub fn unpack(&mut self, chunk: &mut Chunk) -> Result<()> {
+        self.expand(chunk)?;
+        chunk.check(layout::checksum(&chunk.payload))
+    }
+
+    /// Makes the payload, which has yet to pass [`Chunk::check`].
+    pub fn expand(&mut self, chunk: &mut Chunk) -> Result<()> {
         let (header, kind) = (chunk.header, chunk.header.kind.name());
         if header.compressed {
             self.decompress(chunk).map_err(|code| {
@@ -48,11 +64,6 @@ impl Unpacker {
         if size != stated as usize {
             let cause = format!("the {kind} chunk holds {size} bytes, but its header says {stated}");
             return Err(Error::invalid(codes::BAD_SIZE, cause));
-        }
-        let (sum, stated) = (layout::checksum(&chunk.payload), header.checksum);
-        if sum != stated {
-            let cause = format!("the {kind} chunk's checksum is {sum:#x}, but its header says {stated:#x}");
-            return Err(Error::invalid(codes::BAD_CHECKSUM, cause));
         }
         Ok(())
     }

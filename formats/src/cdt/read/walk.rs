@@ -3,7 +3,7 @@
 //! The walk goes from header to header and needs no footer. When it meets one, it checks it
 //! against what it has seen.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 
 use tracebridge_core::{Error, Limits, Result, Window, Workers, codes, model::ClockId};
 
@@ -14,13 +14,13 @@ use super::{
 use crate::cdt::{
     block::Tally,
     footer::Footer,
-    layout::{IndexEntry, Kind, TRAILER_SIZE},
+    layout::{self, BYTES_AT_ONCE, HASHED_AT_ONCE, IndexEntry, Kind, TRAILER_SIZE},
     meta::Meta,
     msgpack::{self, Fault},
 };
 
 /// No further chunk is started while this many payload bytes are under way.
-const BYTES_AHEAD: u64 = 48 << 20;
+const BYTES_AHEAD: u64 = 32 << 20;
 
 /// What a worker makes of a block.
 pub trait Content: Default + Send + 'static {
@@ -54,14 +54,18 @@ enum Stage {
     Done,
 }
 
-type Job<C> = (Block<C>, Result<()>);
+/// A block, and how it has fared so far.
+type Attempt<C> = (Block<C>, Result<()>);
 
 pub struct Walk<C> {
     pub file: ChunkFile,
     pub meta: Meta,
     /// The rows so far.
     tally: Tally,
-    workers: Workers<Job<C>, Job<C>>,
+    /// A job is a few blocks, which are hashed at once.
+    workers: Workers<Vec<Attempt<C>>, Vec<Attempt<C>>>,
+    /// What is left of the latest job.
+    parsed: VecDeque<Attempt<C>>,
     spare: Vec<Block<C>>,
     stage: Stage,
     /// The next chunk to hand to the workers, until the footer or a bad header stops that.
@@ -83,10 +87,7 @@ impl<C: Content> Walk<C> {
         let limits = file.context().limits;
         let workers = Workers::new(file.context().threads, move || {
             let mut unpacker = Unpacker::default();
-            move |(mut block, loaded): Job<C>| {
-                let parsed = loaded.and_then(|()| unpack(&mut unpacker, &mut block, &limits));
-                (block, parsed)
-            }
+            move |group| unpack(&mut unpacker, group, &limits)
         })
         .with_long_jobs();
         Self {
@@ -96,6 +97,7 @@ impl<C: Content> Walk<C> {
             meta,
             tally: Tally::default(),
             workers,
+            parsed: VecDeque::new(),
             spare: Vec::new(),
             ahead: Some(offset),
             bytes_ahead: 0,
@@ -130,7 +132,7 @@ impl<C: Content> Walk<C> {
     /// Starts again, with only the TICK chunks whose numbers are wanted. That takes the footer's index.
     pub fn read_only(&mut self, is_wanted: impl Fn(u64) -> bool) -> bool {
         let Some(index) = self.read_index().filter(|index| !index.is_empty()) else { return false };
-        while self.workers.next_result().is_some() {}
+        self.drop_blocks_ahead();
         self.ahead = Some(index[0].file_offset);
         self.bytes_ahead = 0;
         self.seen = None;
@@ -162,7 +164,7 @@ impl<C: Content> Walk<C> {
 
     fn next_chunk(&mut self) -> Result<Step<C>> {
         self.start_chunks();
-        let Some((block, parsed)) = self.workers.next_result() else { return Ok(Step::End) };
+        let Some((block, parsed)) = self.next_parsed() else { return Ok(Step::End) };
         let (offset, end) = (block.chunk.offset, block.chunk.end());
         self.bytes_ahead = self.bytes_ahead.saturating_sub(block.chunk.header.payload_size.into());
         if let Err(error) = parsed {
@@ -184,10 +186,32 @@ impl<C: Content> Walk<C> {
         Ok(Step::Footer(footer, block.chunk.payload))
     }
 
+    fn next_parsed(&mut self) -> Option<Attempt<C>> {
+        while self.parsed.is_empty() {
+            self.parsed = self.workers.next_result()?.into();
+        }
+        self.parsed.pop_front()
+    }
+
+    fn drop_blocks_ahead(&mut self) {
+        while let Some((block, _)) = self.next_parsed() {
+            self.spare.push(block);
+        }
+    }
+
     fn start_chunks(&mut self) {
+        while self.ahead.is_some() && !self.workers.is_busy() && self.bytes_ahead < BYTES_AHEAD {
+            let group = self.load_group();
+            self.workers.submit(group);
+        }
+    }
+
+    fn load_group(&mut self) -> Vec<Attempt<C>> {
+        let mut group = Vec::new();
+        let enough = self.bytes_ahead + BYTES_AT_ONCE as u64;
         while let Some(offset) = self.ahead
-            && !self.workers.is_busy()
-            && self.bytes_ahead < BYTES_AHEAD
+            && group.len() < HASHED_AT_ONCE
+            && self.bytes_ahead < enough
         {
             if let Some(size) = self.needless_size(offset) {
                 (self.ahead, self.seen) = (Some(offset + size), None);
@@ -198,8 +222,9 @@ impl<C: Content> Walk<C> {
             let header = block.chunk.header;
             self.ahead = (loaded.is_ok() && header.kind == Kind::Tick).then(|| block.chunk.end());
             self.bytes_ahead += u64::from(header.payload_size);
-            self.workers.submit((block, loaded));
+            group.push((block, loaded));
         }
+        group
     }
 
     /// The size of the chunk at `offset`, if both the index and its own header put it outside the window.
@@ -226,9 +251,7 @@ impl<C: Content> Walk<C> {
 
     fn skip_damage(&mut self, offset: u64, error: Error) -> Result<Step<C>> {
         let resume = self.file.recover(offset, error)?;
-        while let Some((block, _)) = self.workers.next_result() {
-            self.spare.push(block);
-        }
+        self.drop_blocks_ahead();
         (self.ahead, self.bytes_ahead, self.seen) = (Some(resume), 0, None);
         self.advance_to(resume);
         if resume < self.file.size() {
@@ -313,8 +336,22 @@ impl<C: Content> Walk<C> {
 
 const REBUILD: &str = "convert the file to CDT to mend that";
 
-fn unpack<C: Content>(unpacker: &mut Unpacker, block: &mut Block<C>, limits: &Limits) -> Result<()> {
-    unpacker.unpack(&mut block.chunk)?;
+fn unpack<C: Content>(
+    unpacker: &mut Unpacker,
+    mut group: Vec<Attempt<C>>,
+    limits: &Limits,
+) -> Vec<Attempt<C>> {
+    for (block, outcome) in group.iter_mut().filter(|(_, outcome)| outcome.is_ok()) {
+        *outcome = unpacker.expand(&mut block.chunk);
+    }
+    let sums = layout::checksums(group.iter().map(|(block, _)| &block.chunk.payload[..]));
+    for ((block, outcome), sum) in group.iter_mut().zip(sums).filter(|((_, outcome), _)| outcome.is_ok()) {
+        *outcome = block.chunk.check(sum).and_then(|()| parse(block, limits));
+    }
+    group
+}
+
+fn parse<C: Content>(block: &mut Block<C>, limits: &Limits) -> Result<()> {
     let (payload, depth) = (&block.chunk.payload, msgpack::depth_within(limits));
     match block.chunk.header.kind {
         Kind::Tick => {

@@ -10,6 +10,7 @@ use rmp::Marker;
 use tracebridge_core::{
     Batch, Error, Event, Head, Result, Seal, Sink, UniqueNames, WriteContext,
     model::{Class, Field, Mark, Schema},
+    short::Fragment,
     values,
 };
 
@@ -35,9 +36,9 @@ const BLOCK_BYTES: usize = 1 << 20;
 /// The MessagePack that all events of a class share.
 struct Plan {
     /// From the key `name` to the key `time`.
-    opening: Vec<u8>,
+    opening: Fragment,
     /// Each key, and the type of its value.
-    fields: Vec<(Vec<u8>, Scalar)>,
+    fields: Vec<(Fragment, Scalar)>,
 }
 
 impl Plan {
@@ -45,17 +46,20 @@ impl Plan {
         let mut names = UniqueNames::default();
         let field = |(_, field): (_, &Field)| {
             let unlowered = || Error::unsupported(format!("the field `{}` has not been lowered", field.name));
-            Ok((spell_text(&names.claim(&field.name)), Scalar::of(&field.ty).ok_or_else(unlowered)?))
+            Ok((
+                Fragment::new(spell_text(&names.claim(&field.name))),
+                Scalar::of(&field.ty).ok_or_else(unlowered)?,
+            ))
         };
         let fields = class.fields().map(field).collect::<Result<_>>()?;
-        Ok(Self { opening: [NAME_KEY, &spell_text(&class.name), TIME_KEY].concat(), fields })
+        Ok(Self { opening: Fragment::new([NAME_KEY, &spell_text(&class.name), TIME_KEY].concat()), fields })
     }
 
     /// `stream` runs from the key `stream` to the key `fields`.
     #[inline(always)]
-    fn write(&self, event: Event<'_>, stream: &[u8], out: &mut Vec<u8>) {
+    fn write(&self, event: Event<'_>, stream: &Fragment, out: &mut Vec<u8>) {
         out.push(Marker::FixMap(4 + u8::from(event.head.end.is_some())).to_u8());
-        out.extend_from_slice(&self.opening);
+        self.opening.put(out);
         match event.head.time {
             Some(time) => out.put(Token::Unsigned(time)),
             None => out.put(Token::Nil),
@@ -64,11 +68,11 @@ impl Plan {
             out.extend_from_slice(END_KEY);
             out.put(Token::Unsigned(end));
         }
-        out.extend_from_slice(stream);
+        stream.put(out);
         out.put(Token::Map(self.fields.len() as u32));
         let mut values = event.cursor();
         for (key, scalar) in &self.fields {
-            out.extend_from_slice(key);
+            key.put(out);
             match scalar {
                 Scalar::Bool => out.put(Token::Bool(values.word() != 0)),
                 Scalar::Unsigned => out.put(Token::Unsigned(values.word())),
@@ -119,7 +123,7 @@ enum Start {
 struct EventEncoder {
     plans: Vec<Arc<Plan>>,
     /// By stream: from the key `stream` to the key `fields`.
-    streams: Vec<Arc<[u8]>>,
+    streams: Vec<Arc<Fragment>>,
 }
 
 /// Gathers encoded events into rows, and those into blocks.
@@ -180,7 +184,7 @@ impl EventSink {
         }
         for stream in schema.streams().iter().skip(self.encoder.streams.len()) {
             let spelled = [STREAM_KEY, &spell_text(&stream.name), FIELDS_KEY].concat();
-            Arc::make_mut(&mut self.encoder).streams.push(spelled.into());
+            Arc::make_mut(&mut self.encoder).streams.push(Arc::new(Fragment::new(spelled)));
         }
         Ok(())
     }

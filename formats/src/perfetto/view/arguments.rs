@@ -7,11 +7,12 @@ use tracebridge_core::{
     digits::put_hex_bytes,
     json::{self, Style, unique_keys},
     model::{Base, Field, Integer, Meaning, Type},
+    short::Fragment,
     values::Cursor,
 };
 
 use crate::perfetto::{
-    interning::{Interner, Snippet, Use},
+    interning::{Interner, Use},
     layout::annotation,
     proto::PutProto,
 };
@@ -23,9 +24,9 @@ const KNOWN_VALUES: usize = 16;
 pub(super) struct Members(Vec<Member>);
 
 enum Member {
-    Shown(Snippet, Value),
+    Shown(Fragment, Value),
     /// A dynamic value without a name.
-    Unnamed(Snippet),
+    Unnamed(Fragment),
     Hidden(Type),
 }
 
@@ -33,7 +34,7 @@ enum Value {
     /// A word that goes into this field as it is.
     Number(u32),
     /// With the fields for the first few values that it has had.
-    Labelled(Box<LabelIndex>, RefCell<Vec<(u64, Snippet)>>),
+    Labelled(Box<LabelIndex>, RefCell<Vec<(u64, Fragment)>>),
     Float,
     Text,
     Blob,
@@ -96,7 +97,7 @@ impl Member {
 }
 
 /// Appends an annotation for each member of a map, or else one with `key` for the whole value.
-fn put_unnamed(out: &mut Vec<u8>, field: u32, key: &Snippet, packed: &[u8], interner: &mut Interner) {
+fn put_unnamed(out: &mut Vec<u8>, field: u32, key: &Fragment, packed: &[u8], interner: &mut Interner) {
     let Some(members) = spliced("", packed) else {
         return out.message(field, |out| {
             key.put(out);
@@ -169,7 +170,7 @@ impl Value {
                 }
                 interner.scratch = text;
                 if known.len() < KNOWN_VALUES {
-                    known.push((word, out[start..].to_vec().into()));
+                    known.push((word, Fragment::new(&out[start..])));
                 }
             }
             Self::Blob => out.message(annotation::STRING, |out| put_hex_bytes(out, cursor.bytes())),

@@ -2,11 +2,11 @@
 
 mod arguments;
 
-use tracebridge_core::{ByClass, model::Link, values::Cursor};
+use tracebridge_core::{ByClass, model::Link, short::Fragment, values::Cursor};
 
 use self::arguments::Members;
 use super::{
-    interning::{Interner, Snippet, Use},
+    interning::{Interner, Use},
     layout::{event, ftrace, legacy, packet, system, trace, track},
     proto::PutProto,
 };
@@ -35,10 +35,10 @@ struct Sequence {
 
 /// The encoded parts that the events of one class share.
 struct Plan {
-    name: Snippet,
-    category: Snippet,
+    name: Fragment,
+    category: Fragment,
     fields: Members,
-    notes: Snippet,
+    notes: Fragment,
 }
 
 impl Plan {
@@ -48,7 +48,7 @@ impl Plan {
         let mut notes = Vec::new();
         look.notes.iter().for_each(|(key, text)| put_note(&mut notes, interner, key, text));
         Self {
-            notes: notes.into(),
+            notes: Fragment::new(notes),
             name: interner.field(Use::EventName, &look.name),
             category: category.unwrap_or_default(),
             fields: Members::new(look.fields.iter().map(|(key, ty)| (key.as_deref(), ty)), interner),

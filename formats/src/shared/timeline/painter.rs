@@ -217,7 +217,7 @@ impl<C: Canvas> Painter<C> {
 }
 
 /// The place of an event, and what that is called.
-#[inline]
+#[inline(always)]
 fn locate<'a>(
     schema: &'a Schema,
     event: Event<'_>,

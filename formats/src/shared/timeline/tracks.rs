@@ -1,7 +1,7 @@
 //! Gives each place a named thread in a named process.
 
 use rustc_hash::FxHashMap;
-use tracebridge_core::model::Schema;
+use tracebridge_core::{model::Schema, short};
 
 use super::{
     Canvas, Scheduling, Task, Track, TrackKind,
@@ -90,7 +90,7 @@ pub(super) struct Tracks {
 
 impl Tracks {
     /// The tracks of `place`, described or renamed as needed.
-    #[inline]
+    #[inline(always)]
     pub fn thread<C: Canvas>(
         &mut self,
         place: Place,
@@ -112,7 +112,7 @@ impl Tracks {
         }
         let processes = &mut self.processes;
         let thread = self.threads.entry(place).or_insert_with(|| new_thread(place, naming, processes, sheet));
-        let is_news = |given: &[u8], known: &Vec<u8>| !given.is_empty() && given != known;
+        let is_news = |given: &[u8], known: &Vec<u8>| !given.is_empty() && !short::same(given, known);
         // A span comes late, with the names from when it began.
         if naming.time >= thread.named_at {
             thread.named_at = naming.time;

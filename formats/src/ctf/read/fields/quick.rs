@@ -83,10 +83,10 @@ pub(in crate::ctf) struct Progress {
 impl Progress {
     #[inline(always)]
     fn align(&mut self, padding: usize) {
-        // Most tracers never pad. The branch keeps the next load from waiting for this sum.
+        // Most tracers never pad. `black_box` keeps this a branch, so that no load waits for the sum.
         if padding != 0 {
             std::hint::cold_path();
-            self.read += self.origin.wrapping_add(self.read).wrapping_neg() & padding;
+            self.read += self.origin.wrapping_add(self.read).wrapping_neg() & std::hint::black_box(padding);
         }
     }
 

@@ -1,6 +1,9 @@
 //! Runs a plan over values.
 
-use tracebridge_core::values::{Cursor, WORD, narrow};
+use tracebridge_core::{
+    short::NOT_ZERO,
+    values::{Cursor, WORD, narrow},
+};
 
 use super::{
     Encoded, Misfit,
@@ -161,7 +164,7 @@ impl Encoder<'_> {
         if length < text.len() as u64 {
             return Err(Misfit::LongText);
         }
-        if unit == 1 && has_zero(text) {
+        if unit == 1 && !NOT_ZERO.has_all(text) {
             return Err(Misfit::Text);
         }
         self.put_bytes(text, length)
@@ -238,15 +241,6 @@ impl Encoder<'_> {
 #[inline(always)]
 fn number(word: u64, signed: bool) -> i128 {
     if signed { i128::from(word as i64) } else { i128::from(word) }
-}
-
-/// Most texts are a few words long, for which this beats a call of `memchr`.
-#[inline(always)]
-pub(super) fn has_zero(text: &[u8]) -> bool {
-    const ONES: u64 = u64::MAX / 0xff;
-    let Some(last) = text.last_chunk::<WORD>() else { return text.contains(&0) };
-    let words = text.as_chunks().0.iter().chain([last]).map(|word| u64::from_le_bytes(*word));
-    words.fold(0, |found, word| found | word.wrapping_sub(ONES) & !word) & ONES << 7 != 0
 }
 
 /// The code units of `text` in a wide encoding, and the size of one.

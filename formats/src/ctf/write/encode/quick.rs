@@ -3,10 +3,12 @@
 //!
 //! An event that turns out not to fit is left to [`super::execute::Encoder`], as is every misfit.
 
-use tracebridge_core::values::{WORD, narrow};
+use tracebridge_core::{
+    short,
+    values::{WORD, narrow},
+};
 
 use super::{
-    execute::has_zero,
     plan::{self, Cell, Count},
     stamp::Stamp,
 };
@@ -109,9 +111,11 @@ impl QuickEvent {
         put(window, 0, header);
         let mut count = 0;
         for step in &self.steps {
+            // Most tracers never pad. `black_box` keeps this a branch, so that no store waits for the sum.
             if step.padding != 0 {
                 std::hint::cold_path();
-                at += offset.wrapping_add(at).wrapping_neg() & usize::from(step.padding);
+                at +=
+                    offset.wrapping_add(at).wrapping_neg() & std::hint::black_box(usize::from(step.padding));
             }
             let words = values.split_off(..step.cells.len() * WORD)?;
             for (cell, word) in step.cells.iter().zip(words.as_chunks().0) {
@@ -179,10 +183,10 @@ fn put_text(window: &mut Window, at: usize, size: Option<u8>, values: &mut &[u8]
     let length = usize::try_from(take_word(values)?).ok()?;
     let text = values.split_off(..length)?;
     let size = size.map_or(length + 1, usize::from);
-    if length > size || has_zero(text) {
+    if length > size || !short::NOT_ZERO.has_all(text) {
         return None;
     }
-    window.get_mut(at..at + length)?.copy_from_slice(text);
+    short::copy(window.get_mut(at..at + length)?, text);
     Some(at + size)
 }
 
