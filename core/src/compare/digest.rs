@@ -7,6 +7,7 @@ use std::{
 
 use blake2::{Blake2b, Digest as _, digest::consts::U32};
 use serde::Serialize;
+use twox_hash::XxHash3_128;
 
 use crate::{
     data::{Batch, Entry, Event, values::PutValues},
@@ -39,13 +40,37 @@ impl fmt::Display for Digest {
 /// Classes and streams count by their first use, not by their ids, which depend on the source.
 pub struct Digester {
     /// In a mutex only so that the digester stays `Sync`.
-    events: Mutex<Relay<Hasher>>,
+    events: Mutex<Relay<EventHashes>>,
     marks: Hasher,
     schema: Hasher,
     classes: FirstUses,
     streams: FirstUses,
     event_count: u64,
     buffer: Vec<u8>,
+}
+
+/// The hashes of the events' bytes that are wanted.
+#[derive(Default)]
+struct EventHashes {
+    for_digest: Option<Hasher>,
+    /// Twenty times as fast, and as sure to show a fault that nobody has planned.
+    checksum: Option<XxHash3_128>,
+}
+
+impl EventHashes {
+    fn add(&mut self, bytes: &[u8]) {
+        self.for_digest.iter_mut().for_each(|hasher| hasher.update(bytes));
+        self.checksum.iter_mut().for_each(|hasher| hasher.write(bytes));
+    }
+}
+
+/// What a [`Digester`] makes of the events.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wanted {
+    Digest,
+    /// The digest then covers only the marks and the schema.
+    Checksum,
+    Both,
 }
 
 #[derive(Default)]
@@ -55,6 +80,7 @@ struct FirstUses {
 }
 
 impl FirstUses {
+    #[inline(always)]
     fn number(&mut self, index: usize, on_first_use: impl FnOnce()) -> u32 {
         if self.numbers.len() <= index {
             self.numbers.resize(index + 1, None);
@@ -77,8 +103,18 @@ impl Digester {
     /// A digester that hashes on the graph's pool of `threads` threads, beside the caller's work.
     #[doc(hidden)]
     pub fn on_threads(threads: usize) -> Self {
+        Self::new(threads, Wanted::Digest)
+    }
+
+    pub(crate) fn new(threads: usize, wanted: Wanted) -> Self {
+        let hashes = EventHashes {
+            for_digest: (wanted != Wanted::Checksum).then(Hasher::default),
+            checksum: (wanted != Wanted::Digest).then(XxHash3_128::new),
+        };
+        // A checksum takes less time than handing its bytes to another thread.
+        let threads = if wanted == Wanted::Checksum { 1 } else { threads };
         Self {
-            events: Mutex::new(Relay::new(threads, Hasher::default(), |hasher, bytes| hasher.update(bytes))),
+            events: Mutex::new(Relay::new(threads, hashes, EventHashes::add)),
             marks: Hasher::default(),
             schema: Hasher::default(),
             classes: FirstUses::default(),
@@ -102,7 +138,12 @@ impl Digester {
     }
 
     /// The digest of the trace whose final schema is `schema`.
-    pub fn finish(mut self, schema: &Schema) -> Digest {
+    pub fn finish(self, schema: &Schema) -> Digest {
+        self.finish_with_checksum(schema).0
+    }
+
+    /// The same, and the checksum of the events if that is wanted.
+    pub(crate) fn finish_with_checksum(mut self, schema: &Schema) -> (Digest, Option<u128>) {
         self.schema.update(json(&(schema.essential_traces(), schema.clocks())));
         let streams = schema.streams().iter().map(|stream| Hasher::digest(json(stream)));
         let classes = schema.classes().iter().map(|class| Hasher::digest(json(class)));
@@ -110,12 +151,15 @@ impl Digester {
         declared.sort_unstable();
         declared.iter().for_each(|hash| self.schema.update(hash));
         let mut events = self.events.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let events = std::mem::take(events.state()).chain_update(&self.buffer);
+        let mut hashes = std::mem::take(events.state());
+        hashes.add(&self.buffer);
+        let events = hashes.for_digest.unwrap_or_default();
         let [events, marks, schema] =
             [events, self.marks, self.schema].map(|hasher| hasher.finalize().into());
-        Digest { events, marks, schema }
+        (Digest { events, marks, schema }, hashes.checksum.map(|hasher| hasher.finish_128()))
     }
 
+    #[inline(always)]
     fn add_event(&mut self, event: Event<'_>, schema: &Schema) {
         let head = event.head;
         let (class, stream) =

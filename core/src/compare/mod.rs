@@ -6,4 +6,5 @@ mod digest;
 
 pub use census::{Census, StreamCensus};
 pub use diff::{Comparison, DiffReport, Difference};
+pub(crate) use digest::Wanted;
 pub use digest::{Digest, Digester};

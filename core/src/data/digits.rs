@@ -3,6 +3,8 @@
 //! Listings spend most of their time here. Digits are made eight at a time in one word, which is
 //! stored whole and then cut to length, because a copy of a fixed size needs no call.
 
+use super::short::Fragment;
+
 const EIGHT_DIGITS: u64 = 100_000_000;
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 
@@ -27,6 +29,30 @@ fn put_long(out: &mut Vec<u8>, value: u64) {
         put_eight(out, high % EIGHT_DIGITS);
     }
     put_eight(out, value % EIGHT_DIGITS);
+}
+
+/// Appends large numbers that lie close to each other, such as times. It keeps all but their last eight digits.
+#[derive(Clone, Debug, Default)]
+pub struct NearNumbers {
+    high: u64,
+    high_digits: Fragment,
+}
+
+impl NearNumbers {
+    /// Appends `value` in decimal.
+    #[inline(always)]
+    pub fn put(&mut self, out: &mut Vec<u8>, value: u64) {
+        let high = value / EIGHT_DIGITS;
+        if high == 0 {
+            return put_unsigned(out, value);
+        }
+        if high != self.high {
+            self.high = high;
+            self.high_digits.set(itoa::Buffer::new().format(high).as_bytes());
+        }
+        self.high_digits.put(out);
+        put_eight(out, value % EIGHT_DIGITS);
+    }
 }
 
 /// Appends `value` in decimal, with a `-` if it is negative.
@@ -248,6 +274,16 @@ fn six_digits_by_fmt(value: f64) -> (u64, i32) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn near_numbers_may_also_be_far_apart() {
+        let mut near = NearNumbers::default();
+        for value in [5, 100_000_000, 100_000_007, 200_000_000, u64::MAX, 99_999_999, 123_456_789_012] {
+            let mut out = Vec::new();
+            near.put(&mut out, value);
+            assert_eq!(out, value.to_string().as_bytes());
+        }
+    }
 
     #[test]
     fn leading_digits_are_read_as_the_library_reads_them() {

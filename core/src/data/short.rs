@@ -80,15 +80,19 @@ impl<const N: usize> ByteSet<N> {
 #[inline(always)]
 fn cover(text: &[u8]) -> [u8; STEP] {
     let length = text.len();
-    let four = |at: usize| u32::from_le_bytes(*text[at..].first_chunk().expect("four bytes are left"));
     let quarters = if length >= 4 {
         let inset = length / 8 * 4;
-        [four(0), four(inset), four(length - 4 - inset), four(length - 4)]
+        [four(text, 0), four(text, inset), four(text, length - 4 - inset), four(text, length - 4)]
     } else {
         [u32::from_le_bytes([text[0], text[length / 2], text[length - 1], text[0]]); 4]
     };
     let quarters = quarters.map(u32::to_le_bytes);
     quarters.as_flattened().try_into().expect("four times four bytes")
+}
+
+#[inline(always)]
+fn four(text: &[u8], at: usize) -> u32 {
+    u32::from_le_bytes(*text[at..].first_chunk().expect("four bytes are left"))
 }
 
 /// Whether two strings are equal.
@@ -176,14 +180,21 @@ pub fn append_start<const N: usize>(out: &mut Vec<u8>, source: &[u8], length: us
 pub struct Fragment {
     /// The first bytes, filled up with zeros.
     padded: [u8; 2 * STEP],
-    bytes: Box<[u8]>,
+    bytes: Vec<u8>,
 }
 
 impl Fragment {
     /// The fragment of these bytes.
     pub fn new(bytes: impl Into<Vec<u8>>) -> Self {
-        let bytes = bytes.into().into_boxed_slice();
+        let bytes = bytes.into();
         Self { padded: std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0)), bytes }
+    }
+
+    /// Changes its bytes, in the memory that it has.
+    pub(crate) fn set(&mut self, bytes: &[u8]) {
+        let mut own = std::mem::take(&mut self.bytes);
+        bytes.clone_into(&mut own);
+        *self = Self::new(own);
     }
 
     /// Its bytes.

@@ -2,7 +2,7 @@
 
 use super::tournament::{EARLIEST, Tournament};
 use crate::{
-    data::Batch,
+    data::{Batch, Head},
     diagnostics::{Error, Result},
     format::Polled,
     model::{StreamId, Timebase},
@@ -27,9 +27,13 @@ pub struct Merger {
     timebases: Vec<Timebase>,
 }
 
+/// Aligned, so that it shares no cache line with what another thread changes.
 #[derive(Default)]
+#[repr(align(64))]
 struct Position {
     batch: Batch,
+    /// The time of each of its events. Working them out in one pass keeps that out of the merge's chain of loads.
+    times: Vec<i128>,
     event: usize,
     mark: usize,
     /// Whether its place in the queue is that of a watermark, and not of an event.
@@ -125,17 +129,16 @@ impl Merger {
 
     /// Passes on events until `out` is full, or the next one is not at hand.
     fn take_events(&mut self, out: &mut Batch) {
-        while !out.is_full()
-            && let Some((_, lane)) = self.queue.first()
-        {
+        let Some((_, mut lane)) = self.queue.first() else { return };
+        while !out.is_full() {
             let position = &mut self.lanes[lane];
             if position.is_idle {
                 return;
             }
             out.push_from(&position.batch, position.event);
             position.event += 1;
-            match position.arrive(out, &self.timebases) {
-                Some(time) => self.queue.set(lane, time),
+            match position.arrive(out) {
+                Some(time) => lane = self.queue.set(lane, time),
                 None => {
                     self.queue.remove(lane);
                     return self.unread.push(lane);
@@ -171,8 +174,12 @@ impl Merger {
         let schema = position.batch.schema();
         let new_streams = self.timebases.len()..schema.streams().len();
         self.timebases.extend(new_streams.map(|stream| schema.timebase(StreamId(stream as u32))));
-        match position.arrive(out, &self.timebases) {
-            Some(time) => self.queue.set(lane, time),
+        let time_of =
+            |head: Head| head.time.map_or(NO_TIME, |raw| self.timebases[head.stream.index()].nanos(raw));
+        position.times.clear();
+        position.times.extend(position.batch.events().map(|event| time_of(event.head)));
+        match position.arrive(out) {
+            Some(time) => _ = self.queue.set(lane, time),
             None => self.unread.push(lane),
         }
         Ok(())
@@ -182,15 +189,14 @@ impl Merger {
 impl Position {
     /// Passes on the marks before the next event, and gives its time if the batch has one.
     #[inline(always)]
-    fn arrive(&mut self, out: &mut Batch, timebases: &[Timebase]) -> Option<i128> {
+    fn arrive(&mut self, out: &mut Batch) -> Option<i128> {
         while let Some((_, mark)) =
             self.batch.marks().get(self.mark).filter(|(before, _)| *before == self.event)
         {
             out.push_mark(mark.clone());
             self.mark += 1;
         }
-        let head = (self.event < self.batch.len()).then(|| self.batch.event(self.event).head)?;
-        Some(head.time.map_or(NO_TIME, |raw| timebases[head.stream.index()].nanos(raw)))
+        self.times.get(self.event).copied()
     }
 }
 

@@ -40,13 +40,13 @@ impl Tournament {
     #[inline(always)]
     pub(super) fn first(&self) -> Option<(i128, Lane)> {
         let key = self.tree[1];
-        (key != ABSENT).then_some((key >> LANE_BITS, key as Lane % (1 << LANE_BITS)))
+        (key != ABSENT).then_some((key >> LANE_BITS, lane_of(key)))
     }
 
-    /// Gives `lane` the time of an event.
+    /// Gives `lane` the time of an event. Returns the lane that is first now.
     #[inline(always)]
-    pub(super) fn set(&mut self, lane: Lane, time: i128) {
-        self.put(lane, time << LANE_BITS | lane as Key);
+    pub(super) fn set(&mut self, lane: Lane, time: i128) -> Lane {
+        lane_of(self.put(lane, time << LANE_BITS | lane as Key))
     }
 
     /// Gives `lane` a time that may be any number.
@@ -61,8 +61,9 @@ impl Tournament {
         had_time
     }
 
+    /// Returns the new root.
     #[inline(always)]
-    fn put(&mut self, lane: Lane, mut key: Key) {
+    fn put(&mut self, lane: Lane, mut key: Key) -> Key {
         let mut node = self.tree.len() / 2 + lane;
         while node > 1 {
             self.tree[node] = key;
@@ -71,7 +72,13 @@ impl Tournament {
             node /= 2;
         }
         self.tree[1] = key;
+        key
     }
+}
+
+#[inline(always)]
+fn lane_of(key: Key) -> Lane {
+    key as Lane % (1 << LANE_BITS)
 }
 
 #[cfg(test)]

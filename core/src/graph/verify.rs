@@ -6,7 +6,7 @@ use blake2::{Blake2b512, Digest as _};
 
 use super::{Reader, Target};
 use crate::{
-    compare::{Census, Digest, Digester},
+    compare::{Census, Digest, Digester, Wanted},
     data::{Batch, Event, Folding, Value, values::Cursor},
     diagnostics::{Error, Result, codes},
     format::{Fit, Limits, Source},
@@ -25,17 +25,24 @@ pub(super) struct Checker {
 
 struct Sums {
     digest: Digest,
+    /// Of the events. Both sides are compared by it, so that only one has to pay for the digest.
+    checksum: Option<u128>,
     untyped: Option<Vec<u8>>,
     essential_marks: Option<Digest>,
 }
 
 impl Checker {
+    /// For the trace that is written.
     pub(super) fn new(target: &Target, fit: &Fit) -> Self {
+        Self::of(target, fit, Wanted::Checksum)
+    }
+
+    fn of(target: &Target, fit: &Fit, wanted: Wanted) -> Self {
         let is_changed = target.is_edited || target.context.thinned;
         let may_retype = is_changed && *fit == Fit::Exact && target.format.info().infers_types;
         Self {
             untyped: may_retype.then(Blake2b512::default),
-            digester: Digester::on_threads(target.context.threads),
+            digester: Digester::new(target.context.threads, wanted),
             essential_marks: target.format.info().incidental_hint.map(|path| (path, Digester::default())),
             has_incidental_hints: false,
         }
@@ -57,8 +64,10 @@ impl Checker {
     }
 
     fn finish(self, schema: &Schema) -> Sums {
+        let (digest, checksum) = self.digester.finish_with_checksum(schema);
         Sums {
-            digest: self.digester.finish(schema),
+            digest,
+            checksum,
             untyped: self.untyped.map(|hasher| hasher.finalize().to_vec()),
             essential_marks: self.essential_marks.map(|(_, digester)| digester.finish(&Schema::default())),
         }
@@ -85,6 +94,7 @@ fn add_untyped(hasher: &mut Blake2b512, event: Event<'_>, schema: &Schema) {
 pub(super) struct Found {
     events: u64,
     pub(super) digest: Digest,
+    checksum: Option<u128>,
     untyped: Option<Vec<u8>>,
     /// Only if the output has incidental hints.
     essential_marks: Option<Digest>,
@@ -124,9 +134,8 @@ pub(super) fn verify(
         Fit::Reindexed { keeps_boundaries } => (keeps_packets && *keeps_boundaries, false),
         Fit::Exact | Fit::View => (keeps_packets, whole && found.untyped.is_none()),
     };
-    let Sums { digest: wanted, essential_marks, untyped } = written.finish(schema);
-    let events_agree =
-        found.digest.events == wanted.events || (untyped.is_some() && untyped == found.untyped);
+    let Sums { digest: wanted, checksum, essential_marks, untyped } = written.finish(schema);
+    let events_agree = found.checksum == checksum || (untyped.is_some() && untyped == found.untyped);
     let marks_agree = found.digest.marks == wanted.marks
         || found.essential_marks.is_some_and(|found| Some(found) == essential_marks);
     let parts = [
@@ -140,7 +149,7 @@ pub(super) fn verify(
 fn read_back(target: &Target, fit: &Fit, path: &Path) -> Result<Found> {
     let context = target.read_back_context(Limits::none());
     let mut reader = Reader::open(&target.registry, path, &context)?;
-    let mut checker = Checker::new(target, fit);
+    let mut checker = Checker::of(target, fit, Wanted::Both);
     let mut census = Census::default();
     let mut batch = Batch::default();
     while reader.read(&mut batch)? {
@@ -152,10 +161,11 @@ fn read_back(target: &Target, fit: &Fit, path: &Path) -> Result<Found> {
         .range(schema)
         .map(|range| range.map(|(stream, raw)| schema.timebase(stream).nanos(raw)).into());
     let has_incidental_hints = checker.has_incidental_hints;
-    let Sums { digest, essential_marks, untyped } = checker.finish(schema);
+    let Sums { digest, checksum, essential_marks, untyped } = checker.finish(schema);
     Ok(Found {
         events: census.events,
         digest,
+        checksum,
         untyped,
         essential_marks: essential_marks.filter(|_| has_incidental_hints),
         nanos,

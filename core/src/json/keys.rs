@@ -4,7 +4,11 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashSet;
 
-use crate::{data::UniqueNames, model::Field};
+use super::put_string;
+use crate::{
+    data::{UniqueNames, short::Fragment},
+    model::Field,
+};
 
 /// Up to this many names, comparing all pairs beats hashing.
 const FEW: usize = 24;
@@ -25,6 +29,42 @@ pub(crate) fn has_repeats<T>(items: &[T], name: impl Fn(&T) -> &[u8]) -> bool {
     }
     let mut seen = FxHashSet::with_capacity_and_hasher(items.len(), Default::default());
     !items.iter().all(|item| seen.insert(name(item)))
+}
+
+/// A key with its quotes and its colon, as we write it.
+pub fn spell_key(key: &str) -> Fragment {
+    let mut text = Vec::new();
+    put_string(&mut text, key.as_bytes());
+    text.push(b':');
+    Fragment::new(text)
+}
+
+/// The fields of an object that is read many times.
+pub struct KnownFields {
+    /// Each is named by its key.
+    pub(super) fields: Vec<Field>,
+    pub(super) spelled: Vec<Fragment>,
+}
+
+impl KnownFields {
+    /// Works out the keys of `fields`.
+    pub fn new(fields: &[Field]) -> Self {
+        let keys = unique_keys(fields.iter().map(|field| field.name.as_str()));
+        Self {
+            spelled: keys.iter().map(|key| spell_key(key)).collect(),
+            fields: keys
+                .into_iter()
+                .zip(fields)
+                .map(|(key, field)| Field::new(key, field.ty.clone()))
+                .collect(),
+        }
+    }
+
+    /// Whether there are none.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.fields.is_empty()
+    }
 }
 
 /// The keys of some fields. Nothing is allocated for a few names that differ.

@@ -18,7 +18,7 @@ mod unpack;
 pub use depth::{check_type_depth, depth};
 pub(crate) use keys::has_repeats;
 #[doc(hidden)]
-pub use keys::unique_keys;
+pub use keys::{KnownFields, spell_key, unique_keys};
 #[doc(hidden)]
 pub use pack::pack_members;
 pub use parse::parse_value;

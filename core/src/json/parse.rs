@@ -4,10 +4,15 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::{PLAIN_NAN, Reader, Style, keys::Keys, put::can_be_null, tag};
+use super::{
+    PLAIN_NAN, Reader, Style,
+    keys::{Keys, KnownFields},
+    put::can_be_null,
+    tag,
+};
 use crate::{
     data::{
-        short,
+        short::{self, Fragment},
         values::{PutValues, WORD, widen},
     },
     diagnostics::{Error, Result, codes},
@@ -68,29 +73,40 @@ impl<'a> Reader<'a> {
 
     /// Reads an object with a member for each of `fields`, and appends them in their own order.
     pub fn fields(&mut self, fields: &[Field], values: &mut Vec<u8>) -> Result<()> {
-        self.fields_by_keys(fields, &Keys::of(fields), values)
+        self.fields_by_keys(fields, &Keys::of(fields), &[], values)
     }
 
-    /// The same for fields whose names are known to differ.
-    pub fn distinct_fields(&mut self, fields: &[Field], values: &mut Vec<u8>) -> Result<()> {
-        self.fields_by_keys(fields, &Keys::of_distinct(fields), values)
+    /// The same for fields whose keys are worked out already.
+    pub fn known_fields(&mut self, known: &KnownFields, values: &mut Vec<u8>) -> Result<()> {
+        self.fields_by_keys(&known.fields, &Keys::of_distinct(&known.fields), &known.spelled, values)
     }
 
-    fn fields_by_keys(&mut self, fields: &[Field], keys: &Keys<'_>, values: &mut Vec<u8>) -> Result<()> {
+    #[inline(always)]
+    fn fields_by_keys(
+        &mut self,
+        fields: &[Field],
+        keys: &Keys<'_>,
+        spelled: &[Fragment],
+        values: &mut Vec<u8>,
+    ) -> Result<()> {
         let start = self.bookmark();
         let mut done = 0;
         let mut early = FxHashMap::default();
-        self.members(
+        self.object(
             #[inline(always)]
-            |reader, key| {
-                if early.is_empty() && done < fields.len() && short::same(&key, keys.get(done)) {
-                    done += 1;
-                    return reader.value(&fields[done - 1].ty, values);
+            |reader| {
+                let is_in_order = early.is_empty() && done < fields.len();
+                if !(is_in_order && spelled.get(done).is_some_and(|key| reader.eat_key(key))) {
+                    let key = reader.key()?;
+                    if !(is_in_order && short::same(&key, keys.get(done))) {
+                        if early.insert(key.clone(), *reader).is_some() {
+                            return Err(reader.misfit("the key", &key, "is there twice"));
+                        }
+                        return reader.skip().map(drop);
+                    }
                 }
-                if early.insert(key.clone(), *reader).is_some() {
-                    return Err(reader.misfit("the key", &key, "is there twice"));
-                }
-                reader.skip().map(drop)
+                done += 1;
+                reader.value(&fields[done - 1].ty, values)
             },
         )?;
         if done == fields.len() && early.is_empty() {

@@ -3,7 +3,10 @@
 use std::borrow::Cow;
 
 use crate::{
-    data::{digits::leading_number, short::ByteSet},
+    data::{
+        digits::leading_number,
+        short::{ByteSet, Fragment},
+    },
     diagnostics::{Error, Result, codes},
     format::{Limit, Limits},
 };
@@ -100,10 +103,16 @@ impl<'a> Reader<'a> {
     /// Reads an object, calling `member` with each key while the reader is at its value.
     #[inline(always)]
     pub fn members(&mut self, mut member: impl FnMut(&mut Self, Cow<'a, [u8]>) -> Result<()>) -> Result<()> {
-        self.sequence(*b"{}", ["an object", "`,` or `}`"], |reader| {
+        self.object(|reader| {
             let key = reader.key()?;
             member(reader, key)
         })
+    }
+
+    /// Reads an object, calling `member` while the reader is at each key.
+    #[inline(always)]
+    pub fn object(&mut self, member: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        self.sequence(*b"{}", ["an object", "`,` or `}`"], member)
     }
 
     /// Reads an array, calling `element` while the reader is at each element.
@@ -136,8 +145,20 @@ impl<'a> Reader<'a> {
         if self.eat(&[byte]) { Ok(()) } else { Err(self.expected(wanted)) }
     }
 
+    /// Steps over a key if it is next in just this [spelling](super::spell_key). Unlike a search for its end,
+    /// that lets the processor go on before it has seen the bytes.
     #[inline(always)]
-    pub(super) fn key(&mut self) -> Result<Cow<'a, [u8]>> {
+    pub fn eat_key(&mut self, spelled: &Fragment) -> bool {
+        let found = spelled.strip_from(&self.text[self.at..]).is_some();
+        if found {
+            self.at += spelled.bytes().len();
+        }
+        found
+    }
+
+    /// Reads a key and its colon.
+    #[inline]
+    pub fn key(&mut self) -> Result<Cow<'a, [u8]>> {
         if self.peek() != Some(b'"') {
             return Err(self.expected("a key in double quotes"));
         }

@@ -78,9 +78,19 @@ pub(super) struct Extent {
 /// Works out an [`Extent`].
 #[derive(Default)]
 pub(super) struct ExtentMeter {
+    /// Without its streams, which are in `times`.
     extent: Extent,
-    /// By stream: where it is in the extent, if that entry is its own.
+    times: Vec<StreamTimes>,
+    /// By stream: where it is in `times`, if that entry is its own.
     positions: Vec<usize>,
+}
+
+/// Changes with every event. It fills a cache line, since one that two workers shared would halve their speed.
+#[repr(align(64))]
+struct StreamTimes {
+    stream: StreamId,
+    first: u64,
+    last: u64,
 }
 
 impl ExtentMeter {
@@ -103,21 +113,25 @@ impl ExtentMeter {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_times(&mut self, stream: StreamId, first: u64, last: u64) {
         let position = self.positions.get(stream.index()).copied().unwrap_or(usize::MAX);
-        match self.extent.streams.get_mut(position).filter(|entry| entry.0 == stream) {
-            Some(entry) => *entry = (stream, entry.1.min(first), entry.2.max(last)),
-            None => {
-                self.positions.resize(self.positions.len().max(stream.index() + 1), usize::MAX);
-                self.positions[stream.index()] = self.extent.streams.len();
-                self.extent.streams.push((stream, first, last));
-            }
+        match self.times.get_mut(position).filter(|times| times.stream == stream) {
+            Some(times) => (times.first, times.last) = (times.first.min(first), times.last.max(last)),
+            None => self.add_stream(StreamTimes { stream, first, last }),
         }
     }
 
+    #[cold]
+    fn add_stream(&mut self, times: StreamTimes) {
+        self.positions.resize(self.positions.len().max(times.stream.index() + 1), usize::MAX);
+        self.positions[times.stream.index()] = self.times.len();
+        self.times.push(times);
+    }
+
     pub(super) fn take(&mut self) -> Extent {
-        std::mem::take(&mut self.extent)
+        let streams = self.times.drain(..).map(|times| (times.stream, times.first, times.last)).collect();
+        Extent { streams, ..std::mem::take(&mut self.extent) }
     }
 }
 

@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
 use tracebridge_core::{
     Error, Head, Limit, Limits, Result, codes,
-    json::{self, Bookmark, Reader},
-    model::{Class, ClassId, Clock, ClockId, Field, Mark, Schema, Stream, StreamId, Trace, TraceId},
-    short,
+    json::{self, Bookmark, KnownFields, Reader},
+    model::{Class, ClassId, Clock, ClockId, Mark, Schema, Stream, StreamId, Trace, TraceId},
+    short::{self, Fragment},
 };
 
 use super::layout::{GROUPS, Item, Kind, groups};
@@ -26,14 +26,14 @@ pub(super) enum Line {
 }
 
 /// What the file's ids stand for. They are the schema's own, unless salvage skipped a line.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Declarations {
     traces: FxHashMap<u32, TraceId>,
     clocks: FxHashMap<u32, ClockId>,
     streams: FxHashMap<u32, StreamId>,
-    /// With the fields of each group, which are named by their keys.
-    classes: FxHashMap<u32, (ClassId, [Vec<Field>; 3])>,
+    classes: FxHashMap<u32, (ClassId, Arc<[KnownFields; 3]>)>,
     bytes: u64,
+    keys: SpelledKeys,
 }
 
 impl Declarations {
@@ -68,8 +68,8 @@ impl Declarations {
                 let (id, mut class) = new_item::<Class, _>(line, &self.classes, limits)?;
                 class.trace = *known(&self.traces, class.trace.0, "trace")?;
                 schema.check_class(&class, limits)?;
-                let groups = groups(&class).map(|fields| named_by_keys(&fields));
-                self.classes.insert(id, (Arc::make_mut(schema).add_class(class), groups));
+                let groups = groups(&class).map(|fields| KnownFields::new(&fields));
+                self.classes.insert(id, (Arc::make_mut(schema).add_class(class), Arc::new(groups)));
             }
         }
         Ok(())
@@ -93,9 +93,9 @@ impl Declarations {
     ) -> Result<Line> {
         let start = reader;
         let mut found = Members::default();
-        reader.members(
+        reader.object(
             #[inline(always)]
-            |reader, key| found.take(self, reader, &key, values),
+            |reader| found.take(self, reader, values),
         )?;
         reader.end()?;
         let Some((class_id, at_class)) = found.class else {
@@ -115,7 +115,7 @@ impl Declarations {
         }
         for (index, fields) in groups.iter().enumerate().skip(found.groups_done) {
             match found.groups[index] {
-                Some(place) => start.at(place).distinct_fields(fields, values)?,
+                Some(place) => start.at(place).known_fields(fields, values)?,
                 None if fields.is_empty() => {}
                 None => return Err(start.locate(bad_event(format!("the event has no `{}`", GROUPS[index])))),
             }
@@ -129,9 +129,41 @@ impl Declarations {
 
 const UNTYPE: &str = "remove its `class_id` to have its types inferred";
 
-fn named_by_keys(fields: &[Field]) -> Vec<Field> {
-    let keys = json::unique_keys(fields.iter().map(|field| field.name.as_str()));
-    keys.into_iter().zip(fields).map(|(key, field)| Field::new(key, field.ty.clone())).collect()
+/// A key of an event's line.
+#[derive(Clone, Copy)]
+enum Key {
+    Time,
+    Nanos,
+    End,
+    Stream,
+    StreamId,
+    Name,
+    ClassId,
+    /// With its position in [`GROUPS`].
+    Group(usize),
+}
+
+/// In the order in which we write them.
+const KEYS: [(&str, Key); 10] = [
+    ("time", Key::Time),
+    ("ns", Key::Nanos),
+    ("end", Key::End),
+    ("stream", Key::Stream),
+    ("stream_id", Key::StreamId),
+    ("name", Key::Name),
+    ("class_id", Key::ClassId),
+    (GROUPS[0], Key::Group(0)),
+    (GROUPS[1], Key::Group(1)),
+    (GROUPS[2], Key::Group(2)),
+];
+
+#[derive(Clone)]
+struct SpelledKeys([Fragment; KEYS.len()]);
+
+impl Default for SpelledKeys {
+    fn default() -> Self {
+        Self(KEYS.map(|(name, _)| json::spell_key(name)))
+    }
 }
 
 /// The members of a line, mostly as bookmarks, since keys may come in any order.
@@ -148,58 +180,77 @@ struct Members {
     /// How many groups came after the class and in order, and so were read at once.
     groups_done: usize,
     stray: Option<(String, Bookmark)>,
+    /// The position in [`KEYS`] after that of the latest key.
+    next_key: usize,
 }
 
 impl Members {
+    /// Reads the next member.
     #[inline(always)]
-    fn take(
+    fn take(&mut self, known: &Declarations, reader: &mut Reader<'_>, values: &mut Vec<u8>) -> Result<()> {
+        let mut position = self.next_key;
+        while position < KEYS.len() && !reader.eat_key(&known.keys.0[position]) {
+            position += 1;
+        }
+        if position == KEYS.len() {
+            let name = reader.key()?;
+            match KEYS.iter().position(|(known, _)| *known.as_bytes() == *name) {
+                Some(found) => position = found,
+                None => return self.take_stray(reader, &name),
+            }
+        }
+        self.next_key = position + 1;
+        let here = reader.bookmark();
+        match KEYS[position] {
+            (_, Key::Group(index)) => return self.take_group(known, reader, index, values),
+            (_, Key::Time) => self.time = Some(here),
+            (_, Key::Nanos) => {}
+            (_, Key::End) => self.end = Some(here),
+            (_, Key::Stream) => self.stream_name = Some(here),
+            (_, Key::Name) => self.name = Some(here),
+            (_, Key::StreamId) => return id(reader).map(|id| self.stream = Some((id, here))),
+            (name, Key::ClassId) if self.class.is_some() => return self.take_stray(reader, name.as_bytes()),
+            (_, Key::ClassId) => return id(reader).map(|id| self.class = Some((id, here))),
+        }
+        reader.skip().map(drop)
+    }
+
+    #[inline(always)]
+    fn take_group(
         &mut self,
         known: &Declarations,
         reader: &mut Reader<'_>,
-        key: &[u8],
+        index: usize,
         values: &mut Vec<u8>,
     ) -> Result<()> {
+        let groups = self.class.and_then(|(id, _)| known.classes.get(&id)).map(|(_, groups)| &**groups);
+        let is_next = |groups: &&[KnownFields; 3]| {
+            let is_absent = |earlier: usize| groups[earlier].is_empty() && self.groups[earlier].is_none();
+            self.groups_done <= index && (self.groups_done..index).all(is_absent)
+        };
+        if let Some(groups) = groups.filter(is_next) {
+            self.groups_done = index + 1;
+            return reader.known_fields(&groups[index], values);
+        }
+        self.groups[index] = Some(reader.bookmark());
+        reader.skip().map(drop)
+    }
+
+    fn take_stray(&mut self, reader: &mut Reader<'_>, key: &[u8]) -> Result<()> {
         let here = reader.bookmark();
-        if let Some(index) = GROUPS.iter().position(|group| group.as_bytes() == key) {
-            let groups = self.class.and_then(|(id, _)| known.classes.get(&id)).map(|(_, groups)| groups);
-            let is_next = |groups: &&[Vec<Field>; 3]| {
-                let is_absent = |earlier: usize| groups[earlier].is_empty() && self.groups[earlier].is_none();
-                self.groups_done <= index && (self.groups_done..index).all(is_absent)
-            };
-            if let Some(groups) = groups.filter(is_next) {
-                self.groups_done = index + 1;
-                return reader.distinct_fields(&groups[index], values);
-            }
-            self.groups[index] = Some(here);
-            return reader.skip().map(drop);
-        }
         let text = reader.skip()?;
-        // Patterns would be matched byte by byte.
-        let is = |name: &[u8]| key == name;
-        if is(b"time") {
-            self.time = Some(here);
-        } else if is(b"end") {
-            self.end = Some(here);
-        } else if is(b"name") {
-            self.name = Some(here);
-        } else if is(b"stream") {
-            self.stream_name = Some(here);
-        } else if is(b"stream_id") {
-            self.stream = Some((id(reader, here)?, here));
-        } else if is(b"class_id") && self.class.is_none() {
-            self.class = Some((id(reader, here)?, here));
-        } else if !is(b"ns") {
-            self.kind = if is(b"kind") { serde_json::from_slice(text).ok() } else { self.kind };
-            self.stray.get_or_insert_with(|| (String::from_utf8_lossy(key).into_owned(), here));
+        if key == b"kind" {
+            self.kind = serde_json::from_slice(text).ok();
         }
+        self.stray.get_or_insert_with(|| (String::from_utf8_lossy(key).into_owned(), here));
         Ok(())
     }
 }
 
 #[inline(always)]
-fn id(line: &Reader<'_>, place: Bookmark) -> Result<u32> {
-    let id = line.at(place).integer().and_then(|id| id.try_into().ok());
-    id.ok_or_else(|| line.at(place).expected("an id"))
+fn id(reader: &mut Reader<'_>) -> Result<u32> {
+    let start = reader.bookmark();
+    reader.integer().and_then(|id| id.try_into().ok()).ok_or_else(|| reader.at(start).expected("an id"))
 }
 
 #[inline(always)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tracebridge_core::{
     Batch, ByClass, Entry, Event, Head,
-    digits::{put_unsigned, put_wide},
+    digits::{NearNumbers, put_unsigned, put_wide},
     json::{Style, put_string, put_value, unique_keys},
     model::{ClassId, Field, Schema, StreamId, Timebase, Type},
     short::Fragment,
@@ -20,11 +20,19 @@ pub(super) struct EventPrinter {
     style: Style,
     streams: ByClass<(Timebase, Fragment)>,
     classes: ByClass<Plan>,
+    times: NearNumbers,
+    nanos: NearNumbers,
 }
 
 impl EventPrinter {
     pub fn new(style: Style) -> Self {
-        Self { style, streams: ByClass::default(), classes: ByClass::default() }
+        Self {
+            style,
+            streams: ByClass::default(),
+            classes: ByClass::default(),
+            times: NearNumbers::default(),
+            nanos: NearNumbers::default(),
+        }
     }
 
     #[inline]
@@ -35,9 +43,13 @@ impl EventPrinter {
             .get(stream.index(), || (schema.timebase(stream), stream_text(schema, stream, style)));
         if let Some(time) = time {
             out.extend_from_slice(b"{\"time\":");
-            put_unsigned(out, time);
+            self.times.put(out, time);
             out.extend_from_slice(b",\"ns\":");
-            put_wide(out, timebase.nanos(time));
+            let nanos = timebase.nanos(time);
+            match u64::try_from(nanos) {
+                Ok(nanos) => self.nanos.put(out, nanos),
+                Err(_) => put_wide(out, nanos),
+            }
         } else {
             out.extend_from_slice(b"{\"time\":null,\"ns\":null");
         }

@@ -2,7 +2,9 @@
 
 use std::time::Instant;
 
-use tracebridge_core::{ByteWindow, Limit, Limits, Result};
+use tracebridge_core::{ByteWindow, Event, Limit, Limits, Result};
+
+use super::ahead::{Known, ReadAhead};
 
 const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 /// Lines end in CR if this many bytes have one, and no LF.
@@ -11,6 +13,7 @@ const LINE_END_SAMPLE: usize = 128 << 10;
 /// The lines that are neither blank nor comments.
 pub(super) struct Lines {
     window: ByteWindow,
+    read_ahead: Option<ReadAhead>,
     most_bytes: usize,
     /// LF, or CR in a file that has only those.
     line_end: u8,
@@ -41,7 +44,17 @@ impl Lines {
         let line_end = find_line_end(&mut window);
         let most_bytes = limits.get(Limit::BlockSize).saturating_add(1).try_into().unwrap_or(usize::MAX);
         let state = State::Taken;
-        Self { window, most_bytes, line_end, state, text: Vec::new(), length: 0, number: 0, offset: 0 }
+        Self {
+            window,
+            read_ahead: None,
+            most_bytes,
+            line_end,
+            state,
+            text: Vec::new(),
+            length: 0,
+            number: 0,
+            offset: 0,
+        }
     }
 
     /// Allows one [`Lines::rewind`], until [`Lines::forget_start`].
@@ -51,6 +64,27 @@ impl Lines {
 
     pub fn forget_start(&mut self) {
         self.window.forget_start();
+    }
+
+    /// Lets workers parse lines from now on, unless waiting for them could hold back a pipe's events.
+    pub fn use_workers(&mut self, threads: usize, limits: Limits) {
+        if threads > 1 && !self.window.is_live() {
+            self.read_ahead = Some(ReadAhead::new(threads, self.line_end, limits));
+        }
+    }
+
+    /// Keeps the workers supplied, if there are any.
+    #[inline]
+    pub fn supply_workers(&mut self, known: impl Fn() -> Known) {
+        if let Some(read_ahead) = &mut self.read_ahead {
+            read_ahead.start_chunks(&mut self.window, known);
+        }
+    }
+
+    /// The event of the current line, if a worker has parsed it.
+    #[inline]
+    pub fn parsed_event(&mut self) -> Option<Event<'_>> {
+        self.read_ahead.as_mut()?.event(self.length)
     }
 
     /// Goes back to before the first line.
@@ -95,12 +129,17 @@ impl Lines {
             if deadline.is_some_and(|deadline| !self.window.wait(1, deadline)) {
                 return Ok(false);
             }
-            let ahead = self.window.peek(1)?;
+            let ahead = match self.read_ahead.as_mut().map(ReadAhead::peek) {
+                Some(taken @ [_, ..]) => taken,
+                _ => self.window.peek(1)?,
+            };
             let end = memchr::memchr(self.line_end, ahead);
             let step = end.map_or(ahead.len(), |at| at + 1);
             self.text.extend_from_slice(&ahead[..step.min(self.most_bytes - self.text.len())]);
             self.length += step as u64;
-            self.window.consume(step);
+            if !self.read_ahead.as_mut().is_some_and(|taken| taken.consume(step)) {
+                self.window.consume(step);
+            }
             if self.length == 0 {
                 self.state = State::Whole;
             } else if end.is_some() || step == 0 {

@@ -1,5 +1,6 @@
 //! JSON Lines, one event per line. Specified in `spec/jsonl.md`.
 
+mod ahead;
 mod declared;
 mod event;
 mod fixture;

@@ -40,7 +40,7 @@ pub(super) struct JsonlSource {
     stage: Stage,
     schema: Arc<Schema>,
     /// None for a plain file.
-    declarations: Option<Declarations>,
+    declarations: Option<Arc<Declarations>>,
     inference: Inference,
     tally: Tally,
     events: u64,
@@ -86,7 +86,7 @@ impl JsonlSource {
         }
         if self.read_header()? {
             self.lines.forget_start();
-            self.declarations = Some(Declarations::default());
+            self.declarations = Some(Arc::default());
             let mut unused = Batch::default();
             while self.next_line()? {
                 if self.is_event_or_mark() {
@@ -95,6 +95,7 @@ impl JsonlSource {
                 }
                 self.take_line(&mut unused)?;
             }
+            self.lines.use_workers(self.context.threads, self.context.limits);
         }
         if self.schema.traces().is_empty() {
             Arc::make_mut(&mut self.schema).add_trace(Trace::new(NAME));
@@ -164,6 +165,9 @@ impl JsonlSource {
             if !self.is_pending && !self.lines.wait(patience.deadline(batch))? {
                 break;
             }
+            if let Some(declarations) = &self.declarations {
+                self.lines.supply_workers(|| (Arc::clone(declarations), Arc::clone(&self.schema)));
+            }
             if self.next_line()? {
                 self.take_line(batch)?;
                 continue;
@@ -204,6 +208,12 @@ impl JsonlSource {
 
     /// Adds what the current line holds to the batch or the schema, unless it is the end line.
     fn parse_line(&mut self, batch: &mut Batch) -> Result<Option<End>> {
+        // After damage, the ids may mean something else than they did for the workers.
+        if let Some(event) = self.lines.parsed_event().filter(|_| !self.is_damaged) {
+            batch.push(event.head, event.values);
+            self.events += 1;
+            return Ok(None);
+        }
         let (limits, line) = (&self.context.limits, (&self.lines.text[..], self.lines.number));
         limits.check(Limit::BlockSize, self.lines.length, "the length of the line")?;
         let reader = Reader::new(line.0, line.1, limits);
@@ -243,14 +253,14 @@ impl JsonlSource {
             }
             Kind::Tracebridge => {
                 // The ids that follow are not those of the schema so far.
-                *declarations = Declarations::default();
+                *declarations = Arc::default();
                 let error = bad_schema("another file starts here".to_owned());
                 Err(error.remedy("give the files as separate inputs"))
             }
             Kind::Trace if self.stage != Stage::Opening => {
                 Err(bad_schema("a trace is declared after an event or a mark".to_owned()))
             }
-            _ => declarations.add(kind, line, &mut self.schema, &self.context.limits),
+            _ => Arc::make_mut(declarations).add(kind, line, &mut self.schema, &self.context.limits),
         }
     }
 

@@ -94,15 +94,18 @@ impl TimePrinter {
         self.put_amount(out, amount.abs());
     }
 
-    #[inline]
+    #[inline(always)]
     fn put_amount(&self, out: &mut Vec<u8>, amount: i128) {
         if self.form == TimeForm::Cycles {
             return put_padded(out, amount as u64, 12);
         }
-        let (seconds, nanos) = if amount < GIGA { (0, amount) } else { (amount / GIGA, amount % GIGA) };
-        put_wide(out, seconds);
+        if amount < GIGA {
+            out.extend_from_slice(b"0.");
+            return put_nanos(out, amount as u32);
+        }
+        put_wide(out, amount / GIGA);
         out.push(b'.');
-        put_nanos(out, nanos as u32);
+        put_nanos(out, (amount % GIGA) as u32);
     }
 
     fn put_in_other_second(&mut self, out: &mut Vec<u8>, time: i128) {

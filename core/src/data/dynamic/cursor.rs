@@ -3,6 +3,7 @@
 use rmp::Marker;
 
 use super::{Fault, Token};
+use crate::data::short::Fragment;
 
 /// Reads tokens in order.
 #[derive(Clone, Copy, Debug)]
@@ -30,11 +31,13 @@ impl<'a> DynamicCursor<'a> {
     /// Steps over `expected` if it comes next.
     #[inline(always)]
     pub fn eat(&mut self, expected: &[u8]) -> bool {
-        let split = self.0.split_at_checked(expected.len());
-        split
-            .filter(|(start, _)| crate::data::short::same(start, expected))
-            .map(|(_, rest)| self.0 = rest)
-            .is_some()
+        self.0.strip_prefix(expected).map(|rest| self.0 = rest).is_some()
+    }
+
+    /// The same for bytes that are only known at run time.
+    #[inline(always)]
+    pub fn eat_fragment(&mut self, expected: &Fragment) -> bool {
+        expected.strip_from(self.0).map(|rest| self.0 = rest).is_some()
     }
 
     /// The next token, unless the bytes end or are malformed.

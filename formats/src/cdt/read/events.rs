@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use tracebridge_core::{
     Batch, Head, Limit, Result, Seal, Section, Source,
     model::{Class, ClassId, ClockId, Field, Mark, Schema, Stream, StreamId, Trace},
-    short::Short,
+    short::{Fragment, Short},
     values::{self, PutValues},
 };
 
@@ -63,16 +63,6 @@ impl<'a> Outline<&'a [u8]> {
         Some(Self { name, fields: (0..count).map(field).collect::<Option<_>>()? })
     }
 
-    /// Appends the values of the next `count` fields, as far as they have this outline.
-    #[inline(always)]
-    fn decode<'r>(&self, count: u32, mut reader: Reader<'r>, out: &mut Vec<u8>) -> Option<Reader<'r>> {
-        (self.fields.len() == count as usize).then_some(())?;
-        for &(key, scalar) in &self.fields {
-            (reader.eat(key) && Scalar::decode(&mut reader, out)? == scalar).then_some(())?;
-        }
-        Some(reader)
-    }
-
     fn to_owned(&self) -> Outline<Box<[u8]>> {
         let fields = self.fields.iter().map(|&(key, scalar)| (key.into(), scalar)).collect();
         Outline { name: self.name.into(), fields }
@@ -88,10 +78,30 @@ impl Outline<Box<[u8]>> {
     }
 }
 
+/// The fields of an outline, ready to be compared with those of an event.
+struct Expected(Vec<(Fragment, Scalar)>);
+
+impl Expected {
+    fn of(outline: &Outline<&[u8]>) -> Self {
+        Self(outline.fields.iter().map(|&(key, scalar)| (Fragment::new(key), scalar)).collect())
+    }
+
+    /// Appends the values of the next `count` fields, as far as they are these.
+    #[inline(always)]
+    fn decode<'r>(&self, count: u32, mut reader: Reader<'r>, out: &mut Vec<u8>) -> Option<Reader<'r>> {
+        (self.0.len() == count as usize).then_some(())?;
+        for (key, scalar) in &self.0 {
+            (reader.eat_fragment(key) && Scalar::decode(&mut reader, out)? == *scalar).then_some(())?;
+        }
+        Some(reader)
+    }
+}
+
 /// Numbers the outlines and the streams of one block as it decodes the events.
 #[derive(Default)]
 struct Decoder<'a> {
     outlines: Vec<Outline<&'a [u8]>>,
+    expected: Vec<Expected>,
     outline_ids: FxHashMap<Outline<&'a [u8]>, u32>,
     /// For each name, the outline that it had last.
     latest: FxHashMap<Short<'a>, u32>,
@@ -126,13 +136,16 @@ impl<'a> Decoder<'a> {
         batch: &mut Batch,
     ) -> Option<(u32, Reader<'a>)> {
         if let Some(&id) = self.latest.get(&Short(name))
-            && let Some(rest) = self.outlines[id as usize].decode(count, reader, batch.values_mut())
+            && let Some(rest) = self.expected[id as usize].decode(count, reader, batch.values_mut())
         {
             return Some((id, rest));
         }
         batch.rollback();
         let outline = Outline::learn(name, count, &mut reader, batch.values_mut())?;
-        let add = |outline: &Outline<_>| push(&mut self.outlines, outline.clone());
+        let add = |outline: &Outline<_>| {
+            self.expected.push(Expected::of(outline));
+            push(&mut self.outlines, outline.clone())
+        };
         let id = *self.outline_ids.entry(outline).or_insert_with_key(add);
         self.latest.insert(Short(name), id);
         Some((id, reader))

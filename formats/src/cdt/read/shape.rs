@@ -5,6 +5,7 @@
 
 use tracebridge_core::{
     model::{Field, Type},
+    short::Fragment,
     values::{self, PutValues},
 };
 
@@ -38,7 +39,7 @@ pub enum Shape {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Member {
     /// The name as MessagePack.
-    key: Box<[u8]>,
+    key: Fragment,
     shape: Shape,
 }
 
@@ -139,7 +140,7 @@ impl Shape {
     pub fn weight(&self) -> u64 {
         let inner = match self {
             Self::Struct(members) => {
-                members.iter().map(|member| member.key.len() as u64 + member.shape.weight()).sum()
+                members.iter().map(|member| member.key.bytes().len() as u64 + member.shape.weight()).sum()
             }
             Self::List(inner) | Self::Optional(inner) => inner.weight(),
             _ => 0,
@@ -197,7 +198,7 @@ impl Shape {
                 }
                 (Token::Map(count), Self::Struct(members)) if members.len() == count as usize => {
                     for member in members {
-                        reader.eat(&member.key).then_some(())?;
+                        reader.eat_fragment(&member.key).then_some(())?;
                         reader = member.shape.decode_value(reader, out)?;
                     }
                 }
@@ -213,12 +214,12 @@ impl Member {
         let start = *reader;
         let Token::Text(name) = reader.shortest_token()? else { return None };
         str::from_utf8(name).ok()?;
-        Some(Self { key: reader.since(start).into(), shape: Shape::infer(reader, depth) })
+        Some(Self { key: Fragment::new(reader.since(start)), shape: Shape::infer(reader, depth) })
     }
 
     fn to_field(&self) -> Field {
         Field::new(
-            String::from_utf8_lossy(msgpack::text(&self.key).unwrap_or_default()),
+            String::from_utf8_lossy(msgpack::text(self.key.bytes()).unwrap_or_default()),
             self.shape.to_type(),
         )
     }

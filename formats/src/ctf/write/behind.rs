@@ -28,8 +28,6 @@ type Queue = Workers<Append, io::Result<Vec<u8>>>;
 
 impl Appender {
     pub(super) fn new(threads: usize) -> Self {
-        // The second thread is busy reading, so a hand-over would only be waited for.
-        let threads = if threads > 2 { threads } else { 1 };
         Self(Arc::new(Mutex::new(Workers::new(threads, || Append::run))))
     }
 

@@ -6,6 +6,7 @@
 use std::{array, ops::Range};
 
 use tracebridge_core::values::WORD;
+use wide::u64x4;
 
 use super::{
     bits::{self, View, Word},
@@ -102,9 +103,8 @@ impl Numbers {
         if self.needs_shifts {
             return array::from_fn(|index| self.words[index].get_at(view, start).to_le_bytes());
         }
-        array::from_fn(|index| {
-            let bits = bits::load(view, self.bytes[index].wrapping_add(start)) & self.masks[index];
-            (bits ^ self.signs[index]).wrapping_sub(self.signs[index]).to_le_bytes()
-        })
+        let stored = u64x4::from(self.bytes.map(|byte| bits::load(view, byte.wrapping_add(start))));
+        let signs = u64x4::from(self.signs);
+        (((stored & u64x4::from(self.masks)) ^ signs) - signs).to_array().map(u64::to_le_bytes)
     }
 }
