@@ -26,6 +26,11 @@ pub trait Action {
     fn on_copy(&self, _original: &Path, _entry: &mut Entry) -> Result<()> {
         Ok(())
     }
+
+    /// Called for a file that holds a trace of `format`, and is neither converted nor copied.
+    fn on_left_behind(&self, _original: &Path, _format: &str, _entry: &Entry) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Only looks, as for `--dry-run`.

@@ -173,6 +173,7 @@ impl Converter<'_> {
     fn convert_archive(&self, item: &Item, folder: &Path, depth: usize, entry: &mut Entry) -> Result<()> {
         let members = self.walk(folder, &item.source, &item.stem);
         if !self.holds_trace(&members, depth + 1) {
+            entry.passed_over = self.look_for(&members, depth + 1, |part| part.passed_over);
             return self.keep_other(item, entry);
         }
         entry.members = members.iter().map(|member| self.entry_at(member, depth + 1)).collect();
@@ -227,13 +228,20 @@ impl Converter<'_> {
             entry.status = Fate::Copied;
             entry.output = Some(item.copy.clone());
             self.action.on_copy(&item.place, entry)?;
+        } else if let Some(format) = entry.passed_over {
+            self.action.on_left_behind(&item.place, format, entry)?;
         }
         Ok(())
     }
 
     fn holds_trace(&self, items: &[Item], depth: usize) -> bool {
+        self.look_for(items, depth, |part| part.format.clone()).is_some()
+    }
+
+    /// The first thing that `find` finds in a part of `items`. Nothing is written.
+    fn look_for<T>(&self, items: &[Item], depth: usize, find: fn(&Entry) -> Option<T>) -> Option<T> {
         let looker = Converter { action: &Look, ..*self };
-        items.iter().any(|item| looker.entry_at(item, depth).parts().iter().any(|part| part.format.is_some()))
+        items.iter().find_map(|item| looker.entry_at(item, depth).parts().into_iter().find_map(find))
     }
 
     fn is_trace_file(&self, file: &Path) -> bool {

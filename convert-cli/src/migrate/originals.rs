@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
@@ -13,8 +13,10 @@ use super::{
     convert::Converter,
     discover::{Item, Kind, discover, root_of},
     entry::{Entry, Fate},
+    files::FileRecord,
     naming::Namer,
     parallel,
+    path::RelativePath,
     problem::Problem,
     proof::open_output,
 };
@@ -24,6 +26,8 @@ pub struct Originals {
     pub destination: PathBuf,
     pub registry: Registry,
     pub context: ReadContext,
+    /// The hashes of all files in the destination.
+    pub archived: HashSet<String>,
 }
 
 impl Originals {
@@ -130,12 +134,9 @@ struct Compare<'a> {
     entry: &'a Entry,
 }
 
-impl Action for Compare<'_> {
-    fn on_trace(&self, mut original: Reader, context: &ReadContext, found: &mut Entry) -> Result<()> {
-        let is_its_output = |part: &Entry| part.source == found.source && part.digest.is_some() && !part.kept;
-        let Some((place, _)) = self.entry.outputs().find(|(_, part)| is_its_output(part)) else {
-            return Err(Error::invalid(codes::NOT_MIGRATED, "the manifest lists no output for this trace"));
-        };
+impl Compare<'_> {
+    /// Fails unless the output at `place` is the same trace as `original`.
+    fn compare(&self, mut original: Reader, place: &RelativePath, context: &ReadContext) -> Result<()> {
         let Originals { registry, destination, .. } = self.originals;
         let mut output = open_output(registry, &place.below(destination), context)?;
         let mut comparison = Comparison::default();
@@ -148,5 +149,32 @@ impl Action for Compare<'_> {
                 Err(Error::invalid(codes::DIFFERENT, format!("`{place}` differs from it in {}", first.path)))
             }
         }
+    }
+}
+
+impl Action for Compare<'_> {
+    fn on_trace(&self, original: Reader, context: &ReadContext, found: &mut Entry) -> Result<()> {
+        let is_its_output = |part: &Entry| part.source == found.source && part.digest.is_some() && !part.kept;
+        let Some((place, _)) = self.entry.outputs().find(|(_, part)| is_its_output(part)) else {
+            return Err(Error::invalid(codes::NOT_MIGRATED, "the manifest lists no output for this trace"));
+        };
+        self.compare(original, place, context)
+    }
+
+    /// Such a trace would be lost with its original, unless an earlier run has copied or converted it.
+    fn on_left_behind(&self, original: &Path, format: &str, found: &Entry) -> Result<()> {
+        let Originals { registry, context, archived, .. } = self.originals;
+        let is_copied = archived.contains(&FileRecord::read(original, found.source.clone())?.blake2b);
+        let holds_it = |(place, part): (&RelativePath, &Entry)| {
+            let compare = || self.compare(Reader::open(registry, original, context)?, place, context);
+            part.source == found.source && part.digest.is_some() && compare().is_ok()
+        };
+        if is_copied || self.entry.outputs().any(holds_it) {
+            return Ok(());
+        }
+        let cause = format!(
+            "the archive lacks this `{format}` trace; migrate with --also {format}, or with --copy-other"
+        );
+        Err(Error::invalid(codes::NOT_MIGRATED, cause))
     }
 }

@@ -52,6 +52,10 @@ pub struct Verdict {
     pub failed: usize,
     /// How many sources were left out on request. That is no problem, but they have no output.
     pub excluded: usize,
+    /// How many sources counted as no traces, and were not copied.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub left_alone: usize,
     /// Sorted by path. With none, all is as listed.
     pub problems: Vec<Problem>,
 }
@@ -99,17 +103,21 @@ impl Verification {
                 destination: self.destination.clone(),
                 registry: self.registry.clone(),
                 context: self.context(),
+                archived: files.iter().map(|file| file.blake2b.clone()).collect(),
             };
             problems.extend(originals.problems(&entries, threads)?);
         }
         problems.sort();
 
         let parts: Vec<_> = entries.iter().flat_map(|entry| entry.parts()).collect();
+        let is_left_alone =
+            |part: &&&Entry| part.status == Fate::NotATrace && part.outputs().next().is_none();
         Ok(Verdict {
             files: files.len(),
             traces: parts.iter().filter(|part| part.digest.is_some()).count(),
             failed: parts.iter().filter(|part| part.status == Fate::Failed).count(),
             excluded: parts.iter().filter(|part| part.is_excluded()).count(),
+            left_alone: parts.iter().filter(is_left_alone).count(),
             problems,
         })
     }

@@ -145,3 +145,38 @@ fn an_earlier_version_of_a_folder_keeps_the_files_that_did_not_change() {
     assert_eq!(tree(&sandbox.path("new/perf~2.data.original")), tree(&sandbox.path("old/perf.data")));
     sandbox.ok(&["verify", "new", "--deep", "--against", "old"]);
 }
+
+#[test]
+fn a_trace_that_was_passed_over_fails_the_comparison() {
+    let sandbox = source();
+    let timeline = std::fs::read(testdata("chrome/flows.json")).unwrap();
+    let (mut tar, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
+    header.set_size(timeline.len() as u64);
+    for name in ["a.json", "b.json"] {
+        tar.append_data(&mut header, name, &timeline[..]).unwrap();
+    }
+    sandbox.write("old/both.tar", tar.into_inner().unwrap());
+    sandbox.write("old/flows.json", timeline);
+    migrate(&sandbox, &["--to", "ctrace"]);
+    let verdict = sandbox.run(&["verify", "new", "--against", "old", "--json"]).expect(1).json();
+    let problems = verdict["problems"].as_array().unwrap();
+    assert!(problems.iter().all(|problem| problem["kind"] == "not-migrated"), "{verdict}");
+    let paths: Vec<_> = problems.iter().map(|problem| &problem["path"]).collect();
+    assert_eq!(paths, ["both.tar", "flows.json", "perf.data/data", "run.dat.zst", "trace"]);
+    assert!(sandbox.ok(&["migrate", "new", "back", "--to", "original"]).contains("--also"));
+    migrate(&sandbox, &["--to", "ctrace", "--copy-other"]);
+    sandbox.ok(&["verify", "new", "--against", "old"]);
+}
+
+#[test]
+fn a_timeline_of_an_earlier_run_counts_until_it_changes() {
+    let sandbox = Sandbox::new();
+    sandbox.write("old/t.json", std::fs::read(testdata("chrome/flows.json")).unwrap());
+    sandbox.write("old/notes.txt", "mine");
+    migrate(&sandbox, &["--to", "ctrace", "--also=chrome"]);
+    migrate(&sandbox, &["--to", "ctrace"]);
+    sandbox.run(&["verify", "new", "--against", "old"]).expect(0).says("lacks 1 file of no trace format");
+    sandbox.write("old/t.json", std::fs::read(testdata("chrome/async.json")).unwrap());
+    migrate(&sandbox, &["--to", "ctrace"]);
+    assert!(sandbox.run(&["verify", "new", "--against", "old"]).expect(1).text().contains("--also chrome"));
+}

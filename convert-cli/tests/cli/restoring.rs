@@ -210,3 +210,15 @@ fn plain_json_lines_are_warned_of() {
     sandbox.write("src/app.jsonl", r#"{"ts":"2024-01-01T09:00:00+09:00","msg":"a"}"#);
     sandbox.run(&["migrate", "src", "dst", "--to", "parquet"]).expect(0).says("the time's zone");
 }
+
+#[test]
+fn a_salvaged_trace_without_events_comes_back() {
+    let sandbox = Sandbox::new();
+    let whole = std::fs::read(testdata("cdt/s10_tutorial.cdt")).unwrap();
+    sandbox.write("src/in-meta.cdt", &whole[..300]);
+    sandbox.write("src/in-rows.cdt", &whole[..900]);
+    sandbox.run(&["migrate", "src", "dst", "--to", "parquet", "--salvage"]).expect(3);
+    let said = sandbox.run(&["migrate", "dst", "back", "--to", "original"]).expect(3).text();
+    assert!(said.contains("no event of it was intact") && said.ends_with("2 salvaged\n"), "{said}");
+    assert_eq!(sandbox.ok(&["cat", "back/in-rows.cdt"]), "");
+}

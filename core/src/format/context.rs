@@ -128,6 +128,9 @@ pub struct ReadContext {
     /// Whether the input is still being written, so that its present end is not its last. A peer or a
     /// session that is not there yet is waited for.
     pub follow: bool,
+    /// How to line up the traces in a folder, if their clocks are not related.
+    #[doc(hidden)]
+    pub align: crate::Align,
     /// What ends an input that is followed, or that is at a URL.
     pub stopper: Stopper,
     /// What makes reading fail, if the user gives up.
@@ -160,6 +163,7 @@ impl Default for ReadContext {
             thorough: false,
             prompt: false,
             follow: false,
+            align: crate::Align::Clocks,
             stopper: Stopper::default(),
             canceller: Canceller::default(),
             timeout: None,
@@ -227,6 +231,9 @@ pub struct WriteContext {
     /// Whether the trace's threads have been found and its spans joined, so that a timeline need not.
     #[doc(hidden)]
     pub has_spans: bool,
+    /// Whether to write a trace without events even if the format's own tools refuse one.
+    #[doc(hidden)]
+    pub allows_empty: bool,
     /// Whether the output is shown on a terminal, which text from the trace must not drive.
     #[doc(hidden)]
     pub on_terminal: bool,
@@ -249,6 +256,7 @@ impl Default for WriteContext {
             made_up: false,
             layouts: Arc::default(),
             has_spans: false,
+            allows_empty: false,
             on_terminal: false,
             canceller: Canceller::default(),
             temp_dir: std::env::temp_dir(),

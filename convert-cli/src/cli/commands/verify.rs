@@ -11,7 +11,7 @@ use tracebridge::{
 use super::{print, print_json};
 use crate::{
     status::Status,
-    terminal::{counted, printable},
+    terminal::{counted, printable, say},
 };
 
 const EXAMPLES: &str = "\
@@ -54,6 +54,12 @@ impl Verify {
         verification.temp_dir = self.temp_dir.unwrap_or(verification.temp_dir);
         let verdict = verification.run()?;
         if self.json { print_json(&verdict) } else { print(listing(&verdict)) }?;
+        if verification.against.is_some() && verdict.left_alone > 0 && verdict.problems.is_empty() {
+            let files = counted(verdict.left_alone as u64, "file");
+            say(format_args!(
+                "note: the archive lacks {files} of no trace format; `migrate --copy-other` adds such files"
+            ));
+        }
         Ok(if verdict.problems.is_empty() { Status::Done } else { Status::Failed })
     }
 }

@@ -88,6 +88,7 @@ impl Restorer {
         target.context.options = options.into_iter().collect();
         target.context.threads = self.context.threads;
         target.context.temp_dir.clone_from(&self.context.temp_dir);
+        target.context.allows_empty = true;
         target.verify = true;
         let may_differ_in = target.format().info().may_differ_in;
         Graph::new(open_output(registry, stored, &self.context)?).to(target).run()?;
@@ -150,7 +151,9 @@ fn original_of<'a>(task: &'a Task, file: &FileRecord, place: &RelativePath) -> O
 fn judge(task: &Task, files: &[FileRecord], place: &RelativePath, may_differ_in: &str) -> (Likeness, String) {
     let Task { part, originals, .. } = task;
     if part.status == Fate::Salvaged {
-        return (Likeness::Salvaged, "the original was damaged, and this has its intact events".to_owned());
+        let rest =
+            if part.events == Some(0) { "no event of it was intact" } else { "this has its intact events" };
+        return (Likeness::Salvaged, format!("the original was damaged, and {rest}"));
     }
     if part.digest.is_none() {
         return (Likeness::Identical, String::new());
@@ -199,7 +202,9 @@ fn listed(what: &str, paths: &[&RelativePath], place: &RelativePath) -> String {
 
 fn why_absent(part: &Entry) -> &'static str {
     match part.status {
-        Fate::NotATrace => "it is no trace, and the migration ran without --copy-other",
+        Fate::NotATrace => {
+            "it counted as no trace; migrate it with --copy-other, or a timeline or kernel recording with --also"
+        }
         Fate::Failed => "its migration failed",
         _ => "the migration skipped it",
     }

@@ -40,6 +40,7 @@ struct Settings {
     level: Option<i32>,
     chunk_rows: Option<u64>,
     schema: Option<RowSchema>,
+    allows_empty: bool,
 }
 
 impl Settings {
@@ -63,6 +64,7 @@ impl Settings {
             level: compress.unwrap_or(may_compress).then_some(level),
             chunk_rows,
             schema: wanted_schema(context)?,
+            allows_empty: context.allows_empty,
         })
     }
 }

@@ -164,7 +164,7 @@ impl Sink for RowSink {
         self.close_block()?;
         self.warn_of_lacking_keys(schema)?;
         let Self { mut out, meta, clock, settings, blocks, end, .. } = *self;
-        if blocks.closed.rows == 0 {
+        if blocks.closed.rows == 0 && !settings.allows_empty {
             let cause = "no row is left to write, and the game refuses a CDT file without one";
             return Err(
                 Error::invalid(codes::NO_ROWS, cause).remedy("widen the filter, or choose another format")
