@@ -13,10 +13,12 @@ pub fn summarise(summary: &EditSummary) {
     list("values that were replaced", &summary.replaced());
     list("numbers that remain, beside all times", &summary.numbers());
     // The list may be cut short, so what looks like a path or an address comes first.
-    let mut names = summary.names();
+    let (mut names, revealing) = (summary.names(), summary.revealing_names());
+    names.retain(|name| revealing.binary_search(name).is_err());
     names.sort_by_key(|name| !name.contains(['/', '\\', '@']));
     list("names that remain, beside those above", &names);
     list("texts that remain", &summary.kept_texts());
+    list("names that remain, and look like paths or addresses", &revealing);
 }
 
 fn list(title: &str, items: &[String]) {

@@ -262,3 +262,47 @@ fn spans_reach_a_spreadsheet_with_their_durations() {
     assert_eq!(text.lines().next(), Some(wanted));
     assert!(text.ends_with(",2,,read,30,28,-1,7,secret7,0,3,5\n"), "{text}");
 }
+
+#[test]
+fn a_condition_on_a_thread_keeps_that_thread_s_runs() {
+    let sandbox = kernel();
+    for condition in ["context.tid == 7", "comm == 'secret7'"] {
+        sandbox.ok(&["convert", "t.jsonl", "--where", condition, "-o", "t.json", "--force"]);
+        let mut runs = slices(&sandbox, "t.json");
+        runs.retain(|(name, ..)| name != "read");
+        assert_eq!(runs, [("secret7".to_owned(), 1, Some(3)), ("secret7".to_owned(), 20, Some(10))]);
+    }
+}
+
+#[test]
+fn a_timeline_of_a_stored_cut_says_whose_run_it_lacks() {
+    let sandbox = with_trace(&[
+        (0, "sched_switch", 0, switch(0, 7)),
+        (100, "tick", 0, json!({})),
+        (190, "sched_switch", 0, switch(7, 8)),
+        (200, "tick", 0, json!({})),
+    ]);
+    let draw =
+        |flags: &[&str]| sandbox.run(&[&["convert", "-o", "t.pftrace", "--force", "-q"], flags].concat());
+    assert_eq!(draw(&["t.jsonl", "--cycles", "50-"]).expect(0).stderr, "");
+    sandbox.ok(&["convert", "t.jsonl", "--cycles", "50-", "-o", "cut.ctf"]);
+    draw(&["cut.ctf"])
+        .expect(0)
+        .says("CPU 0 for the first 90.0ns of 100.0ns, because the switch to `t7` (7)");
+}
+
+#[test]
+fn redacted_ids_leave_each_thread_in_one_piece() {
+    let (sandbox, input) = (Sandbox::new(), testdata("tracedat/sched-v7-zstd.dat"));
+    let count_threads = |flags: &[&str]| {
+        let arguments = [&["convert", &input, "-o", "t.pftrace", "--force"], flags].concat();
+        assert!(!sandbox.run(&arguments).expect(0).stderr.contains("still hold"));
+        let tracks = events(&sandbox, &["t.pftrace", "--name", "track_descriptor"]);
+        let ids = |track: &Value| Some((track["fields"]["pid"].as_i64()?, track["fields"]["tid"].as_i64()?));
+        let threads: std::collections::BTreeSet<_> = tracks.iter().filter_map(ids).collect();
+        // Higher numbers are made up, for the tracks of CPUs.
+        threads.iter().filter(|(pid, _)| *pid < 5_000_000).count()
+    };
+    // The idle task becomes a thread like any other.
+    assert_eq!(count_threads(&["--redact=*pid", "--redact=*tid"]), count_threads(&[]) + 1);
+}

@@ -285,8 +285,79 @@ fn an_edit_of_a_converted_file_as_stored_leaves_its_record_behind() {
 }
 
 #[test]
-fn an_entry_named_as_a_redacted_field_is_pointed_out() {
-    let redacted =
-        Sandbox::new().run(&["cat", &testdata("ctf/lttng-per-pid"), "--redact", "vpid", "--limit", "1"]);
-    redacted.expect(0).says("add --redact env.vpid");
+fn a_redaction_takes_in_the_environment_but_for_the_tracer() {
+    let (sandbox, input) = (Sandbox::new(), testdata("ctf/lttng-per-pid"));
+    let run = |pattern| sandbox.run(&["info", &input, "--metadata", "--redact", pattern]).expect(0);
+    let names = run("*name").text();
+    assert!(!names.contains("testhost") && names.contains("lttng-ust"), "{names}");
+    assert!(!run("vpid").text().contains("vpid = 24443"));
+    sandbox.run(&["cat", &input, "--redact", "context.vpid", "--limit", "1"]).says("add --redact env.vpid");
+}
+
+#[test]
+fn a_chrome_file_s_fields_go_by_the_name_args_too() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "t.json",
+        r#"[{"name":"a","ph":"i","ts":1,"pid":1,"tid":1,"args":{"n":1,"data":{"url":"s3cr3t"}}}]"#,
+    );
+    let cases = [
+        ("--drop-field=args", json!({})),
+        ("--drop-field=args.data", json!({"n": 1})),
+        ("--drop-field=args.data.*", json!({"n": 1, "data": {}})),
+        ("--keep-field=args.data", json!({"data": {"url": MARK}})),
+    ];
+    for (flag, wanted) in cases {
+        let outcome = sandbox.run(&["convert", "t.json", flag, "-o", "-", "--to", "chrome", "-q"]).expect(0);
+        assert_eq!((&outcome.json()[0]["args"], &*outcome.stderr), (&wanted, ""), "{flag}");
+    }
+    assert!(!sandbox.ok(&["cat", "t.json", "--redact", "args.data.url"]).contains(MARK));
+    sandbox.run(&["cat", "t.json", "--drop-field", "arg"]).says("nothing was dropped for this pattern");
+}
+
+#[test]
+fn urls_in_the_names_of_events_are_replaced() {
+    let sandbox = Sandbox::new();
+    // So many names that the later events are folded.
+    let event = |n| {
+        format!(
+            r#"{{"name":"load https://s3cr3t.example/{n} done","ph":"X","ts":{n},"dur":1,"pid":1,"tid":1}}"#
+        )
+    };
+    sandbox.write("t.json", format!("[{}]", (0..5000).map(event).collect::<Vec<_>>().join(",")));
+    for input in ["t.pftrace", "t.ctf"] {
+        sandbox.ok(&["convert", "t.json", "-o", input]);
+    }
+    sandbox.ok(&["convert", "t.json", "--spans", "-o", "spans.jsonl"]);
+    sandbox.ok(&["convert", "t.json", "--plain", "--limit", "9", "-o", "t.heph"]);
+    for input in ["t.json", "t.pftrace", "t.ctf", "t.heph", "spans.jsonl"] {
+        let output = format!("safe-{input}");
+        sandbox
+            .run(&["convert", input, "--anonymize", "-o", &output])
+            .expect(0)
+            .says("class.name (only URLs)");
+        assert!(!gives_away(&sandbox, &output, MARK), "{input}");
+        let renamed = sandbox.ok(&["cat", &output, "--name", "load ???????????? done"]).lines().count();
+        assert_eq!(renamed, if input == "t.heph" { 9 } else { 5000 }, "{input}");
+    }
+    let kept = sandbox.run(&["cat", "t.json", "--anonymize", "--keep-text", "class.name", "--limit", "1"]);
+    assert!(kept.says("are not anonymized: `load https://s3cr3t.example/0 done`").text().contains(MARK));
+}
+
+#[test]
+fn names_that_look_like_paths_come_last_in_the_summary() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.jsonl", "{\"name\":\"open /home/ann\"}\n{\"name\":\"in/out\"}\n");
+    let outcome = sandbox.run(&["convert", "t.jsonl", "--anonymize", "-o", "o.jsonl"]).says("with --exclude");
+    assert!(outcome.stderr.ends_with("look like paths or addresses:\n  open /home/ann\n"), "{outcome:?}");
+}
+
+#[test]
+fn thread_ids_that_a_redaction_misses_are_pointed_out() {
+    let (sandbox, input) = (Sandbox::new(), testdata("tracedat/sched-v7-zstd.dat"));
+    let run = |flags: &[&str]| {
+        sandbox.run(&[&["convert", &input, "-o", "/dev/null", "--to", "text"], flags].concat())
+    };
+    run(&["--redact=*tid"]).expect(0).says("still hold ids of threads or processes").says("fields.next_pid");
+    assert!(!run(&["--redact=*tid", "--redact=*pid"]).expect(0).stderr.contains("still hold"));
 }

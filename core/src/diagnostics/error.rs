@@ -142,7 +142,9 @@ impl Error {
     }
 
     /// The same with `more` after its remedy.
-    pub(crate) fn and_remedy(self, more: &str) -> Self {
+    #[doc(hidden)]
+    #[must_use]
+    pub fn and_remedy(self, more: &str) -> Self {
         let remedy = self.finding().remedy.as_ref().map_or(more.to_owned(), |own| format!("{own}; {more}"));
         self.remedy(remedy)
     }

@@ -84,6 +84,12 @@ impl Registry {
         self.formats.iter().find(|format| format.info().claiming_option.is_some_and(is_set)).cloned()
     }
 
+    /// The format that `trace` was first read from. A change of clocks clears its name, but leaves its hints.
+    pub(crate) fn of_trace(&self, trace: &crate::model::Trace) -> Option<Arc<dyn Format>> {
+        let mut names = [trace.format.as_str()].into_iter().chain(trace.hints.formats());
+        names.find_map(|name| self.by_name(name).ok())
+    }
+
     /// The format that is certain of an input that starts with `bytes`.
     pub(crate) fn certain_of(&self, bytes: &[u8]) -> Option<Arc<dyn Format>> {
         let found = self.surest(Probe::File(Path::new(NOWHERE), &bytes[..bytes.len().min(PROBE_BYTES)]));

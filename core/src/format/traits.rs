@@ -76,6 +76,9 @@ pub struct FormatInfo {
     /// An `-I` option that says that an input of no other format is its own.
     #[doc(hidden)]
     pub claiming_option: Option<&'static str>,
+    /// What its own files call an event's payload, if users know it by that name. Edits take it for `fields`.
+    #[doc(hidden)]
+    pub payload_name: Option<&'static str>,
     /// Whether its source can skip the classes that a [`Window`] does not want. Other sources are
     /// narrowed only by times.
     #[doc(hidden)]

@@ -21,6 +21,7 @@ const MOST_HELD_BATCHES: usize = 256;
 impl Reader {
     /// Keeps only what passes `filter`, and edits that. Filters that match nothing are warned of in `report`.
     pub fn filter(mut self, filter: &Filter, report: &Report) -> Result<Self> {
+        let filter = &Filter { payload_name: self.payload_name(), ..filter.clone() };
         // A second look at the input would not see the fields that name addresses.
         let reopen = self.about().reopen.clone().filter(|_| filter.debug_info.is_none());
         self = self.understand_and_select(filter, report)?;
@@ -40,7 +41,8 @@ impl Reader {
         }
         if filter.anonymize || !filter.redacted_fields.is_empty() {
             self.about_mut().inputs.add_files(filter.key.file.clone());
-            self = self.redact(&Redact::new(filter, report)?, reopen)?;
+            let redact = Redact::new(filter, &self.about().registry, report)?;
+            self = self.redact(&redact, reopen)?;
         }
         Ok(self)
     }
@@ -54,6 +56,15 @@ impl Reader {
     /// What redacting or anonymizing has done, if a filter asked for either.
     pub fn edit_summary(&self) -> Option<EditSummary> {
         self.about().edit_summary.clone()
+    }
+
+    /// What the formats of all its traces call a payload, if they agree.
+    fn payload_name(&self) -> Option<&'static str> {
+        let registry = &self.about().registry;
+        let mut names =
+            self.schema().traces().iter().map(|trace| registry.of_trace(trace)?.info().payload_name);
+        let first = names.next()??;
+        names.all(|name| name == Some(first)).then_some(first)
     }
 
     fn rewrite(mut self, stage: Rewrite) -> Result<Self> {
@@ -130,7 +141,10 @@ impl Reader {
                 .add_files(filter.profiles.iter().filter_map(|profile| profile.file.clone()));
         }
         match select {
-            Some(select) => self.then(select),
+            Some(select) => {
+                self.about_mut().filter_mistake = Arc::clone(&select.mistake);
+                self.then(select)
+            }
             None => Ok(self),
         }
     }

@@ -109,7 +109,12 @@ impl Graph {
         };
         let read = flow::run(&mut self.reader, threads, write)?;
         let schema = self.reader.schema();
-        let Err(failure) = read else { return outputs.complete(writers, &self.targets, schema) };
+        let Err(failure) = read else {
+            if let Some(mistake) = self.reader.about().filter_mistake.get() {
+                self.targets.iter().try_for_each(|target| target.refuse_emptying(mistake))?;
+            }
+            return outputs.complete(writers, &self.targets, schema);
+        };
         // An edit that fails may have missed a secret.
         let is_input_at_fault =
             failure.kind() != ErrorKind::Usage && failure.finding().code != codes::NO_MATCH;

@@ -3,7 +3,7 @@
 use std::{
     collections::VecDeque,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
@@ -59,6 +59,8 @@ pub(super) struct About {
     pub(super) has_spans: bool,
     /// Whether every source can skip classes, and no stage stands between.
     pub(super) skips_classes: bool,
+    /// Set at the end if a filter has let no event pass, and names something that the trace lacks.
+    pub(super) filter_mistake: Arc<OnceLock<Error>>,
     pub(super) edit_summary: Option<EditSummary>,
     /// The formats that patch their hints after an edit.
     pub(super) registry: Registry,

@@ -123,6 +123,18 @@ impl Target {
         targets.into_iter().try_for_each(Self::check_place)
     }
 
+    /// Fails if the output, which is empty because of a filter's `mistake`, would replace something.
+    pub(super) fn refuse_emptying(&self, mistake: &Error) -> Result<()> {
+        let path = self.first_path();
+        // An empty capture gets another name.
+        if self.is_piped() || self.is_capture || path.symlink_metadata().is_err() {
+            return Ok(());
+        }
+        let cause = format!("this is not replaced by an empty trace: {}", mistake.finding().cause);
+        let remedy = "correct the filter, or remove the output first";
+        Err(Error::invalid(codes::OUTPUT_EXISTS, cause).in_file(path).remedy(remedy))
+    }
+
     fn first_path(&self) -> PathBuf {
         if self.split.is_some() { part_path(&self.path, 1) } else { self.path.clone() }
     }

@@ -19,8 +19,8 @@ impl ChooseFields {
     pub(crate) fn new(filter: &Filter, report: &Report) -> Self {
         let is_entry = |pattern: &String| pattern.starts_with("env.");
         Self {
-            dropped: Patterns::new(&filter.dropped_fields),
-            kept: Patterns::new(&filter.kept_fields),
+            dropped: Patterns::new(&filter.dropped_fields, filter),
+            kept: Patterns::new(&filter.kept_fields, filter),
             limits_payloads: !filter.kept_fields.iter().all(is_entry),
             limits_environment: filter.kept_fields.iter().any(is_entry),
             report: report.clone(),
@@ -58,8 +58,10 @@ impl Edit for ChooseFields {
     }
 
     fn finish(&mut self, schema: &Schema, _: &Report) -> Result<()> {
-        let unmatched = [&self.dropped, &self.kept].map(|patterns| patterns.unmatched(schema));
-        unmatched.into_iter().flatten().for_each(|warning| self.report.warn(warning));
+        for warning in self.dropped.unmatched(schema) {
+            self.report.warn(warning.and_remedy("nothing was dropped for this pattern"));
+        }
+        self.kept.unmatched(schema).into_iter().for_each(|warning| self.report.warn(warning));
         Ok(())
     }
 }

@@ -14,7 +14,9 @@ use crate::{
 type Fates = Vec<(Type, bool)>;
 
 pub(crate) struct Conceal {
+    /// What is dropped or redacted, and what is dropped.
     hidden: Patterns,
+    dropped: Patterns,
     /// None if all are.
     kept: Option<Patterns>,
     /// Present if all other texts are hidden.
@@ -28,14 +30,15 @@ pub(crate) struct Conceal {
 impl Conceal {
     /// None if `filter` has no edits.
     pub(crate) fn new(filter: &Filter) -> Option<Self> {
-        let hidden = Patterns::new(&[&filter.dropped_fields[..], &filter.redacted_fields].concat());
+        let hidden = Patterns::new(&[&filter.dropped_fields[..], &filter.redacted_fields].concat(), filter);
         // Whoever asks for threads wants them beside the fields that are kept. A timeline adds them unasked.
         let kept = (filter.for_timeline && !filter.kept_fields.is_empty())
-            .then(|| Patterns::new(&filter.kept_fields));
+            .then(|| Patterns::new(&filter.kept_fields, filter));
         (!hidden.is_empty() || kept.is_some() || filter.anonymize).then(|| Self {
             hidden,
+            dropped: Patterns::new(&filter.dropped_fields, filter),
             kept,
-            kept_texts: filter.anonymize.then(|| Patterns::new(&filter.kept_texts)),
+            kept_texts: filter.anonymize.then(|| Patterns::new(&filter.kept_texts, filter)),
             classes: Vec::new(),
             has_changed: false,
             spare: Batch::default(),
@@ -59,7 +62,7 @@ impl Conceal {
     }
 
     fn change(&mut self, before: &Arc<Class>) -> (Arc<Class>, Fates) {
-        let Some(semantics) = before.semantics.as_ref().filter(|it| !it.sources.is_empty()) else {
+        let Some(semantics) = before.semantics.as_ref() else {
             return (Arc::clone(before), Vec::new());
         };
         let (mut class, mut copies) = (Class::clone(before), Vec::new());
@@ -78,7 +81,10 @@ impl Conceal {
                 let path = format!("context.{}", field.name);
                 // The edit sees to a copy that it names too.
                 let is_edited = scope.role != Role::Hidden && self.hidden.covers(&path);
-                let stays = scope.role == Role::Payload || !copies.contains(&&path) || is_edited;
+                let stays = match process_twin(before, scope.role, &path) {
+                    Some(twin) if self.hidden.covers(twin) => !self.dropped.covers(twin),
+                    _ => scope.role == Role::Payload || !copies.contains(&&path) || is_edited,
+                };
                 fields.push((field.ty.clone(), stays));
                 stays
             });
@@ -91,8 +97,19 @@ impl Conceal {
     }
 }
 
+/// If `path` is the hidden id of a task's process: the path of the event's own process id.
+///
+/// An edit has to treat the two alike, or a timeline would show each thread in two processes.
+pub(super) fn process_twin<'a>(class: &'a Class, role: Role, path: &str) -> Option<&'a str> {
+    let facts = &class.semantics.as_ref().filter(|_| role == Role::Hidden)?.facts;
+    facts
+        .get(&Fact::Process)
+        .filter(|_| facts.get(&Fact::TaskProcess).is_some_and(|own| own == path))
+        .map(String::as_str)
+}
+
 /// A path of [`crate::model::Semantics`], as patterns know it.
-fn full_path(path: &str) -> String {
+pub(super) fn full_path(path: &str) -> String {
     if path.starts_with("context.") { path.to_owned() } else { format!("fields.{path}") }
 }
 

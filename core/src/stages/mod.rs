@@ -110,6 +110,8 @@ pub struct Filter {
     /// If set, events get the binary, function and source line of their address, and spans of calls the name of
     /// their function. That happens first of all.
     pub debug_info: Option<DebugInfo>,
+    /// Another name for the payload in patterns. [`crate::Reader::filter`] takes it from the trace's format.
+    pub(crate) payload_name: Option<&'static str>,
 }
 
 impl Filter {

@@ -7,7 +7,10 @@ use std::sync::{
 
 use rustc_hash::FxHashMap;
 
-use super::names::{Glob, no_match};
+use super::{
+    Filter,
+    names::{Glob, no_match},
+};
 use crate::{
     data::Folding,
     diagnostics::Error,
@@ -29,32 +32,47 @@ pub(super) struct Patterns {
 
 struct Pattern {
     glob: Glob,
+    /// The same with `fields` in place of the format's own name for the payload.
+    translated: Option<Glob>,
     has_matched: AtomicBool,
 }
 
 impl Pattern {
+    fn new(text: &str, payload_name: Option<&str>) -> Self {
+        let translated = match payload_name.and_then(|name| text.strip_prefix(name)) {
+            Some("") => Some(Glob::new("fields.*")),
+            Some(rest) if rest.starts_with('.') => Some(Glob::new(&format!("fields{rest}"))),
+            _ => None,
+        };
+        Self { glob: Glob::new(text), translated, has_matched: AtomicBool::new(false) }
+    }
+
     fn names(&self, path: &str) -> bool {
-        let (root, names) = path.split_once('.').unwrap_or((path, ""));
-        let is_field = FIELD_ROOTS.contains(&root);
-        // `f*` is not meant to match `fields`.
-        let start = self.glob.text.split_once('.').map(|(start, _)| start);
-        if start.is_some_and(|start| start == root || (is_field && start == "*")) && self.glob.is_match(path)
-        {
-            return true;
-        }
-        // A field of an exit is still meant by the path that it had before it was joined to its entry.
-        let unjoined = names.strip_prefix(Semantics::EXIT).filter(|rest| rest.starts_with('.') && is_field);
-        if start == Some(root) && unjoined.is_some_and(|rest| self.glob.is_match(&[root, rest].concat())) {
-            return true;
-        }
-        let mut starts = [0].into_iter().chain(names.match_indices('.').map(|(at, _)| at + 1));
-        is_field && root != path && starts.any(|start| self.glob.is_match(&names[start..]))
+        [&self.glob].into_iter().chain(&self.translated).any(|glob| glob_names(glob, path))
     }
 }
 
+fn glob_names(glob: &Glob, path: &str) -> bool {
+    let (root, names) = path.split_once('.').unwrap_or((path, ""));
+    let is_field = FIELD_ROOTS.contains(&root);
+    // `f*` is not meant to match `fields`.
+    let start = glob.text.split_once('.').map(|(start, _)| start);
+    if start.is_some_and(|start| start == root || (is_field && start == "*")) && glob.is_match(path) {
+        return true;
+    }
+    // A field of an exit is still meant by the path that it had before it was joined to its entry.
+    let unjoined = names.strip_prefix(Semantics::EXIT).filter(|rest| rest.starts_with('.') && is_field);
+    if start == Some(root) && unjoined.is_some_and(|rest| glob.is_match(&[root, rest].concat())) {
+        return true;
+    }
+    let mut starts = [0].into_iter().chain(names.match_indices('.').map(|(at, _)| at + 1));
+    is_field && root != path && starts.any(|start| glob.is_match(&names[start..]))
+}
+
 impl Patterns {
-    pub(super) fn new(texts: &[String]) -> Self {
-        let pattern = |text: &String| Pattern { glob: Glob::new(text), has_matched: AtomicBool::new(false) };
+    /// The patterns `texts`, which are among those of `filter`.
+    pub(super) fn new(texts: &[String], filter: &Filter) -> Self {
+        let pattern = |text: &String| Pattern::new(text, filter.payload_name);
         Self { all: texts.iter().map(pattern).collect(), remembered: FxHashMap::default() }
     }
 
@@ -89,6 +107,16 @@ impl Patterns {
         }
         self.remembered.insert(path.to_owned(), is_named);
         is_named
+    }
+
+    /// Whether a pattern matches `name` as it is, such as that of an entry of the environment without `env.`.
+    pub(super) fn match_bare(&self, name: &str) -> bool {
+        let mut is_matched = false;
+        for pattern in self.all.iter().filter(|pattern| pattern.glob.is_match(name)) {
+            pattern.has_matched.store(true, Ordering::Relaxed);
+            is_matched = true;
+        }
+        is_matched
     }
 
     /// Whether a pattern names the field at `path`, or one that it lies in.
@@ -156,9 +184,15 @@ mod tests {
             ("env.host*", "env.hostname", true),
             ("env.hostname", "fields.env.hostname", true),
             ("a[0]", "fields.a[0]", true),
+            ("args", "fields.data.url", true),
+            ("args", "context.pid", false),
+            ("args.data", "fields.data", true),
+            ("args.data", "fields.args.data", true),
+            ("args.url", "fields.data.url", false),
+            ("argsize", "fields.ize", false),
         ];
         for (pattern, path, expected) in cases {
-            assert_eq!(Patterns::new(&[pattern.to_owned()]).names(path), expected, "{pattern} {path}");
+            assert_eq!(Pattern::new(pattern, Some("args")).names(path), expected, "{pattern} {path}");
         }
     }
 }

@@ -1,6 +1,9 @@
 //! The stage that keeps the events that pass a [`Filter`]'s tests.
 
-use std::{ops::RangeInclusive, sync::Arc};
+use std::{
+    ops::RangeInclusive,
+    sync::{Arc, OnceLock},
+};
 
 use super::{
     Boundaries, Filter,
@@ -47,7 +50,11 @@ pub(crate) struct Select {
     spare: Batch,
     /// Of what came in, for as long as nothing is kept.
     census: Option<Census>,
+    /// Whether an event of those had an end.
+    has_durations: bool,
     pub(crate) survey: Option<Survey>,
+    /// Set at the end if no event has passed, and a test names something that the trace lacks.
+    pub(crate) mistake: Arc<OnceLock<Error>>,
     report: Report,
 }
 
@@ -72,7 +79,9 @@ impl Select {
             has_match: false,
             spare: Batch::default(),
             census: Some(Census::default()),
+            has_durations: false,
             survey: None,
+            mistake: Arc::default(),
             report: report.clone(),
         }
     }
@@ -224,6 +233,30 @@ impl Select {
         })
     }
 
+    /// The warning for a condition's field `name`, which is none of `fields`.
+    fn unknown_field(&self, name: &str, fields: &[&str]) -> Error {
+        let warning = no_match("field", name, fields.iter().copied());
+        if !self.tester.may_lack_quotes(name) {
+            return warning;
+        }
+        let nearest = warning.finding().remedy.clone().unwrap_or_default();
+        warning.remedy(format!("a text needs quotes, as in \"{name}\"; of the fields, {nearest}"))
+    }
+
+    /// The warning for a test of `$duration` on events that have none.
+    fn missing_durations(&self) -> Option<Error> {
+        if self.filter.joins() || !self.tester.tests_duration() {
+            return None;
+        }
+        if self.schema.classes().iter().any(|class| class.phase() == Phase::Begin) {
+            let cause = "a slice that is stored as a begin and an end has no `$duration`";
+            return Some(Error::invalid(codes::UNPAIRED, cause).remedy("add --spans to test those too"));
+        }
+        let warning = Error::invalid(codes::NO_MATCH, "no event has a `$duration`");
+        let has_events = self.census.as_ref().is_some_and(|seen| seen.events > 0);
+        (has_events && !self.has_durations).then(|| warning.remedy("add --spans to join entries and exits"))
+    }
+
     fn explain_emptiness(&mut self, seen: Census) -> Error {
         let surveyed = self.survey.take().and_then(|survey| survey().ok());
         let (census, schema) = surveyed.unwrap_or((seen, Arc::clone(&self.schema)));
@@ -305,7 +338,10 @@ impl Stage for Select {
         }
         self.has_match |= self.whole_spans.is_none() && self.spare.events().len() > 0;
         match &mut self.census {
-            Some(census) if !self.has_match => census.add(batch),
+            Some(census) if !self.has_match => {
+                census.add(batch);
+                self.has_durations |= batch.events().any(|event| event.head.end.is_some());
+            }
             _ => self.census = None,
         }
         std::mem::swap(batch, &mut self.spare);
@@ -319,7 +355,7 @@ impl Stage for Select {
             .flat_map(|class| class.fields())
             .map(|(_, field)| field.name.as_str());
         let mut warnings = self.names.unmatched("event name", classes.clone());
-        warnings.extend(self.excluded_names.unmatched("event name", classes));
+        let idle_exclusions = self.excluded_names.unmatched("event name", classes);
         warnings.extend(
             self.stream_names.unmatched("stream", self.schema.streams().iter().map(|it| it.name.as_str())),
         );
@@ -327,16 +363,16 @@ impl Stage for Select {
         warnings.extend(self.trace_names.unmatched("trace", traces.iter().map(String::as_str)));
         let arguments = plain_classes(&self.schema).flat_map(|class| class.argument_names().flatten());
         let fields: Vec<_> = fields.chain(arguments).collect();
-        warnings
-            .extend(self.tester.unknown_fields().map(|name| no_match("field", name, fields.iter().copied())));
+        warnings.extend(self.tester.unknown_fields().map(|name| self.unknown_field(name, &fields)));
+        let missing_durations = self.missing_durations();
+        if let Some(mistake) = warnings.iter().chain(&missing_durations).next().filter(|_| !self.has_match) {
+            self.mistake.get_or_init(|| mistake.clone());
+        }
+        warnings.extend(idle_exclusions);
         if let Some(seen) = self.census.take().filter(|_| warnings.is_empty()) {
             warnings.push(self.explain_emptiness(seen));
         }
-        let has_begins = self.schema.classes().iter().any(|class| class.phase() == Phase::Begin);
-        if has_begins && !self.filter.joins() && self.tester.tests_duration() {
-            let cause = "a slice that is stored as a begin and an end has no `$duration`";
-            warnings.push(Error::invalid(codes::UNPAIRED, cause).remedy("add --spans to test those too"));
-        }
+        warnings.extend(missing_durations);
         warnings.into_iter().for_each(|warning| self.report.warn(warning));
         Ok(())
     }

@@ -46,6 +46,14 @@ impl EditSummary {
         self.list(List::Names)
     }
 
+    /// Those of [`EditSummary::names`] that look like paths or addresses.
+    #[doc(hidden)]
+    pub fn revealing_names(&self) -> Vec<String> {
+        let mut names = self.names();
+        names.retain(|name| name.split_whitespace().any(is_path_or_address));
+        names
+    }
+
     pub(super) fn note(&self, list: List, item: &str) {
         let items = &mut self.lock()[list as usize];
         if !item.is_empty() && items.len() < MOST_LISTED && !items.contains(item) {
@@ -60,4 +68,10 @@ impl EditSummary {
     fn lock(&self) -> MutexGuard<'_, [BTreeSet<String>; 4]> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn is_path_or_address(word: &str) -> bool {
+    let is_absolute = word.strip_prefix('/').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
+    let is_mail = word.split_once('@').is_some_and(|(user, host)| !user.is_empty() && host.contains('.'));
+    is_absolute || is_mail || word.matches(['/', '\\']).count() > 1
 }

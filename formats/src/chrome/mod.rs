@@ -38,6 +38,7 @@ impl Format for Chrome {
         info.writes = true;
         info.is_timeline = true;
         info.infers_types = true;
+        info.payload_name = Some("args");
         info.write_options = timeline::OPTIONS;
         info
     }

@@ -61,6 +61,11 @@ impl Tester {
         tests_duration(&self.expression)
     }
 
+    /// Whether `path` stands where a text would: alone, after `==` or `!=`.
+    pub(in crate::stages) fn may_lack_quotes(&self, path: &str) -> bool {
+        is_compared_to(&self.expression, path)
+    }
+
     /// The paths that no class has, which are likely mistyped.
     pub(in crate::stages) fn unknown_fields(&self) -> impl Iterator<Item = &str> {
         self.unknown.iter().map(String::as_str)
@@ -74,6 +79,15 @@ fn tests_duration(expression: &Expression) -> bool {
         Expression::Not(inner) | Expression::OneElement(_, inner) => tests_duration(inner),
         Expression::Truthy(operand) | Expression::Glob(operand, ..) => is_duration(operand),
         Expression::Compare(left, _, right) => is_duration(left) || is_duration(right),
+    }
+}
+
+fn is_compared_to(expression: &Expression, path: &str) -> bool {
+    match expression {
+        Expression::Any(parts) | Expression::All(parts) => parts.iter().any(|it| is_compared_to(it, path)),
+        Expression::Not(inner) => is_compared_to(inner, path),
+        Expression::Compare(_, Operator::Equal | Operator::NotEqual, Operand::Field(own)) => own == path,
+        _ => false,
     }
 }
 

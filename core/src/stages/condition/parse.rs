@@ -14,10 +14,16 @@ use nom::{
 };
 
 use super::{ANYWHERE, Builtin, Expression, Operand, Operator};
-use crate::diagnostics::{Error, Result};
+use crate::{
+    diagnostics::{Error, Result},
+    stages::parse_duration,
+};
 
 /// Keeps the parser's recursion far from the end of the stack.
 const DEEPEST: usize = 64;
+
+/// Units of sizes, in lower case. They are refused, since a field's own unit is unknown.
+const SIZE_UNITS: [&str; 10] = ["b", "k", "kb", "kib", "m", "mb", "mib", "g", "gb", "gib"];
 
 /// What was expected, and how many bytes from the end.
 #[derive(Debug)]
@@ -112,6 +118,13 @@ fn closed(input: &str, depth: usize) -> Parsed<'_, Expression> {
 }
 
 fn comparison(input: &str) -> Parsed<'_, Expression> {
+    if let Some((rest, nanos)) = span(input)
+        && let Some((after, operator)) = operator(rest)
+        && let Ok((rest, right)) = masked(after)
+        && is_in_nanos(&right)
+    {
+        return Ok((rest, Expression::Compare(Operand::Integer(nanos), operator, right)));
+    }
     let (rest, left) = masked(input)?;
     if let Ok((after, wanted)) =
         alt((value(false, symbol("!~")), value(true, alt((symbol("=~"), symbol("~")))))).parse(rest)
@@ -122,6 +135,47 @@ fn comparison(input: &str) -> Parsed<'_, Expression> {
         };
         return Ok((rest, Expression::Glob(left, glob.compile_matcher(), wanted)));
     }
+    let Some((after, operator)) = operator(rest) else { return Ok((rest, Expression::Truthy(left))) };
+    let (rest, right) = match span(after) {
+        Some((rest, nanos)) if is_in_nanos(&left) => (rest, Operand::Integer(nanos)),
+        _ if has_unit(after) => {
+            return fail(
+                after,
+                "a number without a unit (only `$duration` and `$ns` take ns, us, ms, s, m, h or d)",
+            );
+        }
+        _ => masked(after)?,
+    };
+    Ok((rest, Expression::Compare(left, operator, right)))
+}
+
+fn is_in_nanos(operand: &Operand) -> bool {
+    matches!(operand, Operand::Builtin(Builtin::Duration | Builtin::Nanos))
+}
+
+/// Splits off a number that has letters right after it. Gives the rest, the whole word, and those letters.
+fn number_with_letters(input: &str) -> Option<(&str, &str, &str)> {
+    let input = input.trim_start();
+    let digits = input.strip_prefix('-').unwrap_or(input);
+    let letters = digits.trim_start_matches(|it: char| it.is_ascii_digit() || it == '.');
+    let rest = letters.trim_start_matches(is_name_letter);
+    let has_both = letters.len() < digits.len() && rest.len() < letters.len();
+    has_both.then(|| (rest, &input[..input.len() - rest.len()], &letters[..letters.len() - rest.len()]))
+}
+
+/// Parses a span of time such as `1.5ms`, in nanoseconds.
+fn span(input: &str) -> Option<(&str, i128)> {
+    let (rest, word, _) = number_with_letters(input)?;
+    Some((rest, parse_duration(word)?))
+}
+
+/// Whether `input` starts with a number and a unit, which would otherwise pass for the name of a field.
+fn has_unit(input: &str) -> bool {
+    let is_size = |(_, _, unit): (_, _, &str)| SIZE_UNITS.contains(&unit.to_lowercase().as_str());
+    span(input).is_some() || number_with_letters(input).is_some_and(is_size)
+}
+
+fn operator(input: &str) -> Option<(&str, Operator)> {
     let operators = [
         ("==", Operator::Equal),
         ("!=", Operator::NotEqual),
@@ -131,15 +185,9 @@ fn comparison(input: &str) -> Parsed<'_, Expression> {
         (">", Operator::Greater),
         ("=", Operator::Equal),
     ];
-    match operators
+    operators
         .into_iter()
-        .find_map(|(text, operator)| Some((rest.trim_start().strip_prefix(text)?, operator)))
-    {
-        Some((after, operator)) => {
-            masked(after).map(|(rest, right)| (rest, Expression::Compare(left, operator, right)))
-        }
-        None => Ok((rest, Expression::Truthy(left))),
-    }
+        .find_map(|(text, operator)| Some((input.trim_start().strip_prefix(text)?, operator)))
 }
 
 /// Parses an operand, and the mask after it if there is one.

@@ -53,6 +53,11 @@ impl Copier<'_> {
                 self.path.clone_from(path);
                 self.dynamic(values.bytes(), *prunes)?;
             }
+            (Step::Name, _) => {
+                let old = values.bytes();
+                let new = self.edit.event_name(&String::from_utf8_lossy(old));
+                self.out.put_bytes(new.as_ref().map_or(old, String::as_bytes));
+            }
             (Step::SearchPairs, _) => self.search_pairs(ty, values)?,
             (Step::Inside(steps), Type::Struct(fields)) => {
                 for (field, step) in fields.iter().zip(steps) {

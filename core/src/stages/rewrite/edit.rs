@@ -71,6 +71,18 @@ pub trait Edit: Send {
         Some(value.clone())
     }
 
+    /// The same for an entry that tells which tracer made the trace.
+    #[doc(hidden)]
+    fn tracer_entry(&mut self, name: &str, value: &EnvValue) -> Option<EnvValue> {
+        self.entry(name, value)
+    }
+
+    /// The new name of events called `name`, if it changes. A name that metadata declares is not asked about.
+    #[doc(hidden)]
+    fn event_name(&mut self, _name: &str) -> Option<String> {
+        None
+    }
+
     /// Whether a value stays that lies unread outside the events. Its path is that of an entry of the environment.
     #[doc(hidden)]
     fn keeps_unread(&mut self, _path: &str) -> bool {

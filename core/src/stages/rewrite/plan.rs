@@ -26,6 +26,8 @@ pub(super) enum Step {
     },
     /// The list of a class that is [`Folding::Pairs`], whose names only an event tells.
     SearchPairs,
+    /// The name of a folded event.
+    Name,
 }
 
 /// A step for each field of a class, in the order of its values, up to the last one that changes.
@@ -84,12 +86,12 @@ impl Planner<'_> {
             let search = Step::Search { path: path.to_owned(), prunes: false };
             // What carries the names of a folded event is no field of that event.
             let own = match (folding, scope.role) {
-                (Some(Folding::NamedMaps), Role::Class) => vec![Step::Keep, search],
+                (Some(Folding::NamedMaps), Role::Class) => vec![Step::Name, search],
                 (Some(Folding::Maps | Folding::NamedMaps), _) => vec![search],
-                (Some(Folding::Pairs), Role::Payload) => vec![Step::Keep, Step::SearchPairs],
+                (Some(Folding::Pairs), Role::Payload) => vec![Step::Name, Step::SearchPairs],
                 (Some(Folding::NamedPayload), Role::Class | Role::Payload) => {
                     let mut others = scope.fields.split_off(1);
-                    let first = if scope.role == Role::Class { Step::Keep } else { search };
+                    let first = if scope.role == Role::Class { Step::Name } else { search };
                     let steps = [vec![first], self.fields(path, &mut others)].concat();
                     scope.fields.append(&mut others);
                     steps

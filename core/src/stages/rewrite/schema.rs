@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{editor::HintEditor, plan::ClassPlan};
+use super::{Edit, editor::HintEditor, plan::ClassPlan};
 use crate::{
     diagnostics::Result,
     format::{Editor, Patcher, Registry, TraceChange},
@@ -85,10 +85,8 @@ impl EditedSchema {
         Ok(self.classes[id.index()].as_ref().expect("the class was just added"))
     }
 
-    /// A change of clocks clears a trace's format, but leaves its hints.
     fn patcher_of(&self, trace: &Trace) -> Option<(&'static str, Box<dyn Patcher>)> {
-        let mut names = [trace.format.as_str()].into_iter().chain(trace.hints.formats());
-        let format = names.find_map(|name| self.registry.by_name(name).ok())?;
+        let format = self.registry.of_trace(trace)?;
         Some((format.info().name, format.patcher(trace)?))
     }
 
@@ -97,6 +95,9 @@ impl EditedSchema {
         let ties = patcher.map(|(_, patcher)| patcher.ties(class)).unwrap_or_default();
         let (plan, mut changed) = ClassPlan::new(class, &ties, &mut *editor.edit);
         self.has_changed |= !plan.keeps_all();
+        if !patcher.is_some_and(|(_, patcher)| patcher.declares_classes()) {
+            rename(&mut changed, &mut *editor.edit);
+        }
         if let Some(descriptions) = &mut editor.descriptions {
             descriptions.class(&mut changed);
         }
@@ -113,12 +114,17 @@ impl EditedSchema {
         let patcher = &mut self.patchers[index];
         let mut after = Trace { environment: Vec::new(), ..Trace::clone(before) };
         for (name, old) in &before.environment {
-            let Some(mut value) = editor.edit.entry(name, old) else { continue };
+            let names_tracer = patcher.iter().any(|(_, it)| it.tracer_entries().contains(&name.as_str()));
+            // Every format is asked, because a merge may have cleared the trace's own.
+            let mut formats = self.registry.formats().iter().filter(|_| patcher.is_none());
+            let harmless = formats.find_map(|format| format.harmless_entry(before, name));
+            let value = match names_tracer || harmless.is_some() {
+                true => editor.edit.tracer_entry(name, old),
+                false => editor.edit.entry(name, old),
+            };
+            let Some(mut value) = value else { continue };
             if let Some(descriptions) = editor.descriptions.as_mut().filter(|_| value == *old) {
-                let names_tracer = patcher.iter().any(|(_, it)| it.tracer_entries().contains(&name.as_str()));
-                // Every format is asked, because a merge may have cleared the trace's own.
-                let mut formats = self.registry.formats().iter().filter(|_| patcher.is_none());
-                match formats.find_map(|format| format.harmless_entry(before, name)) {
+                match harmless {
                     Some(harmless) => descriptions.reduce_entry(name, &mut value, harmless),
                     None => descriptions.entry(name, &mut value, names_tracer),
                 }
@@ -199,5 +205,15 @@ impl EditedSchema {
     pub(super) fn metadata_text(&self) -> Option<Vec<u8>> {
         let texts = self.patchers.iter().flatten().filter_map(|(_, patcher)| patcher.metadata_text());
         texts.reduce(|all, text| [all, text].concat())
+    }
+}
+
+/// Edits the name of `class`, and the names that a span keeps of its entry and its exit.
+fn rename(class: &mut Class, edit: &mut dyn Edit) {
+    let of_span = class.semantics.iter_mut().flat_map(|it| it.joins.iter_mut().chain([&mut it.plain_name]));
+    for name in of_span.chain([&mut class.name]) {
+        if let Some(new) = edit.event_name(name) {
+            *name = new;
+        }
     }
 }

@@ -6,6 +6,7 @@ use super::{
     calls::{Call, CallId, Calls, Closed, Namespace, Owner},
     classes::Classes,
     declared::Declared,
+    late_starts::LateStarts,
     library::{Library, Pairing},
     naming::LearnedNames,
     pairing::{Order, Side},
@@ -14,8 +15,12 @@ use super::{
 };
 use crate::{
     data::{Batch, Event, Facts, Head, Slot, values::PutValues},
+    diagnostics::Error,
     model::{Fact, Phase, StreamId, Timebase},
-    stages::nesting::{Pile, name_of},
+    stages::{
+        Filter,
+        nesting::{Pile, name_of},
+    },
 };
 
 /// What is remembered between events.
@@ -29,6 +34,10 @@ pub(super) struct State {
     pub(super) windows: Vec<RangeInclusive<u64>>,
     /// For a timeline: the last switch on each CPU, with the contexts that were added.
     runs: Option<Runs>,
+    /// Whether a run gets the contexts of the thread that runs, for a condition to test. Its switch has those of the
+    /// thread before.
+    names_runners: bool,
+    pub(super) late_starts: LateStarts,
     /// How many spans had no exit, and how many entries and exits stayed on their own.
     pub(super) unfinished: u64,
     pub(super) lone: u64,
@@ -50,6 +59,7 @@ type Runs = BTreeMap<(Host, u64), (Head, Vec<u8>)>;
 const MOST_CPUS: usize = 1 << 16;
 /// Linux's state for a thread that waits, which stands in where a switch tells none.
 const SLEEPING: u64 = 1;
+const IDLE_NAME: &[u8] = b"swapper";
 
 /// The plans, by class. Those of the event at hand and of all open calls are there.
 pub(super) type Plans = [Option<Box<Plan>>];
@@ -69,8 +79,12 @@ pub(super) fn site_of(plan: &Plan, facts: &Facts<'_>, stream: StreamId) -> Site 
 }
 
 impl State {
-    pub(super) fn new(has_runs: bool) -> Self {
-        Self { runs: has_runs.then(Runs::new), ..Self::default() }
+    pub(super) fn new(filter: &Filter) -> Self {
+        Self {
+            runs: filter.for_timeline.then(Runs::new),
+            names_runners: !filter.conditions.is_empty(),
+            ..Self::default()
+        }
     }
 
     /// Appends to `out` what `event` gives.
@@ -163,22 +177,51 @@ impl State {
                 return;
             }
         }
-        if let (Phase::Switch, Some(cpu), Some(_)) = (plan.phase, site.cpu, nanos)
+        if let (Phase::Switch, Some(cpu), Some(now)) = (plan.phase, site.cpu, nanos)
             && let Some(mut runs) = self.runs.take()
         {
             let mut last = runs.remove(&(plan.host, cpu));
+            if last.is_none() {
+                self.late_starts.switch((plan.host, cpu), now, &facts);
+            }
             let state = facts.word(Fact::PreviousState).unwrap_or(SLEEPING);
             last.iter().for_each(|run| self.end_run(run, (nanos, state), plans, out));
             if runs.len() < MOST_CPUS {
                 let mut values = last.take().map(|(_, values)| values).unwrap_or_default();
                 values.clear();
                 self.put(plan, event, &facts, tid, &mut values);
+                if self.names_runners
+                    && let Some(task) = facts.id(Fact::Task)
+                {
+                    values = self.as_run_of(task, plan, &values);
+                }
                 runs.insert((plan.host, cpu), (head, values));
             }
             self.runs = Some(runs);
         }
         self.put(plan, event, &facts, tid, out.values_mut());
         out.commit(Head { class: self.classes.plain(head.class, plan), ..head });
+    }
+
+    /// The `values` of a switch to the thread `tid`, with the contexts of that thread.
+    fn as_run_of(&self, tid: u64, plan: &Plan, values: &[u8]) -> Vec<u8> {
+        let (pid, name) = match tid == 0 && !plan.is_bare_metal {
+            true => (Some(0), IDLE_NAME),
+            false => {
+                let pid = self.tasks.get(plan.host, Some(tid)).and_then(|task| task.process);
+                (pid, self.tasks.name(plan.host, Some(tid)))
+            }
+        };
+        plan.with_thread(values, tid, pid, name)
+    }
+
+    /// The warning if a timeline lacks much of some CPU's time.
+    pub(super) fn late_start(&self) -> Option<Error> {
+        self.late_starts.warning(|trace, stream, start| {
+            let (timebase, window) = (&self.timebases[stream.index()], &self.windows[stream.index()]);
+            let end = self.latest_of_trace.get(trace.index()).copied().flatten().unwrap_or(start);
+            start.max(timebase.nanos(*window.start()))..end.min(timebase.nanos(*window.end()))
+        })
     }
 
     #[cold]
@@ -248,7 +291,7 @@ impl State {
             Fact::TaskName => Added::Name(tasks.name(host, task())),
             _ => Added::Name(match facts.text(Fact::ThreadName) {
                 // Every CPU has an idle task of its own, under the one number.
-                [] if is_idle(tid) => b"swapper",
+                [] if is_idle(tid) => IDLE_NAME,
                 [] => match declared.and_then(|it| it.thread(host, pid, tid)) {
                     Some(name) => name,
                     None => or_label(own.map_or(&[], |it| &it.name), facts, Fact::Thread),

@@ -7,6 +7,7 @@ mod calls;
 mod classes;
 mod declared;
 mod events;
+mod late_starts;
 mod library;
 mod mismatches;
 mod naming;
@@ -16,7 +17,7 @@ mod profile;
 mod tasks;
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     path::Path,
     sync::Arc,
 };
@@ -30,7 +31,7 @@ pub(super) use self::profile::Texts;
 use self::{
     events::{State, site_of},
     library::Library,
-    plan::{Plan, Setting, Sources, is_about_task},
+    plan::{HIDDEN, Plan, Setting, Sources, is_about_task},
     tasks::Host,
 };
 use super::{ByTime, Filter, Ties, window::TimeWindow};
@@ -38,7 +39,7 @@ use crate::{
     data::{Batch, Entry, Finder},
     diagnostics::{Error, Report, Result, codes},
     format::{Effects, Flow, Stage},
-    model::{Class, ClassId, Fact, Hints, MarkKind, Phase, Schema, StreamId, Type},
+    model::{Class, ClassId, Fact, Hints, MarkKind, Phase, Schema, StreamId, TraceId, Type},
 };
 
 /// So many of the first events and marks, or bytes of their values, tell who runs at the start.
@@ -53,6 +54,8 @@ pub struct Understand {
     before: Arc<Schema>,
     /// The type of the thread ids of each machine that has a scheduler's events.
     schedulers: FxHashMap<Host, Type>,
+    /// The traces that have those events.
+    scheduled_traces: BTreeSet<TraceId>,
     /// Whether the result for an event can depend on those before it.
     pub(crate) needs_history: bool,
     /// Present until the first events have been looked at.
@@ -96,9 +99,10 @@ impl Understand {
         Ok(Self {
             library: Library::new(users, built_in, rules.clone().all(|rule| rule != "none")),
             plans: Vec::new(),
-            state: State::new(filter.for_timeline),
+            state: State::new(filter),
             before: Arc::default(),
             schedulers: FxHashMap::default(),
+            scheduled_traces: BTreeSet::new(),
             needs_history: !filter.profiles.is_empty() || rules.clone().any(|rule| rule != "none"),
             survey: Some(Survey::default()),
             held: VecDeque::new(),
@@ -182,6 +186,7 @@ impl Understand {
                 matches!(finder.type_of(Fact::Task), Some(Type::Integer(id)) if id.signed && id.bits <= 32);
             let host = self.before.host_of(class.trace);
             self.schedulers.entry(host).or_insert(Type::signed(if is_short { 32 } else { 64 }));
+            self.scheduled_traces.insert(class.trace);
         }
     }
 
@@ -213,11 +218,16 @@ impl Understand {
             seen.add(entry);
             let Entry::Event(event) = entry else { continue };
             self.plan(event.head.class);
-            if let Some(plan) =
-                self.plans[event.head.class.index()].as_ref().filter(|it| is_about_task(it.phase))
-            {
+            let Some(plan) = &self.plans[event.head.class.index()] else { continue };
+            let (trace, stream) = (plan.class.trace, event.head.stream);
+            if is_about_task(plan.phase) {
                 let facts = plan.finder.read(event.values);
-                self.state.tasks.learn_start(site_of(plan, &facts, event.head.stream), plan.phase, &facts);
+                self.state.tasks.learn_start(site_of(plan, &facts, stream), plan.phase, &facts);
+            }
+            let has_runs = self.for_timeline && !plan.is_timeline && self.scheduled_traces.contains(&trace);
+            if let Some(raw) = event.head.time.filter(|_| has_runs) {
+                let nanos = self.state.timebases[stream.index()].nanos(raw);
+                self.state.late_starts.see(plan.host, trace, stream, nanos, &plan.finder.read(event.values));
             }
         }
         self.held = held;
@@ -297,6 +307,21 @@ impl Understand {
     }
 }
 
+/// The paths of the fields of `schema` that hold the ids of threads and processes, and of those with their names.
+pub(super) fn thread_fields(
+    schema: &Schema,
+    built_in: &[&str],
+) -> Result<(BTreeSet<String>, BTreeSet<String>)> {
+    let mut stage = Understand::new(&Filter::default(), built_in, &Report::default())?;
+    stage.adapt(&Arc::new(schema.clone()))?;
+    // A class may still state a fact whose field has been dropped.
+    let mut present: BTreeSet<_> = schema.classes().iter().flat_map(|class| Finder::paths(class)).collect();
+    // The hidden copies go the way of their originals.
+    present.retain(|path| !HIDDEN.iter().any(|(_, name)| path.strip_prefix("context.") == Some(name)));
+    let paths = |fact| stage.sources.get(&fact).map(|paths| paths & &present).unwrap_or_default();
+    Ok((&paths(Fact::Thread) | &paths(Fact::Process), paths(Fact::ThreadName)))
+}
+
 impl Survey {
     fn add(&mut self, entry: Entry<'_>) {
         self.entries += 1;
@@ -365,12 +390,22 @@ impl Stage for Understand {
     fn finish(&mut self) -> Result<()> {
         let State { unfinished, lone, .. } = self.state;
         let counts = [
-            (unfinished, "entries had no exit, and became spans that are marked `unfinished`"),
-            (lone, "entries or exits could not be joined, and stay as they are"),
+            (
+                unfinished,
+                "entry had no exit, and became a span that is marked `unfinished`",
+                "entries had no exit, and became spans that are marked `unfinished`",
+            ),
+            (
+                lone,
+                "entry or exit could not be joined, and stays as it is",
+                "entries or exits could not be joined, and stay as they are",
+            ),
         ];
-        for (count, what) in counts.into_iter().filter(|(count, _)| *count > 0) {
+        for (count, one, several) in counts.into_iter().filter(|(count, ..)| *count > 0) {
+            let what = if count == 1 { one } else { several };
             self.report.warn(Error::invalid(codes::UNPAIRED, format!("before any filter, {count} {what}")));
         }
+        self.state.late_start().into_iter().for_each(|warning| self.report.warn(warning));
         if self.noted_bytes > 0 {
             let cause =
                 format!("{} bytes that the input has outside its events are left out", self.noted_bytes);

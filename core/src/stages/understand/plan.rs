@@ -19,7 +19,7 @@ use crate::{
 /// The contexts that are added, and the hidden fields that a timeline needs once a filter has taken other events away.
 const CONTEXTS: [(Fact, &str); 3] =
     [(Fact::Process, "pid"), (Fact::Thread, "tid"), (Fact::ThreadName, "comm")];
-const HIDDEN: [(Fact, &str); 4] = [
+pub(super) const HIDDEN: [(Fact, &str); 4] = [
     (Fact::ProcessName, "@process_name"),
     (Fact::TaskName, "@task_name"),
     (Fact::TaskProcess, "@task_process"),
@@ -197,6 +197,25 @@ impl Plan {
         out.extend_from_slice(cursor.skip_fields(&self.front));
         put(&self.contexts, out);
         out.extend_from_slice(cursor.rest());
+    }
+
+    /// `values`, which [`Plan::put`] gave, with another thread in their contexts.
+    pub(super) fn with_thread(&self, values: &[u8], tid: u64, pid: Option<u64>, name: &[u8]) -> Vec<u8> {
+        let context_of = |fact| self.class.semantics.as_ref()?.facts.get(&fact)?.strip_prefix("context.");
+        let (mut cursor, mut out) = (Cursor::new(values), Vec::with_capacity(values.len()));
+        for (role, field) in self.class.fields() {
+            let old = cursor.skip(&field.ty);
+            let holds = |fact| role != Role::Payload && context_of(fact) == Some(field.name.as_str());
+            match &field.ty {
+                Type::Integer(_) if holds(Fact::Thread) => out.put_word(tid),
+                Type::Integer(ty) if holds(Fact::Process) => {
+                    out.put_word(pid.unwrap_or(if ty.signed { u64::MAX } else { tid }));
+                }
+                Type::Text if holds(Fact::ThreadName) => out.put_bytes(name),
+                _ => out.extend_from_slice(old),
+            }
+        }
+        out
     }
 
     /// The contexts that a span keeps of such an exit.

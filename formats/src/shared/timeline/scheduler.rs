@@ -149,6 +149,12 @@ impl Scheduler {
     ) {
         let (time, end) = (decision.time, decision.end.unwrap_or(decision.time));
         let run = self.0.entry((machine, cpu)).or_insert_with(|| {
+            let facts = decision.facts;
+            // Contexts that are those of the task do not tell the previous thread's process.
+            if facts.id(Fact::Previous).is_some() && facts.id(Fact::Thread) == facts.id(Fact::Task) {
+                let Task { tid, name, priority } = IDLE;
+                return Run { tid, name: name.to_vec(), priority, end: time, end_state: SLEEPING };
+            }
             let tid = decision.thread(PREVIOUS, tracks, sheet);
             let Task { name, priority, .. } = decision.task(tid, Fact::PreviousName, Fact::PreviousPriority);
             Run {
