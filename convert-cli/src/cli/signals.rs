@@ -12,6 +12,14 @@ pub fn stop_on_signal(stopper: &Stopper) {
     CAPTURE.get_or_init(|| stopper.clone());
 }
 
+/// What to tell the user if a signal ends the process.
+static LAST_WORDS: OnceLock<&str> = OnceLock::new();
+
+/// Has a signal that ends the process print `line` first.
+pub fn say_on_abort(line: &'static str) {
+    LAST_WORDS.get_or_init(|| line);
+}
+
 #[cfg(unix)]
 pub fn clean_up_on_signals() {
     use std::time::{Duration, Instant};
@@ -41,6 +49,7 @@ pub fn clean_up_on_signals() {
                 continue;
             }
             tracebridge::remove_scratch_folders();
+            LAST_WORDS.get().inspect(|line| crate::terminal::say(format_args!("{line}")));
             _ = emulate_default_handler(signal);
         }
     });

@@ -3,6 +3,8 @@
 use std::{
     num::NonZeroUsize,
     path::{Path, PathBuf},
+    sync::mpsc,
+    thread,
     time::Duration,
 };
 
@@ -16,6 +18,9 @@ use crate::{
     Align, Error, Filter, ReadContext, Reader, Registry, Report, Result, Retiming, Stopper, WriteContext,
     is_url, parse_size,
 };
+
+/// A pipe that is open for longer than this is likely to be fed by a running program.
+const SLOW_PIPE: Duration = Duration::from_secs(2);
 
 #[derive(Args, Clone)]
 pub struct ReadFlags {
@@ -45,6 +50,11 @@ fn is_serial_line(path: &Path) -> bool {
     use std::os::unix::fs::FileTypeExt;
     let is_device = path.metadata().is_ok_and(|facts| facts.file_type().is_char_device());
     is_device && ["tty", "pts", "serial", "cu."].iter().any(|part| path.to_string_lossy().contains(part))
+}
+
+#[cfg(not(unix))]
+fn is_serial_line(_: &Path) -> bool {
+    false
 }
 
 fn timeout(text: &str) -> Result<Duration, &'static str> {
@@ -137,8 +147,12 @@ impl Session {
     }
 
     pub fn open_unfiltered(&self, paths: &[PathBuf]) -> Result<Reader> {
-        let align = self.clocks.align(self.context.options.flag("force-correlate")? == Some(true));
+        let align = self.align()?;
         Reader::merge(self.open_whole(paths)?, align)
+    }
+
+    fn align(&self) -> Result<Align> {
+        Ok(self.clocks.align(self.context.options.flag("force-correlate")? == Some(true)))
     }
 
     /// Opens each of `paths` as a trace of its own, filtered.
@@ -175,17 +189,48 @@ impl Session {
         if self.is_capture(paths) {
             (self.on_capture)(&self.context.stopper);
         }
-        #[cfg(unix)]
         for path in
             paths.iter().filter(|path| !self.context.follow && !self.context.prompt && is_serial_line(path))
         {
             let warning = Error::usage("a device has no end, and Ctrl-C would throw away what was read");
             self.context.report.warn(warning.remedy("pass --follow").in_file(path));
         }
+        let mut context = self.context.clone();
+        context.align = self.align()?;
         let open = |(path, retiming): (&PathBuf, _)| {
-            Ok((Reader::open(&self.registry, self.locate(path), &self.context)?, retiming))
+            let open = || Reader::open(&self.registry, self.locate(path), &context);
+            let reader = if self.is_bare_pipe(path) { self.warn_if_slow(path, open) } else { open() };
+            Ok((reader?, retiming))
         };
         paths.iter().zip(self.clocks.retimings(paths)?).map(open).collect()
+    }
+
+    /// Whether `path` is a pipe with a bare stream, as a board sends it, and is read to its end before it is decoded.
+    fn is_bare_pipe(&self, path: &PathBuf) -> bool {
+        let mut options = self.registry.formats().iter().filter_map(|format| format.info().claiming_option);
+        let paths = std::slice::from_ref(path);
+        options.any(|option| self.context.options.text(option).is_some())
+            && self.comes_once(paths)
+            && !(self.is_capture(paths) || self.context.prompt || is_serial_line(path))
+    }
+
+    /// Runs `open`, and warns meanwhile if the pipe at `path` stays open for long.
+    fn warn_if_slow<T>(&self, path: &Path, open: impl FnOnce() -> T) -> T {
+        let report = &self.context.report;
+        thread::scope(|scope| {
+            let (opening, opened) = mpsc::channel::<()>();
+            scope.spawn(move || {
+                if opened.recv_timeout(SLOW_PIPE) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    let warning =
+                        Error::usage("the pipe is still open, and Ctrl-C would throw away what was read");
+                    let name = if path == "-" { Path::new("<stdin>") } else { path };
+                    report.warn(warning.remedy("if a board is sending, pass --follow").in_file(name));
+                }
+            });
+            let result = open();
+            drop(opening);
+            result
+        })
     }
 
     /// The settings for a sink of this session.

@@ -360,3 +360,18 @@ fn a_signal_that_is_repeated_at_once_counts_as_one() {
         assert_eq!(child.wait().unwrap().code(), status, "after {pause} s");
     }
 }
+
+#[test]
+fn a_board_on_a_pipe_is_not_thrown_away_in_silence() {
+    let (sandbox, (metadata, stream)) = (Sandbox::new(), board("rtos-threads", "channel0_0"));
+    let arguments = ["convert", "-", "-I", &metadata, "-o", "o.jsonl"];
+    let mut running = Running::start(&sandbox, &arguments);
+    running.feed(&stream);
+    until(|| (!sandbox.read("stderr").is_empty()).then_some(()));
+    running.stop().says("<stdin>: the pipe is still open").says("interrupted: no file is written");
+
+    let mut running = Running::start(&sandbox, &arguments);
+    running.feed(&stream[..stream.len() - 1]);
+    drop(running.0.stdin.take());
+    running.end().expect(1).says("with --follow, what has arrived");
+}

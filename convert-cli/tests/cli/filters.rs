@@ -302,3 +302,67 @@ fn endings_and_elements_are_found_in_declared_types() {
     assert_eq!(cat("any(*.creatures, index == 0 && index == 1)").text(), "");
     cat("*.kils > 0").says("no field matches `*.kils`");
 }
+
+#[test]
+fn a_duration_takes_a_unit_and_a_field_does_not() {
+    let sandbox = Sandbox::new();
+    let line = |v: u64| json!({"time": 0, "end": v * 1_000_000, "fields": {"v": v}}).to_string() + "\n";
+    sandbox.write("in.jsonl", (0..4).map(line).collect::<String>());
+    let run = |condition| sandbox.run(&["cat", "in.jsonl", "--format", "jsonl", "--where", condition]);
+    let cases: [(&str, &[u64]); 4] = [
+        ("$duration > 1ms", &[2, 3]),
+        ("($duration<=1.5ms)", &[0, 1]),
+        ("2000us == $duration && $ns < 1s", &[2]),
+        ("$duration > 2e6", &[3]),
+    ];
+    for (condition, kept) in cases {
+        assert_eq!(run(condition).expect(0).numbers("v"), kept, "{condition}");
+    }
+    for condition in ["v > 1ms", "v > 4KiB", "$time > 1s", "$duration > 1k"] {
+        run(condition).expect(2).says("a number without a unit");
+    }
+}
+
+#[test]
+fn a_mistaken_filter_does_not_empty_an_output() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.jsonl", PROCESSES);
+    let run = |flag| sandbox.run(&["convert", "in.jsonl", "-o", "out.jsonl", "--force", flag]);
+    run("--name=swich").expect(0);
+    sandbox.write("out.jsonl", "good");
+    let cases = [
+        ("--name=swich", "the nearest are `switch`"),
+        ("--where=comm == sshd", r#"a text needs quotes, as in "sshd""#),
+        ("--where=$duration > 1ms", "add --spans"),
+        ("--stream=left", "no stream matches"),
+    ];
+    for (flag, advice) in cases {
+        run(flag).expect(1).says(advice).says("out.jsonl: this is not replaced by an empty trace");
+        assert_eq!(sandbox.read("out.jsonl"), b"good");
+    }
+    run("--where=pid == 1").expect(0).says("no event passes");
+    assert_eq!(sandbox.ok(&["cat", "out.jsonl"]), "");
+}
+
+#[test]
+fn a_split_by_time_goes_on_after_a_reboot_and_its_folder_joins_again() {
+    let sandbox = Sandbox::new();
+    let line = |time: u64| json!({"time": time, "v": time}).to_string() + "\n";
+    sandbox.write("in.jsonl", (0..25).chain(0..25).map(line).collect::<String>());
+    sandbox
+        .run(&["convert", "in.jsonl", "-o", "parts/p.jsonl", "--split-time", "10ns"])
+        .says("goes back in part 3");
+    let counts = [1, 2, 3, 4, 5].map(|part| events(&sandbox, &[&format!("parts/p-000{part}.jsonl")]).len());
+    assert_eq!(counts, [10, 10, 15, 10, 5]);
+
+    let board = testdata("boards/rtos-threads");
+    sandbox.ok(&["convert", &board, "-o", "board/p.ctrace", "--split-events", "30"]);
+    sandbox.ok(&["convert", &board, "-o", "folders/p.ctf", "--split-events", "30"]);
+    assert_eq!(sandbox.run(&["cat", "folders", "--align", "origin"]).expect(0).stderr, "");
+    sandbox.run(&["cat", "board"]).says("pass --align origin");
+    let joined = sandbox.run(&["convert", "board", "--align", "origin", "-o", "all.ctrace", "-q"]).expect(0);
+    assert_eq!(joined.stderr, "");
+    let times =
+        |input| events(&sandbox, &[input]).iter().map(|event| event["ns"].clone()).collect::<Vec<_>>();
+    assert_eq!(times("all.ctrace"), times(&board));
+}

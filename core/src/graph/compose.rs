@@ -183,7 +183,7 @@ fn unrelated_error(leader: &Reader, stranger: &Reader, inputs: &[(Reader, Retimi
     Error::invalid(codes::UNRELATED_CLOCKS, cause).in_file(stranger.name()).remedy(remedy)
 }
 
-fn line_up(inputs: &mut [(Reader, Retiming)], align: Align) -> Result<()> {
+pub(super) fn line_up(inputs: &mut [(Reader, Retiming)], align: Align) -> Result<()> {
     if let Some((lead_clock, leader, stranger)) = unrelated(inputs) {
         if align == Align::Clocks {
             return Err(unrelated_error(leader, stranger, inputs));

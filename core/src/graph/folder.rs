@@ -13,8 +13,8 @@ use std::{
 };
 
 use super::{
-    Reader, Retiming,
-    compose::{borrow_dates, sort_for_ties, unrelated},
+    Align, Reader, Retiming,
+    compose::{borrow_dates, line_up, sort_for_ties, unrelated},
 };
 use crate::{
     diagnostics::{Error, ErrorKind, Result, codes},
@@ -261,12 +261,16 @@ impl<'a> Contents<'a> {
         let format = self.common_format(&readers);
         let mut inputs: Vec<_> = readers.into_iter().map(|it| (it, Retiming::default())).collect();
         borrow_dates(&mut inputs);
-        if let Some((_, leader, stranger)) = unrelated(&inputs) {
+        if context.align != Align::Clocks && unrelated(&inputs).is_some() {
+            line_up(&mut inputs, context.align)?;
+        } else if let Some((_, leader, stranger)) = unrelated(&inputs) {
             let leader = leader.name().display();
             let cause =
                 format!("its clock is not related to that of {leader}, so events may be out of order");
             let warning = Error::invalid(codes::UNRELATED_CLOCKS, cause).in_file(stranger.name());
-            context.report.warn(warning.remedy("name the traces as inputs, and pass --align"));
+            let remedy =
+                "pass --align origin to take the times as they are, or --align start to start them together";
+            context.report.warn(warning.remedy(remedy));
         }
         let mut merged = Reader::combine(inputs, folders);
         merged.about_mut().format = format;

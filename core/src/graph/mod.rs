@@ -12,6 +12,7 @@ mod losses;
 mod open;
 mod outlet;
 mod oversize;
+mod periods;
 mod pieces;
 mod plan;
 mod pump;

@@ -7,7 +7,12 @@ use std::{
     sync::Arc,
 };
 
-use super::{Target, Written, deferred::LateWriter, writer::Finished};
+use super::{
+    Target, Written,
+    deferred::LateWriter,
+    periods::{Periods, Step},
+    writer::Finished,
+};
 use crate::{
     data::{Batch, Entry, Event},
     diagnostics::{Error, Result, codes},
@@ -23,7 +28,7 @@ pub enum Split {
     /// After so many events.
     Events(u64),
     /// At each multiple of so many nanoseconds after the first event. An event that is stored
-    /// later than its time stays where it is.
+    /// later than its time stays where it is. If time starts anew, so do the multiples.
     Nanos(u64),
     /// Before a part would take more bytes than this on disk, unless it has only one event.
     Bytes(u64),
@@ -186,8 +191,8 @@ pub(super) struct Splitter {
     finished: Vec<Finished>,
     /// That of the latest batch.
     schema: Arc<Schema>,
-    /// When splitting by time: the first event's nanoseconds, and the current multiple.
-    period: Option<(i128, i128)>,
+    /// When splitting by time, from the first event on.
+    periods: Option<Periods>,
     /// When splitting by size: what is in no part yet, since a part may have to be tried again.
     backlog: Option<Backlog>,
 }
@@ -231,7 +236,7 @@ impl Splitter {
             in_place: Vec::new(),
             finished: Vec::new(),
             schema: Arc::default(),
-            period: None,
+            periods: None,
             backlog,
         })
     }
@@ -261,10 +266,9 @@ impl Splitter {
 
     /// Ends the part of a capture whose time is over at `nanos`, though no later event has come.
     pub(super) fn reach(&mut self, nanos: i128) -> Result<()> {
-        let (Split::Nanos(span), Some((start, current))) = (self.split, self.period) else { return Ok(()) };
+        let Some(periods) = &self.periods else { return Ok(()) };
         let has_events = self.part.as_ref().is_some_and(|part| part.events > 0);
-        let period = nanos.saturating_sub(start).div_euclid(span.max(1).into());
-        if self.target.is_capture && has_events && period > current {
+        if self.target.is_capture && has_events && periods.is_over_at(nanos) {
             self.end_part(&Arc::clone(&self.schema))?;
         }
         Ok(())
@@ -313,14 +317,21 @@ impl Splitter {
             _ if is_declaration(event, schema) => false,
             (Split::Events(count), _) => self.part.as_ref().is_some_and(|part| part.events >= count.max(1)),
             (Split::Nanos(span), Some(raw)) => {
-                let nanos = schema.timebase(event.head.stream).nanos(raw);
-                let (start, current) = self.period.get_or_insert((nanos, 0));
-                let period = (nanos - *start).div_euclid(span.max(1).into()).max(*current);
-                period > std::mem::replace(current, period)
-                    && self.part.as_ref().is_some_and(|part| part.events > 0)
+                let timebase = schema.timebase(event.head.stream);
+                let time = timebase.nanos(raw);
+                let end = event.head.end.map_or(time, |raw| timebase.nanos(raw));
+                let step = self.periods.get_or_insert_with(|| Periods::new(span, time)).step(time, end);
+                if step == Step::Restart {
+                    let cause = format!(
+                        "time goes back in part {}, so later parts are counted from the new time",
+                        self.parts() + 1
+                    );
+                    self.target.context.report.warn(Error::invalid(codes::TIME_FALLS, cause));
+                }
+                step != Step::Stays && self.part.as_ref().is_some_and(|part| part.events > 0)
             }
             (Split::Nanos(_), None)
-                if self.period.is_none()
+                if self.periods.is_none()
                     && !schema.has_timeline()
                     && self.part.as_ref().is_none_or(|part| part.events == 0) =>
             {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use tracebridge_core::{
-    Error, Limit, ReadContext, Result, Seal, codes,
+    Align, Error, Limit, ReadContext, Result, Seal, codes,
     model::{Bytes, ClassId, ClockId, Hints, Mark, Schema, Stream, Trace, TraceId},
 };
 
@@ -65,7 +65,7 @@ impl Catalog {
         let ranks: Vec<_> =
             traces.iter().zip(schema.traces()).map(|(joined, trace)| rank(joined, trace)).collect();
         catalog.streams.sort_by_key(|stream| &ranks[schema[stream.id].trace.index()]);
-        if let Some(warning) = unrelated_clocks(schema) {
+        if let Some(warning) = unrelated_clocks(schema).filter(|_| context.align != Align::Origin) {
             context.report.warn(warning);
         }
         Ok(catalog)
