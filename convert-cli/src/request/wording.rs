@@ -40,9 +40,13 @@ pub fn salvaged(report: &Report) -> Option<String> {
         return None;
     }
     let (bytes, events) = report.skipped();
-    let events =
-        if events == 0 { String::new() } else { format!(" and at least {}", counted(events, "event")) };
-    Some(format!("the input is damaged; skipped {}{events}", counted(bytes, "byte")))
+    let bytes = (bytes > 0).then(|| counted(bytes, "byte"));
+    let events = (events > 0).then(|| format!("at least {}", counted(events, "event")));
+    let skipped: Vec<_> = bytes.into_iter().chain(events).collect();
+    Some(match skipped.is_empty() {
+        true => "the input is damaged".to_owned(),
+        false => format!("the input is damaged; skipped {}", skipped.join(" and ")),
+    })
 }
 
 /// Such as `1 event` or `1,980,158 events`.

@@ -161,3 +161,20 @@ fn a_suite_with_a_foreign_file_is_not_replaced() {
     sandbox.write("suite/valid/mine.jsonl", "{}");
     sandbox.run(&["generate", "--suite", "suite", "--to", "jsonl", "--force"]).expect(1).says("mine.jsonl");
 }
+
+#[test]
+fn a_damaged_fixture_is_replaced() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "r.toml",
+        "version = 1\nclasses = [{ name = 'a', fields = { n = 'i32' } }]\ndraw = { events = 50 }",
+    );
+    let cases =
+        [("parquet", "cut"), ("parquet", "flipped-bit"), ("ctf-draft", "bad-magic"), ("ctf", "flipped-bit")];
+    for (format, damage) in cases {
+        let output = format!("{format}-{damage}");
+        for _ in 0..2 {
+            sandbox.ok(&["generate", "r.toml", "-o", &output, "--to", format, "--damage", damage, "--force"]);
+        }
+    }
+}

@@ -59,3 +59,26 @@ fn the_short_help_leaves_rare_flags_to_the_long_one() {
         assert!(sandbox.ok(&[command, "--help"]).contains(rare), "{command}");
     }
 }
+
+#[test]
+fn an_output_that_other_tools_misread_gets_a_note() {
+    let (sandbox, board) = (Sandbox::new(), testdata("boards/rtos-threads"));
+    sandbox.run(&["convert", &board, "-o", "a.parquet"]).says("a file for each event class");
+    sandbox.run(&["convert", &board, "-o", "a.ctf"]).says("pass --to ctf2");
+    for (input, output) in [(&board, "b.ctf2"), (&testdata("boards/cpus-on-one-link"), "b.ctf")] {
+        assert!(!sandbox.run(&["convert", input, "-o", output]).expect(0).stderr.contains("note:"));
+    }
+    sandbox.run(&["cat", &board, "-I", "metadata=gone"]).expect(1).says("gone: ").says("-I metadata= takes");
+}
+
+#[test]
+fn a_migration_says_nothing_that_is_of_no_use() {
+    let sandbox = Sandbox::new();
+    for name in ["old/a.jsonl", "old/a.jsonl.jsonl"] {
+        sandbox.write(name, "{\"time\":1,\"name\":\"a\"}\n");
+    }
+    assert!(!sandbox.ok(&["migrate", "old", "new", "--to", "parquet", "--dry-run"]).contains(" 0 B"));
+    let said =
+        sandbox.run(&["migrate", "old", "new", "--to", "parquet"]).says("larger than its sources").stderr;
+    assert!(!said.contains("--to parquet") && !said.contains("renamed"), "{said}");
+}

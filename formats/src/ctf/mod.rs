@@ -94,6 +94,10 @@ macro_rules! dialect_format {
                 write::warn_of_misfit($dialect, schema, context);
             }
 
+            fn advice(&self, schema: &Schema, fit: &Fit, context: &WriteContext) -> Option<String> {
+                write::advice($dialect, schema, fit, context)
+            }
+
             fn explain_hints(
                 &self,
                 owner: HintOwner,

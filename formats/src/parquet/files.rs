@@ -135,6 +135,12 @@ fn is_named_as_table(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "parquet") && path.is_file()
 }
 
+/// Whether the file at `path` opens, and has no footer that can be parsed.
+pub(super) fn has_broken_footer(path: &Path) -> bool {
+    File::open(path)
+        .is_ok_and(|file| super::guarded(|| ParquetMetaDataReader::new().parse_and_finish(&file)).is_err())
+}
+
 /// The footer of the table at `path`, if this sink wrote it.
 pub(super) fn our_footer(path: &Path) -> Option<ParquetMetaData> {
     let file = File::open(Some(path).filter(|path| is_named_as_table(path))?).ok()?;

@@ -85,9 +85,20 @@ impl Format for Parquet {
         read::open(input, context)
     }
 
+    fn advice(&self, schema: &Schema, _fit: &Fit, _context: &WriteContext) -> Option<String> {
+        let advice = "there is a file for each event class; in pandas, open one file and not the folder";
+        (schema.classes().len() > 1).then(|| advice.to_owned())
+    }
+
     fn own_files(&self, folder: &Path) -> Result<Vec<PathBuf>> {
         let mut paths = files::tables_in(folder)?;
-        paths.retain(|path| files::our_footer(path).is_some());
+        let contents = RecordReader::open(folder, Limits::default()).and_then(|record| record.contents());
+        let listed = contents.map(|(contents, _)| contents.tables).unwrap_or_default();
+        // A table that another program has rewritten has a sound footer, and is not ours any more.
+        let is_damaged = |path: &Path| {
+            listed.iter().any(|table| path.ends_with(&table.file)) && files::has_broken_footer(path)
+        };
+        paths.retain(|path| files::our_footer(path).is_some() || is_damaged(path));
         paths.extend(Some(folder.join(record::PATH)).filter(|path| path.is_file()));
         Ok(paths)
     }

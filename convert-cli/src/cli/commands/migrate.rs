@@ -195,9 +195,18 @@ impl Migrate {
         }
         text += &format!("{:<12} {:>9} {:>14} {:>12} {:>12}\n", "", "count", "events", "source", "output");
         for (&fate, total) in totals.iter().rev() {
-            let [count, events] = [total.count, total.events].map(|number| HumanCount(number).to_string());
-            let [source, output] =
-                [total.source_bytes, total.output_bytes].map(|bytes| HumanBytes(bytes).to_string());
+            let count = HumanCount(total.count).to_string();
+            let mut sizes = [
+                HumanCount(total.events).to_string(),
+                HumanBytes(total.source_bytes).to_string(),
+                HumanBytes(total.output_bytes).to_string(),
+            ];
+            // A dry run neither counts nor measures the sources that need work.
+            let is_planned = |entry: &Entry| entry.is_new && entry.parts().iter().any(|it| it.status == fate);
+            if self.dry_run && outcome.entries.iter().any(is_planned) {
+                sizes.fill("-".to_owned());
+            }
+            let [events, source, output] = sizes;
             text += &format!("{:<12} {count:>9} {events:>14} {source:>12} {output:>12}\n", label(fate));
         }
         let before = counted(done_before(&outcome.entries) as u64, "source");
@@ -259,9 +268,11 @@ fn warn_if_larger(outcome: &Outcome, migration: &Migration) {
     if output <= source || !outcome.entries.iter().any(|entry| entry.is_new) {
         return;
     }
-    let remedy = match migration.pack {
-        None => "large traces are smallest with --to parquet, and small ones with --pack zstd",
-        Some(_) => "large traces are smallest with --to parquet",
+    let remedy = match (migration.to.eq_ignore_ascii_case("parquet"), migration.pack) {
+        (false, None) => "large traces are smallest with --to parquet, and small ones with --pack zstd",
+        (false, Some(_)) => "large traces are smallest with --to parquet",
+        (true, None) => "small traces are smallest with --pack zstd",
+        (true, Some(_)) => "each output carries its own schema, which outweighs a small trace",
     };
     let [source, output] = [source, output].map(HumanBytes);
     say(format_args!("warning: the archive {verb} larger than its sources, {output} for {source}; {remedy}"));
@@ -320,7 +331,13 @@ fn tell(part: &Entry, is_new: bool) {
     if let (Some(output), Some(_)) =
         (&part.output, part.findings.iter().find(|it| is_new && it.code == codes::NAME_COLLISION))
     {
-        say(format_args!("renamed: {} becomes {output}, because its usual name would collide", part.source));
+        // An output that keeps the whole name of its source needs no word.
+        if *output != part.source {
+            say(format_args!(
+                "renamed: {} becomes {output}, because its usual name would collide",
+                part.source
+            ));
+        }
     }
     let cause = match part.status {
         Fate::Failed | Fate::Skipped => {

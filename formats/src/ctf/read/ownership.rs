@@ -16,7 +16,7 @@ use super::{
     file::DataFile,
     folders::{Folder, Walk},
     index,
-    packet::starts_with_magic,
+    packet::{MAGIC, starts_with_magic},
     source, stray,
 };
 use crate::ctf::dialects;
@@ -74,7 +74,24 @@ fn is_stream(name: &OsStr, file: &DataFile, folder: &Folder) -> bool {
         // A stream without packets has only its name to go by, and tracers give it no extension.
         return file.path.extension().is_none();
     }
-    starts_with_magic(&first_bytes(file)) || decodes_whole(file).unwrap_or(false)
+    let start = first_bytes(file);
+    starts_with_magic(&start)
+        || (has_stream_name(name) && has_damaged_magic(&start))
+        || decodes_whole(file).unwrap_or(false)
+}
+
+/// Whether it is named as tracers name their streams: `stream_0`, `channel0_3`.
+fn has_stream_name(name: &OsStr) -> bool {
+    let parts = name.to_str().and_then(|name| name.rsplit_once('_'));
+    parts.is_some_and(|(stem, number)| !stem.contains('.') && number.parse::<u32>().is_ok())
+}
+
+/// Whether it starts with a magic number that is zeroed, or wrong in one byte.
+fn has_damaged_magic(bytes: &[u8]) -> bool {
+    let Some(start) = bytes.first_chunk::<4>() else { return false };
+    let is_near =
+        |magic: [u8; 4]| start.iter().zip(magic).filter(|&(&byte, wanted)| byte != wanted).count() <= 1;
+    *start == [0; 4] || is_near(MAGIC.to_le_bytes()) || is_near(MAGIC.to_be_bytes())
 }
 
 /// The only test for a stream that has no magic number.

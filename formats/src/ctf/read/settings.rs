@@ -1,8 +1,8 @@
 //! The `-I` options.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use tracebridge_core::{Error, OptionInfo, Options, Result, model::Clock};
+use tracebridge_core::{Error, ErrorKind, OptionInfo, Options, Result, model::Clock};
 
 use super::program::StreamProgram;
 use crate::ctf::{metadata::tree::TraceClass, model};
@@ -92,5 +92,15 @@ impl Settings {
     /// Which of those clocks a stream has.
     pub(super) fn clock_of(&self, stream: &StreamProgram) -> Option<usize> {
         stream.clock.or(self.time_key.as_ref().map(|_| 0))
+    }
+}
+
+/// `error`, for the file at `path` that `-I metadata=` names.
+pub(super) fn unreadable_metadata(error: Error, path: &Path) -> Error {
+    match error.kind() {
+        ErrorKind::Io(_) => {
+            error.in_file(path).remedy("-I metadata= takes the path of the trace's `metadata` file")
+        }
+        _ => error.in_file(path),
     }
 }

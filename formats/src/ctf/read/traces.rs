@@ -9,7 +9,7 @@ use super::{
     file::{Buffer, DataFile},
     folders::Folder,
     packet::starts_with_magic,
-    settings::Settings,
+    settings::{Settings, unreadable_metadata},
 };
 use crate::ctf::{
     dialects,
@@ -90,7 +90,7 @@ fn assign_metadata(
         |folder: Folder| Some((folder.metadata.clone()?, folder)).map(|(file, folder)| (folder, file, false));
     let assigned: Vec<_> = match &settings.metadata {
         Some(path) => {
-            let size = fs::metadata(path).map_err(|error| Error::from(error).in_file(path))?.len();
+            let size = fs::metadata(path).map_err(|error| unreadable_metadata(error.into(), path))?.len();
             let given = DataFile::new(input, path.clone(), size);
             let (keeping, mut borrowing) =
                 if bare.is_empty() { (bare, described) } else { (described, bare) };

@@ -32,7 +32,10 @@ mod tests;
 mod uuid;
 mod walk;
 
-use tracebridge_core::{Error, Fit, Order, Output, Result, Sink, WriteContext, codes, model::Schema};
+use tracebridge_core::{
+    Error, Fit, Order, Output, Result, Sink, WriteContext, codes,
+    model::{Role, Schema},
+};
 
 use self::{layout::Layout, options::Settings, sink::CtfSink};
 pub(super) use self::{options::options, patch::CtfPatcher};
@@ -67,6 +70,20 @@ pub(super) fn warn_of_misfit(dialect: Dialect, schema: &Schema, context: &WriteC
             format!("the trace is written with new metadata, and all its streams in one file: {cause}");
         context.report.warn(Error::invalid(codes::NOT_NATIVE, cause));
     }
+}
+
+/// Points to CTF 2 if a stream has times but no packet context. Babeltrace aborts on that in CTF 1.8.
+pub(super) fn advice(dialect: Dialect, schema: &Schema, fit: &Fit, context: &WriteContext) -> Option<String> {
+    // This rules out most traces without parsing their metadata again.
+    let has_packet_fields =
+        schema.classes().iter().any(|class| class.fields().any(|(role, _)| role == Role::Packet));
+    if dialect != Dialect::V1 || matches!(fit, Fit::Lowered(_)) || has_packet_fields {
+        return None;
+    }
+    let layout = native_layout(schema, dialect, &Settings::parse(&context.options).ok()?, context)?;
+    let mut streams = layout.traces.iter().flat_map(|trace| &trace.tree.streams);
+    let advice = "Babeltrace 2.1 aborts on CTF 1.8 that has times but no packets; for it, pass --to ctf2";
+    streams.any(|stream| stream.clock.is_some() && stream.packet_context.is_none()).then(|| advice.to_owned())
 }
 
 /// Streams that stay apart need no merge.

@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, fs, path::PathBuf, sync::Arc, time::Duration};
 
 use rustc_hash::FxHashSet;
 use tracebridge_core::{
-    Error, Lane, Limit, ReadContext, Result,
+    Lane, Limit, ReadContext, Result,
     model::{Mark, Schema},
 };
 
@@ -17,7 +17,11 @@ use super::{
     link::Link,
     trace::{Catalog, LiveTrace},
 };
-use crate::ctf::read::{settings::Settings, time_key::TimeKey, walk::Scanner};
+use crate::ctf::read::{
+    settings::{Settings, unreadable_metadata},
+    time_key::TimeKey,
+    walk::Scanner,
+};
 
 /// After so long, the user hears that events are waiting for their metadata.
 const LONG_LAG: Duration = Duration::from_secs(5);
@@ -54,8 +58,10 @@ impl Intake {
             context.limits.check(Limit::MetadataSize, fs::metadata(path)?.len(), "the metadata's size")?;
             Ok((fs::read(path)?, path.clone()))
         };
-        let given =
-            settings.metadata.as_ref().map(|path| read(path).map_err(|error: Error| error.in_file(path)));
+        let given = settings
+            .metadata
+            .as_ref()
+            .map(|path| read(path).map_err(|error| unreadable_metadata(error, path)));
         Ok(Self {
             schema: Arc::default(),
             lanes: Vec::new(),
