@@ -39,6 +39,8 @@ fn a_system_call_follows_its_thread_across_cpus() {
         "switch 0 2 11>0 at 120",
         "switch 1 6 0>11 at 120",
         "switch 1 8 11>0 at 120",
+        // The trace lacks the switch that starts the first run.
+        "unpaired",
     ];
     assert_eq!(without_switch_events(kernel().lines(&[])), wanted);
 }
@@ -48,7 +50,8 @@ fn without_scheduling_tracks_a_cpu_shows_its_threads_as_slices() {
     let mut trace = kernel();
     switch(&mut trace, 9, 1, 11, 12);
     let mut lines = trace.lines_on::<true>(&[], 1);
-    assert_ne!(lines.last().unwrap(), "unpaired");
+    // The one warning is of the first run, whose switch the trace lacks.
+    assert_eq!(lines.iter().filter(|line| *line == "unpaired").count(), 1);
     lines.retain(|line| line.starts_with("CPUs of trace/CPU 1 ") && !line.contains("events"));
     let wanted = ["5 Until(8) t11 tid=11", "8 Until(8) t12 tid=12"];
     assert_eq!(lines, wanted.map(|line| format!("CPUs of trace/CPU 1 {line}")));
@@ -138,6 +141,8 @@ fn a_process_is_born_renamed_and_gone() {
         "switch 0 3 5>6 at 120",
         "gone 8 6",
         "switch 0 7 6>0 at 120",
+        // CPU 1 has an event, but no switch.
+        "unpaired",
     ];
     assert_eq!(without_switch_events(trace.lines(&[])), wanted);
 }
