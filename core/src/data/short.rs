@@ -3,10 +3,7 @@
 //! For a few bytes, a library call or a loop over them costs more than the work. So these functions
 //! take 16 bytes at a time, and read some of them twice where a string is shorter.
 
-use std::{
-    hash::{Hash, Hasher},
-    ops::RangeInclusive,
-};
+use std::ops::RangeInclusive;
 
 use wide::u8x16;
 
@@ -108,24 +105,6 @@ pub fn same(one: &[u8], other: &[u8]) -> bool {
             one.first_chunk::<STEP>() == other.first_chunk() && one.last_chunk::<STEP>() == other.last_chunk()
         }
         _ => one == other,
-    }
-}
-
-/// A string as the key of a hash map, which is compared by [`same`].
-#[derive(Clone, Copy, Debug, Eq)]
-pub struct Short<'a>(pub &'a [u8]);
-
-impl PartialEq for Short<'_> {
-    #[inline(always)]
-    fn eq(&self, other: &Self) -> bool {
-        same(self.0, other.0)
-    }
-}
-
-impl Hash for Short<'_> {
-    #[inline(always)]
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        hasher.write(self.0);
     }
 }
 

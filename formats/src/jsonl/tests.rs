@@ -97,6 +97,52 @@ fn a_trace_is_written_as_specified_and_comes_back() {
     }
 }
 
+/// Several megabytes of events, with marks, a line longer than a worker takes, and a class that comes late.
+fn long_trace() -> Batch {
+    let mut batch = sample();
+    let mut schema = Schema::clone(batch.schema());
+    let late = schema.add_class(Class::new("late", vec![Field::new("text", Type::Text)]));
+    let head = batch.event(0).head;
+    for number in 0..12_000 {
+        let size = if number == 5000 { 600_000 } else { number % 200 };
+        batch.values_mut().put_bytes(&b"x".repeat(size));
+        if number > 8000 && number % 2 == 0 {
+            batch.commit(Head::new(late, head.stream, Some(number as u64)));
+        } else {
+            batch.values_mut().put_word(number as u64);
+            batch.commit(head);
+        }
+        if number % 1000 == 0 {
+            batch.push_mark(Mark::new(MarkKind::Boundary, Some(head.stream)));
+        }
+    }
+    batch.set_schema(&Arc::new(schema));
+    batch
+}
+
+#[test]
+fn workers_change_neither_events_nor_findings() {
+    let trace = long_trace();
+    let text = file(&trace);
+    let declaration = text.lines().find(|line| line.starts_with(r#"{"kind":"class","id":1"#)).unwrap();
+    let text = text.replace(&format!("{declaration}\n"), "");
+    let first_use = text[..text.find(r#""name":"late""#).unwrap()].rfind('\n').unwrap();
+    let text = format!("{}\n{declaration}{}", &text[..first_use], &text[first_use..]);
+    let on_threads = |text: &str, threads| {
+        read_with(text, |context| {
+            context.threads = threads;
+            context.as_stored = true;
+        })
+    };
+    for saved in [text.replace("\n{\"kind\"", "\n\n# note\n{\"kind\""), text.replace('\n', "\r")] {
+        assert_equal(&on_threads(&saved, 3).unwrap(), &trace);
+    }
+    let damaged = text.replace(r#""v":7000}"#, r#""v":-1}"#);
+    let error = on_threads(&damaged, 3).unwrap_err();
+    assert!(error.to_string().contains("expected an unsigned integer"), "{error}");
+    assert_eq!(error, on_threads(&damaged, 1).unwrap_err());
+}
+
 #[test]
 fn every_cut_is_damage() {
     let text = file(&sample());

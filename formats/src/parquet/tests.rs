@@ -123,6 +123,15 @@ fn names_that_clash_get_a_suffix_and_framing_is_left_out() {
 }
 
 #[test]
+fn rows_keep_their_order_across_pieces_and_spills() {
+    let classes = ["a", "b"].map(|name| Class::new(name, vec![Field::new("f", Type::Text)]));
+    let events = (0..3000).map(|number| (number % 3 / 2, format!(r#"{{"f":"{number:0300}"}}"#)));
+    let batch = trace(classes.into(), events);
+    let spilled = files(&batch, Sizes { in_memory: 400 << 10, ..Sizes::default() }, 2);
+    assert!(spilled == files(&batch, Sizes::default(), 1));
+}
+
+#[test]
 fn file_names_are_safe_and_unique() {
     let mut names = Names::default();
     let found = ["../a:b", "A b", "a_b-2", "", "é", "NUL", "com1", "_losses"].map(|class| names.next(class));

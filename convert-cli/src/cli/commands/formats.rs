@@ -33,8 +33,7 @@ impl Formats {
         if self.json {
             print_json(&formats.iter().map(as_json).collect::<Vec<_>>())?;
         } else {
-            let texts = formats.iter().enumerate().map(|(index, format)| describe(format, &formats[..index]));
-            print(texts.collect::<Vec<_>>().join("\n"))?;
+            print(formats.iter().map(describe).collect::<Vec<_>>().join("\n"))?;
         }
         Ok(Status::Done)
     }
@@ -44,8 +43,7 @@ fn storage(format: &FormatInfo) -> &'static str {
     if format.storage == Storage::Folder { "folder" } else { "file" }
 }
 
-/// `earlier` are the formats that are listed above it.
-fn describe(format: &FormatInfo, earlier: &[FormatInfo]) -> String {
+fn describe(format: &FormatInfo) -> String {
     let ways = match (format.reads, format.writes) {
         (true, true) if format.is_timeline => {
             "read, and written back without loss; other traces are written one-way"
@@ -59,30 +57,13 @@ fn describe(format: &FormatInfo, earlier: &[FormatInfo]) -> String {
         text += &format!("; .{}", format.extensions.join(", ."));
     }
     text += &format!("\n  holds: {}\n", format.holds);
-    text += &list_options("-I", format, earlier, |format| format.read_options);
-    text + &list_options("-O", format, earlier, |format| format.write_options)
-}
-
-/// A line for each option of `format`. A long run that an `earlier` format shares gets one line for all.
-fn list_options(
-    flag: &str,
-    format: &FormatInfo,
-    earlier: &[FormatInfo],
-    options_of: fn(&FormatInfo) -> &'static [OptionInfo],
-) -> String {
-    const MOST_REPEATED: usize = 3;
-    let line =
-        |it: &OptionInfo| format!("  {flag} {:<28} {}\n", format!("{}={}", it.name, it.values), it.help);
-    for other in earlier {
-        let is_shared = |option: &&OptionInfo| options_of(other).iter().any(|it| line(it) == line(option));
-        let (shared, own): (Vec<&OptionInfo>, Vec<_>) = options_of(format).iter().partition(is_shared);
-        if shared.len() > MOST_REPEATED {
-            let names: Vec<_> = shared.iter().map(|option| option.name).collect();
-            let own: String = own.into_iter().map(line).collect();
-            return format!("  {flag} as for {}: {}\n{own}", other.name, names.join(", "));
+    for (flag, options) in [("-I", format.read_options), ("-O", format.write_options)] {
+        for option in options {
+            text +=
+                &format!("  {flag} {:<28} {}\n", format!("{}={}", option.name, option.values), option.help);
         }
     }
-    options_of(format).iter().map(line).collect()
+    text
 }
 
 fn as_json(format: &FormatInfo) -> serde_json::Value {

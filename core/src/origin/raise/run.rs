@@ -159,6 +159,7 @@ impl RunRaiser {
         }
         let has_duration = facts.has_end && !self.has_ends;
         let stored = (&self.stored, first);
+        let first_event = self.stored.get(first);
         let out = batch.values_mut();
         let raised = if facts.shape == NOT_LOWERED {
             values::copy(&schema[facts.class], stored, &self.own_context, out).map(|()| None)
@@ -167,6 +168,7 @@ impl RunRaiser {
                 facts,
                 self.shapes.get(facts.class, schema),
                 stored,
+                first_event.cursor(),
                 has_duration,
                 &self.limits,
                 out,
@@ -179,7 +181,7 @@ impl RunRaiser {
                 return if error.kind() == ErrorKind::Limit { Err(error) } else { Ok(false) };
             }
         };
-        let stored = self.stored.get(first).head;
+        let stored = first_event.head;
         let back = |stored: Option<u64>, error| {
             self.times.back(facts.stream, stored.unwrap_or(0)).wrapping_add(error)
         };

@@ -26,16 +26,17 @@ fn misfit() -> Error {
 }
 
 /// Appends the original values to `out`, and returns the duration if the event `has_duration`.
+/// `values` are those of the first stored event.
 #[inline(always)]
 pub(super) fn raise(
     facts: &EventFacts<'_>,
     shape: &Shape,
     (stored, first): (&StoredEvents, usize),
+    mut values: Cursor<'_>,
     has_duration: bool,
     limits: &Limits,
     out: &mut Vec<u8>,
 ) -> Result<Option<u64>> {
-    let mut values = stored.get(first).cursor();
     let duration = has_duration.then(|| values.word());
     if let Some(gaps) =
         shape.gaps.as_ref().filter(|_| facts.shape.is_empty() && facts.stored_events == 1 && !facts.as_json)
@@ -46,7 +47,6 @@ pub(super) fn raise(
     raise_by_steps(facts, shape, (stored, first), values, limits, out).map(|()| duration)
 }
 
-/// `values` are those of the first stored event.
 #[inline(never)]
 fn raise_by_steps<'a>(
     facts: &EventFacts<'a>,

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use tracebridge_core::{
     Batch, Head, Limit, Result, Seal, Section, Source,
     model::{Class, ClassId, ClockId, Field, Mark, Schema, Stream, StreamId, Trace},
-    short::{Fragment, Short},
+    short::{self, Fragment},
     values::{self, PutValues},
 };
 
@@ -97,6 +97,41 @@ impl Expected {
     }
 }
 
+/// A number for each of some names.
+struct Names<'a> {
+    all: FxHashMap<&'a [u8], u32>,
+    /// The latest name for each [`Names::slot`], which spares most events the look-up.
+    recent: [Option<(&'a [u8], u32)>; 64],
+}
+
+impl Default for Names<'_> {
+    fn default() -> Self {
+        Self { all: FxHashMap::default(), recent: [None; _] }
+    }
+}
+
+impl<'a> Names<'a> {
+    #[inline(always)]
+    fn get(&mut self, name: &'a [u8]) -> Option<u32> {
+        let slot = self.slot(name);
+        match self.recent[slot] {
+            Some((recent, number)) if short::same(recent, name) => Some(number),
+            _ => self.all.get(name).copied().inspect(|&number| self.recent[slot] = Some((name, number))),
+        }
+    }
+
+    fn set(&mut self, name: &'a [u8], number: u32) {
+        self.all.insert(name, number);
+        self.recent[self.slot(name)] = Some((name, number));
+    }
+
+    /// Names mostly differ in their length or their end.
+    #[inline(always)]
+    fn slot(&self, name: &[u8]) -> usize {
+        (5 * name.len() + usize::from(name.last().copied().unwrap_or(0))) % self.recent.len()
+    }
+}
+
 /// Numbers the outlines and the streams of one block as it decodes the events.
 #[derive(Default)]
 struct Decoder<'a> {
@@ -104,9 +139,9 @@ struct Decoder<'a> {
     expected: Vec<Expected>,
     outline_ids: FxHashMap<Outline<&'a [u8]>, u32>,
     /// For each name, the outline that it had last.
-    latest: FxHashMap<Short<'a>, u32>,
+    latest: Names<'a>,
     streams: Vec<&'a [u8]>,
-    stream_ids: FxHashMap<Short<'a>, u32>,
+    stream_ids: Names<'a>,
 }
 
 impl<'a> Decoder<'a> {
@@ -119,10 +154,10 @@ impl<'a> Decoder<'a> {
         let Token::Text(stream) = after(&mut reader, STREAM_KEY)? else { return None };
         let Token::Map(count) = after(&mut reader, FIELDS_KEY)? else { return None };
         let (outline, reader) = self.fields(name, count, reader, batch)?;
-        let stream = match self.stream_ids.get(&Short(stream)) {
-            Some(&id) => id,
-            None => *self.stream_ids.entry(Short(stream)).or_insert(push(&mut self.streams, stream)),
-        };
+        let stream = self.stream_ids.get(stream).unwrap_or_else(|| {
+            self.stream_ids.set(stream, self.streams.len() as u32);
+            push(&mut self.streams, stream)
+        });
         batch.commit(Head::new(ClassId(outline), StreamId(stream), time).until(end));
         Some(reader)
     }
@@ -135,7 +170,7 @@ impl<'a> Decoder<'a> {
         mut reader: Reader<'a>,
         batch: &mut Batch,
     ) -> Option<(u32, Reader<'a>)> {
-        if let Some(&id) = self.latest.get(&Short(name))
+        if let Some(id) = self.latest.get(name)
             && let Some(rest) = self.expected[id as usize].decode(count, reader, batch.values_mut())
         {
             return Some((id, rest));
@@ -147,7 +182,7 @@ impl<'a> Decoder<'a> {
             push(&mut self.outlines, outline.clone())
         };
         let id = *self.outline_ids.entry(outline).or_insert_with_key(add);
-        self.latest.insert(Short(name), id);
+        self.latest.set(name, id);
         Some((id, reader))
     }
 }
