@@ -361,3 +361,12 @@ fn thread_ids_that_a_redaction_misses_are_pointed_out() {
     run(&["--redact=*tid"]).expect(0).says("still hold ids of threads or processes").says("fields.next_pid");
     assert!(!run(&["--redact=*tid", "--redact=*pid"]).expect(0).stderr.contains("still hold"));
 }
+
+#[test]
+fn a_dropped_series_leaves_no_name_behind() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.json", r#"[{"ph":"C","pid":1,"ts":16,"name":"c","args":{"secret":4,"open":5}}]"#);
+    sandbox.ok(&["convert", "in.json", "--drop-field", "secret", "-o", "out.jsonl"]);
+    let text = String::from_utf8(sandbox.read("out.jsonl")).unwrap();
+    assert!(text.contains(r#""series":["open"]"#) && !text.contains("secret"), "{text}");
+}

@@ -6,7 +6,7 @@ use super::{Decision, Edit, Place, template};
 use crate::{
     data::Folding,
     format::{Room, Ties},
-    model::{Class, Field, Role, Type},
+    model::{Class, Field, Role, Semantics, Type},
 };
 
 /// What to do with a value.
@@ -59,6 +59,15 @@ impl ClassPlan {
     }
 }
 
+/// The names of a counter's series come from the traced program, so they go with their fields.
+fn forget_dropped_series(class: &mut Class) {
+    let Some(mut semantics) = class.semantics.take() else { return };
+    semantics
+        .series
+        .retain(|path| class.fields().any(|(role, field)| Semantics::path(role, &field.name) == *path));
+    class.semantics = Some(semantics);
+}
+
 /// How the paths in a scope start.
 pub(super) fn root_of(role: Role) -> &'static str {
     if role == Role::Payload { "fields" } else { "context" }
@@ -103,6 +112,7 @@ impl Planner<'_> {
             }
             steps.extend(own);
         }
+        forget_dropped_series(&mut changed);
         (steps, changed)
     }
 
