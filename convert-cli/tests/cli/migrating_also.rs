@@ -180,3 +180,24 @@ fn a_timeline_of_an_earlier_run_counts_until_it_changes() {
     migrate(&sandbox, &["--to", "ctrace"]);
     assert!(sandbox.run(&["verify", "new", "--against", "old"]).expect(1).text().contains("--also chrome"));
 }
+
+#[test]
+fn the_latest_recording_gets_its_name_back_after_a_run_that_forgot_also() {
+    let sandbox = Sandbox::new();
+    let versions = [
+        ["chrome/async.json", "tracedat/sched-v7-zstd.dat"],
+        ["chrome/flows.json", "tracedat/record-mono-v7-zlib.dat"],
+    ];
+    for version in versions {
+        for (name, sample) in ["old/t.json", "old/t.dat"].into_iter().zip(version) {
+            sandbox.write(name, std::fs::read(testdata(sample)).unwrap());
+        }
+        sandbox.ok(&["migrate", "old", "new", "--to", "jsonl", "--also", "chrome,tracedat"]);
+    }
+    sandbox.ok(&["migrate", "old", "new", "--to", "jsonl"]);
+    sandbox.ok(&["migrate", "new", "back", "--to", "original"]);
+    for (suffix, [timeline, recording]) in ["~2", ""].into_iter().zip(versions) {
+        sandbox.ok(&["diff", &format!("back/t{suffix}.json"), &testdata(timeline)]);
+        assert!(sandbox.read(&format!("back/t{suffix}.dat")) == std::fs::read(testdata(recording)).unwrap());
+    }
+}

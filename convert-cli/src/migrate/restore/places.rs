@@ -1,6 +1,6 @@
 //! Works out from the manifest where each trace and file goes.
 
-use std::collections::HashSet;
+use std::{cmp::Reverse, collections::HashSet};
 
 use tracebridge_core::{FormatInfo, Registry, Storage};
 
@@ -85,7 +85,12 @@ impl Planner<'_> {
     }
 
     fn add_members(&mut self, part: &Entry, place: &RelativePath, top: &Entry) {
-        for member in &part.members {
+        // Where all versions of a source are kept ones, the first gets its name, so that has to be the latest.
+        let mut members: Vec<_> = part.members.iter().collect();
+        members.sort_by_key(|member| {
+            member.kept.then(|| Reverse((is_copy_of_source(member, top), member.modified)))
+        });
+        for member in members {
             let below = member.source.after(&part.source);
             let is_version = member.kept && below.is_empty();
             self.add(member, if is_version { member.source.clone() } else { place.join(below) }, top);
@@ -117,6 +122,12 @@ impl Planner<'_> {
         self.taken.insert(free.clone());
         free
     }
+}
+
+/// Whether `part` is a copy of a file as the last migration found it.
+fn is_copy_of_source(part: &Entry, top: &Entry) -> bool {
+    let ([copy], None) = (&part.output_files[..], &part.digest) else { return false };
+    top.source_files.iter().any(|file| file.path == part.source && file.blake2b == copy.blake2b)
 }
 
 fn task(part: &Entry, place: Option<RelativePath>, top: &Entry) -> Task {
