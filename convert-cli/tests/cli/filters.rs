@@ -335,6 +335,13 @@ fn a_mistaken_filter_does_not_empty_an_output() {
         ("--where=comm == sshd", r#"a text needs quotes, as in "sshd""#),
         ("--where=$duration > 1ms", "add --spans"),
         ("--stream=left", "no stream matches"),
+        (r#"--where=$name == "swich""#, "the nearest are `switch`"),
+        (r#"--where=pid > 0 && $name ~ "shed*""#, "no event name matches `shed*`"),
+        (r#"--where=$stream == "left""#, "no stream matches"),
+        (r#"--where=$category == "io""#, "no category matches"),
+        (r#"--where=pid == "1""#, "write a number without quotes"),
+        ("--where=pdi == 1", "the nearest are `pid`"),
+        ("--level=error", "no event has a level"),
     ];
     for (flag, advice) in cases {
         run(flag).expect(1).says(advice).says("out.jsonl: this is not replaced by an empty trace");
@@ -365,4 +372,19 @@ fn a_split_by_time_goes_on_after_a_reboot_and_its_folder_joins_again() {
     let times =
         |input| events(&sandbox, &[input]).iter().map(|event| event["ns"].clone()).collect::<Vec<_>>();
     assert_eq!(times("all.ctrace"), times(&board));
+}
+
+#[test]
+fn an_empty_window_of_a_damaged_file_gives_no_count() {
+    let sandbox = Sandbox::new();
+    sandbox.preset("kernel", 30_000, "in.ctf");
+    sandbox.ok(&["convert", "in.ctf", "-o", "in.cdt"]);
+    let mut bytes = sandbox.read("in.cdt");
+    let middle = bytes.len() / 2;
+    bytes[middle] ^= 1;
+    sandbox.write("in.cdt", bytes);
+    sandbox
+        .run(&["cat", "in.cdt", "--begin", "+500s"])
+        .expect(0)
+        .says("the trace's events cannot be counted");
 }

@@ -71,7 +71,11 @@ pub(super) fn no_match<'a>(what: &str, wanted: &str, known: impl Iterator<Item =
     let plain = wanted.replace('*', "").to_lowercase();
     let likeness = |name: &str| {
         let name = name.to_lowercase();
-        f64::from(u8::from(name.contains(&plain))) + strsim::sorensen_dice(&plain, &name)
+        // Short names with swapped letters share no pair of letters, so their single letters break ties.
+        let tie_break = plain.chars().filter(|&letter| name.contains(letter)).count() as f64
+            / (1 + name.len()) as f64
+            / 1000.0;
+        f64::from(u8::from(name.contains(&plain))) + strsim::sorensen_dice(&plain, &name) + tie_break
     };
     let mut rated: Vec<_> = known.map(|name| (likeness(name), name)).collect();
     rated.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));

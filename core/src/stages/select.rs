@@ -18,7 +18,7 @@ use crate::{
     data::{Batch, Entry, Event, Folding},
     diagnostics::{Error, Report, Result, codes},
     format::{Effects, Flow, Stage, Window},
-    model::{Class, Mark, MarkKind, Phase, Schema, StreamId},
+    model::{Class, Mark, MarkKind, Phase, Role, Schema, StreamId},
 };
 
 /// Counts the whole trace once more, for when a window kept the source from reading it.
@@ -257,9 +257,23 @@ impl Select {
         (has_events && !self.has_durations).then(|| warning.remedy("add --spans to join entries and exits"))
     }
 
+    /// The mistake of a test of the level, if no class has one.
+    fn missing_levels(&self) -> Option<Error> {
+        let has_levels = self.schema.classes().iter().any(|class| class.level.is_some());
+        (self.filter.level.is_some() && !has_levels)
+            .then(|| Error::invalid(codes::NO_MATCH, "no event has a level"))
+    }
+
     fn explain_emptiness(&mut self, seen: Census) -> Error {
-        let surveyed = self.survey.take().and_then(|survey| survey().ok());
-        let (census, schema) = surveyed.unwrap_or((seen, Arc::clone(&self.schema)));
+        let warning = Error::invalid(codes::NO_MATCH, "no event passes the filters");
+        let (census, schema) = match self.survey.take().map(|survey| survey()) {
+            None => (seen, Arc::clone(&self.schema)),
+            Some(Ok(surveyed)) => surveyed,
+            Some(Err(error)) => {
+                return warning
+                    .remedy(format!("the trace's events cannot be counted: {}", error.finding().cause));
+            }
+        };
         let moment = |(stream, raw): (StreamId, u64)| match schema[stream].clock {
             Some(clock) if self.filter.cycles.is_none() => schema[clock].moment(raw),
             _ => format!("cycle {raw}"),
@@ -270,7 +284,7 @@ impl Select {
         };
         let has_levels = schema.classes().iter().any(|class| class.level.is_some());
         let aside = if self.filter.level.is_some() && !has_levels { " and none with a level" } else { "" };
-        Error::invalid(codes::NO_MATCH, "no event passes the filters").remedy(remedy + aside)
+        warning.remedy(remedy + aside)
     }
 }
 
@@ -353,6 +367,7 @@ impl Stage for Select {
         let classes = plain_classes(&self.schema).map(|class| &class.name).chain(joined).map(String::as_str);
         let fields = plain_classes(&self.schema)
             .flat_map(|class| class.fields())
+            .filter(|(role, _)| *role != Role::Hidden)
             .map(|(_, field)| field.name.as_str());
         let mut warnings = self.names.unmatched("event name", classes.clone());
         let idle_exclusions = self.excluded_names.unmatched("event name", classes);
@@ -364,8 +379,13 @@ impl Stage for Select {
         let arguments = plain_classes(&self.schema).flat_map(|class| class.argument_names().flatten());
         let fields: Vec<_> = fields.chain(arguments).collect();
         warnings.extend(self.tester.unknown_fields().map(|name| self.unknown_field(name, &fields)));
+        if !self.has_match {
+            warnings.extend(self.tester.mistakes(&self.schema));
+        }
         let missing_durations = self.missing_durations();
-        if let Some(mistake) = warnings.iter().chain(&missing_durations).next().filter(|_| !self.has_match) {
+        let missing_levels = self.missing_levels();
+        let mistake = warnings.iter().chain(&missing_durations).chain(&missing_levels).next();
+        if let Some(mistake) = mistake.filter(|_| !self.has_match) {
             self.mistake.get_or_init(|| mistake.clone());
         }
         warnings.extend(idle_exclusions);

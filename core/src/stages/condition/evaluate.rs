@@ -6,7 +6,7 @@
 use std::cmp::Ordering;
 
 use super::{
-    ANYWHERE, Builtin, Condition, Expression, Operand, Operator,
+    ANYWHERE, Builtin, Condition, Expression, Operand, Operator, mistakes,
     paths::{
         DEEPEST, Inside, Scalar, Test, can_have, locate, locate_argument, rests, visit, visit_dynamic,
         visit_fields,
@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     data::{Event, values::Cursor},
+    diagnostics::Error,
     model::{Class, Field, Schema},
 };
 
@@ -64,6 +65,13 @@ impl Tester {
     /// Whether `path` stands where a text would: alone, after `==` or `!=`.
     pub(in crate::stages) fn may_lack_quotes(&self, path: &str) -> bool {
         is_compared_to(&self.expression, path)
+    }
+
+    /// A warning for each comparison that no event of `schema` can pass.
+    pub(in crate::stages) fn mistakes(&self, schema: &Schema) -> Vec<Error> {
+        let mut warnings = Vec::new();
+        mistakes::find(&self.expression, schema, &mut warnings);
+        warnings
     }
 
     /// The paths that no class has, which are likely mistyped.

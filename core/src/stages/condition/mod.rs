@@ -1,6 +1,7 @@
 //! The language of `--where`. Described for users in `docs/filter.md`.
 
 mod evaluate;
+mod mistakes;
 mod parse;
 mod paths;
 
