@@ -120,6 +120,24 @@ fn a_changed_or_cut_file_is_damaged_and_salvage_raises_what_is_whole() {
 }
 
 #[test]
+fn salvage_raises_no_number_beyond_its_type() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["convert", &testdata("generated/all-types.jsonl"), "-o", "whole.heph"]);
+    let mut file = sandbox.read("whole.heph");
+    // The name's length, the name and the tag come before the number's highest byte.
+    let highest = file.windows(5).position(|window| window == b"\0\x03u16").unwrap() + 6;
+    // A cut soon after leaves the event in a group whose check cannot be worked out.
+    let cut = event_offsets(&file).into_iter().filter(|&at| at > highest).nth(1).unwrap();
+    let mut salvaged_with = |byte| {
+        file[highest] = byte;
+        sandbox.write("cut.heph", &file[..cut]);
+        let flags = ["cat", "cut.heph", "--salvage", "--format", "jsonl", "--where", "u16 >= 0"];
+        sandbox.run(&flags).expect(3).lines().len()
+    };
+    assert_eq!(salvaged_with(1) + 1, salvaged_with(0));
+}
+
+#[test]
 fn no_cut_or_flip_of_a_converted_file_goes_unnoticed() {
     for format in ["heph", "ctrace", "cdt"] {
         let (sandbox, file) =

@@ -8,7 +8,7 @@ use super::{
     values,
 };
 use crate::{
-    data::{Batch, Head},
+    data::{Batch, Head, check_values, values::Cursor},
     diagnostics::{Error, ErrorKind, Result},
     format::{Limits, ReadContext},
     model::{Mark, Schema},
@@ -161,6 +161,7 @@ impl RunRaiser {
         let stored = (&self.stored, first);
         let first_event = self.stored.get(first);
         let out = batch.values_mut();
+        let start = out.len();
         let raised = if facts.shape == NOT_LOWERED {
             values::copy(&schema[facts.class], stored, &self.own_context, out).map(|()| None)
         } else {
@@ -174,7 +175,10 @@ impl RunRaiser {
                 out,
             )
         };
-        let duration = match raised {
+        // A carrier may store a number in a wider type than its own, and so lets a changed one out of its range.
+        let check =
+            |duration| check_values(&schema[facts.class], Cursor::new(&out[start..])).map(|()| duration);
+        let duration = match raised.and_then(check) {
             Ok(duration) => duration,
             Err(error) => {
                 batch.rollback();

@@ -1,13 +1,10 @@
-//! Puts the values of one event together again from its stored events.
+//! Puts the values of one event together again from its stored events. The caller checks them against the class.
 
 use std::{borrow::Cow, ops::Range};
 
 use super::stored::StoredEvents;
 use crate::{
-    data::{
-        check_values,
-        values::{Cursor, PutValues, WORD},
-    },
+    data::values::{Cursor, PutValues, WORD},
     diagnostics::{Error, Result},
     format::{Limit, Limits},
     json,
@@ -38,11 +35,9 @@ pub(super) fn raise(
     out: &mut Vec<u8>,
 ) -> Result<Option<u64>> {
     let duration = has_duration.then(|| values.word());
-    if let Some(gaps) =
-        shape.gaps.as_ref().filter(|_| facts.shape.is_empty() && facts.stored_events == 1 && !facts.as_json)
-    {
+    if shape.gaps.is_some() && facts.shape.is_empty() && facts.stored_events == 1 && !facts.as_json {
         out.extend_from_slice(values.rest());
-        return if is_laid_out(values.rest(), gaps) { Ok(duration) } else { Err(misfit()) };
+        return Ok(duration);
     }
     raise_by_steps(facts, shape, (stored, first), values, limits, out).map(|()| duration)
 }
@@ -71,25 +66,13 @@ pub(super) fn copy(
     own_context: &[String],
     out: &mut Vec<u8>,
 ) -> Result<()> {
-    let start = out.len();
     let words = stored.contexts.as_ref().ok_or_else(misfit)?[index];
     for (_, field) in class.fields().take_while(|(role, _)| *role == Role::Stream) {
         let word = own_context.iter().zip(words).find(|(name, _)| **name == field.name);
         out.put_word(word.ok_or_else(misfit)?.1);
     }
     out.extend_from_slice(stored.get(index).values);
-    check_values(class, Cursor::new(&out[start..]))
-}
-
-/// Whether `values` are just the words and texts that `gaps` describe.
-#[inline]
-fn is_laid_out(values: &[u8], gaps: &[usize]) -> bool {
-    let mut at = gaps[0];
-    for gap in &gaps[1..] {
-        let Some(length) = values.get(at..).and_then(<[u8]>::first_chunk) else { return false };
-        at = (at + WORD + gap).saturating_add(u64::from_le_bytes(*length) as usize);
-    }
-    at == values.len()
+    Ok(())
 }
 
 struct Walk<'a> {
