@@ -24,8 +24,9 @@ def test_convert_writes_the_bytes_of_the_command() -> None:
 def test_a_filtered_timeline_is_that_of_the_command() -> None:
     kernel = DATA / "generated/kernel.ctf"
     command("convert", kernel, "-o", "theirs.pftrace", "--exclude=sched_*")
-    with pytest.warns(tracebridge.TraceWarning, match="unfinished"):
+    with pytest.warns(tracebridge.TraceWarning) as warnings:
         tracebridge.convert(kernel, "ours.pftrace", exclude="sched_*")
+    assert any("unfinished" in str(warning.message) for warning in warnings)
     assert Path("ours.pftrace").read_bytes() == Path("theirs.pftrace").read_bytes()
 
 
