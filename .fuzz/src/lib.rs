@@ -43,7 +43,10 @@ pub fn salvaging(format: &str) -> ReadContext {
 }
 
 fn read(format: &str, path: &Path) {
-    if let Ok(mut reader) = Reader::open(&tracebridge_formats::registry(), path, &salvaging(format)) {
+    let registry = tracebridge_formats::registry();
+    // Without its feature, a format would refuse every input, and its target would test nothing.
+    registry.by_name(format).unwrap();
+    if let Ok(mut reader) = Reader::open(&registry, path, &salvaging(format)) {
         drain(&mut reader, usize::MAX);
     }
 }
