@@ -137,8 +137,8 @@ pub fn checksum(payload: &[u8]) -> u64 {
 
 /// So many payloads are best hashed at once, each in a lane of the processor's vectors.
 pub const HASHED_AT_ONCE: usize = 4;
-/// But chunks wait for others only until they have this many bytes.
-pub const BYTES_AT_ONCE: usize = 8 << 20;
+/// But chunks wait for others only until they have this many bytes. Grouping large ones would double the memory.
+pub const BYTES_AT_ONCE: usize = 4 << 20;
 
 /// The [`checksum`] of each payload.
 pub fn checksums<'a>(payloads: impl ExactSizeIterator<Item = &'a [u8]>) -> Vec<u64> {
