@@ -122,7 +122,8 @@ fn a_changed_or_cut_file_is_damaged_and_salvage_raises_what_is_whole() {
 #[test]
 fn salvage_raises_no_number_beyond_its_type() {
     let sandbox = Sandbox::new();
-    sandbox.ok(&["convert", &testdata("generated/all-types.jsonl"), "-o", "whole.heph"]);
+    sandbox.preset("all-types", 20, "typed.jsonl");
+    sandbox.ok(&["convert", "typed.jsonl", "-o", "whole.heph"]);
     let mut file = sandbox.read("whole.heph");
     // The name's length, the name and the tag come before the number's highest byte.
     let highest = file.windows(5).position(|window| window == b"\0\x03u16").unwrap() + 6;
