@@ -10,7 +10,7 @@ use crate::{
 pub(super) const FULL_EVENTS: usize = 4096;
 pub(super) const FULL_BYTES: usize = 1 << 20;
 /// The values of most events take no more bytes than this.
-const USUAL_VALUES: usize = 128;
+const USUAL_VALUES: usize = 96;
 
 /// Everything about an event but its values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -272,6 +272,12 @@ impl Batch {
     #[inline]
     pub fn events(&self) -> impl ExactSizeIterator<Item = Event<'_>> {
         self.events_in(0..self.len())
+    }
+
+    /// The heads of its events.
+    #[inline]
+    pub(crate) fn heads(&self) -> impl DoubleEndedIterator<Item = Head> {
+        self.slots.iter().map(Slot::head)
     }
 
     /// The events at `indices`.

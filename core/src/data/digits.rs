@@ -3,7 +3,7 @@
 //! Listings spend most of their time here. Digits are made eight at a time in one word, which is
 //! stored whole and then cut to length, because a copy of a fixed size needs no call.
 
-use super::short::Fragment;
+use super::short::{self, Fragment};
 
 const EIGHT_DIGITS: u64 = 100_000_000;
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
@@ -50,8 +50,10 @@ impl NearNumbers {
             self.high = high;
             self.high_digits.set(itoa::Buffer::new().format(high).as_bytes());
         }
-        self.high_digits.put(out);
-        put_eight(out, value % EIGHT_DIGITS);
+        self.high_digits.put_before(out, |room| {
+            *room = (decimal_digits(value % EIGHT_DIGITS) + ZEROS).to_le_bytes();
+            room.len()
+        });
     }
 }
 
@@ -148,9 +150,7 @@ fn put_eight(out: &mut Vec<u8>, value: u64) {
 #[inline(always)]
 fn put_trimmed(out: &mut Vec<u8>, digits: u64, offsets: u64) {
     let zeros = (digits | 1 << 56).trailing_zeros() / 8;
-    let end = out.len() + 8 - zeros as usize;
-    out.extend_from_slice(&((digits + offsets) >> (8 * zeros)).to_le_bytes());
-    out.truncate(end);
+    short::append_start::<8>(out, &((digits + offsets) >> (8 * zeros)).to_le_bytes(), 8 - zeros as usize);
 }
 
 /// The number that the digits at the start of `text` spell, and how many they are. None beyond 64 bits.

@@ -201,7 +201,7 @@ const MADE_UP: u64 = 0x7e57 << 48;
 #[cold]
 fn id_of_text(text: &[u8]) -> Option<u64> {
     let number = str::from_utf8(text).ok().and_then(|text| text.parse().ok());
-    number.or_else(|| (!text.is_empty()).then(|| MADE_UP | twox_hash::XxHash3_64::oneshot(text) >> 16))
+    number.or_else(|| (!text.is_empty()).then(|| MADE_UP | hash(text) >> 16))
 }
 
 /// The picked fields of one event.
@@ -222,13 +222,18 @@ impl<'a> Facts<'a> {
     /// A number as it is stored. None for a text.
     #[inline(always)]
     pub fn word(&self, slot: impl Into<Slot>) -> Option<u64> {
-        self.cursor(slot.into(), false).map(|mut cursor| cursor.word())
+        let word = self.cursor(slot.into(), false)?.rest().first_chunk();
+        Some(word.map_or(0, |word| u64::from_le_bytes(*word)))
     }
 
     /// A CPU's, a thread's or a process's number, if it is known.
     #[inline(always)]
     pub fn id(&self, fact: Fact) -> Option<u64> {
-        let id = self.word(fact).or_else(|| id_of_text(self.cursor(fact.into(), true)?.bytes()));
+        self.is_there(fact.into()).then_some(())?;
+        let id = match self.word(fact) {
+            Some(word) => Some(word),
+            None => id_of_text(self.text(fact)),
+        };
         id.filter(|&id| id != u64::MAX && id != u64::from(u32::MAX))
     }
 
@@ -238,8 +243,11 @@ impl<'a> Facts<'a> {
     }
 
     /// Shows `visit` each number of a list, or else the one [`Facts::key`].
-    #[inline]
+    #[inline(always)]
     pub fn each_key(&self, fact: Fact, mut visit: impl FnMut(u64)) {
+        if !self.is_there(fact.into()) {
+            return;
+        }
         match (self.cursor(fact.into(), false), self.finder.type_of(fact)) {
             (Some(mut list), Some(Type::List(_))) => (0..list.word()).for_each(|_| visit(list.word())),
             _ => self.key(fact).into_iter().for_each(visit),
@@ -253,16 +261,27 @@ impl<'a> Facts<'a> {
     }
 
     /// A number, or the hash of a text.
-    #[inline]
+    #[inline(always)]
     pub fn key(&self, slot: impl Into<Slot>) -> Option<u64> {
         let slot = slot.into();
-        self.word(slot).or_else(|| Some(twox_hash::XxHash3_64::oneshot(self.cursor(slot, true)?.bytes())))
+        self.is_there(slot).then(|| self.word(slot).unwrap_or_else(|| hash(self.text(slot))))
+    }
+
+    #[inline(always)]
+    fn is_there(&self, slot: Slot) -> bool {
+        slot.0 < SLOTS && self.present >> slot.0 & 1 != 0
     }
 
     #[inline(always)]
     fn cursor(&self, slot: Slot, is_text: bool) -> Option<Cursor<'a>> {
-        let of_kind = if is_text { self.finder.texts } else { !self.finder.texts };
-        let is_there = slot.0 < SLOTS && (self.present & of_kind) >> slot.0 & 1 != 0;
-        is_there.then(|| Cursor::new(self.values.get(self.offsets[slot.0] as usize..).unwrap_or_default()))
+        if !self.is_there(slot) || (self.finder.texts >> slot.0 & 1 != 0) != is_text {
+            return None;
+        }
+        self.values.get(self.offsets[slot.0] as usize..).map(Cursor::new)
     }
+}
+
+#[inline(never)]
+fn hash(text: &[u8]) -> u64 {
+    twox_hash::XxHash3_64::oneshot(text)
 }

@@ -7,6 +7,8 @@ use std::ops::RangeInclusive;
 
 use wide::u8x16;
 
+use super::values::WORD;
+
 const STEP: usize = 16;
 
 /// The bytes of a range, but for a few. Made from constants, it costs nothing to build.
@@ -17,6 +19,8 @@ pub struct ByteSet<const N: usize> {
     except: [u8; N],
 }
 
+/// Every byte.
+pub const ANY: ByteSet<0> = ByteSet::new(0..=0xff, []);
 /// The bytes that need no further test to be UTF-8.
 pub const ASCII: ByteSet<0> = ByteSet::new(0..=0x7f, []);
 /// The bytes of a null-terminated string.
@@ -73,6 +77,74 @@ impl<const N: usize> ByteSet<N> {
     }
 }
 
+/// A text of up to 16 bytes, with the bytes that happened to follow it. So it is tested and copied in one step.
+#[derive(Clone, Copy, Debug)]
+pub struct ShortText {
+    bytes: [u8; STEP],
+    length: usize,
+}
+
+impl ShortText {
+    /// The most bytes that it has, and the room that it needs.
+    pub const LONGEST: usize = STEP;
+
+    /// The first `length` bytes of `source`, if they are few, and `source` has enough to fill it up.
+    #[inline(always)]
+    pub fn at(source: &[u8], length: usize) -> Option<Self> {
+        source.first_chunk().filter(|_| length <= STEP).map(|&bytes| Self { bytes, length })
+    }
+
+    /// The null-terminated string at the start of `source`, on the same terms.
+    #[inline(always)]
+    pub fn until_zero(source: &[u8]) -> Option<Self> {
+        let bytes = *source.first_chunk()?;
+        let zeros = NOT_ZERO.strangers(bytes);
+        (zeros != 0).then(|| Self { bytes, length: zeros.trailing_zeros() as usize % STEP })
+    }
+
+    /// The number of its bytes.
+    #[inline(always)]
+    pub fn length(self) -> usize {
+        self.length
+    }
+
+    /// Whether `set` has all its bytes.
+    #[inline(always)]
+    pub fn is_within<const N: usize>(self, set: ByteSet<N>) -> bool {
+        (set.strangers(self.bytes) | 1 << STEP).trailing_zeros() as usize >= self.length
+    }
+
+    /// Copies it to the start of `room`, and spoils up to 16 bytes there. Returns its length.
+    #[inline(always)]
+    pub fn copy_to(self, room: &mut [u8]) -> usize {
+        room[..STEP].copy_from_slice(&self.bytes);
+        self.length
+    }
+
+    /// Its bytes, filled up with zeros.
+    #[inline(always)]
+    pub fn zero_padded(self) -> [u8; STEP] {
+        const MASKS: &[u8] = [[0xff; STEP], [0; STEP]].as_flattened();
+        let mask: [u8; STEP] = *MASKS[STEP - self.length..].first_chunk().expect("the zeros follow");
+        (u8x16::from(self.bytes) & u8x16::from(mask)).to_array()
+    }
+
+    /// Appends it to `out`.
+    #[inline(always)]
+    pub fn put(self, out: &mut Vec<u8>) {
+        append_start::<STEP>(out, &self.bytes, self.length);
+    }
+
+    /// Appends it to an event's values.
+    #[inline(always)]
+    pub fn put_value(self, values: &mut Vec<u8>) {
+        let mut value = [0; WORD + STEP];
+        value[..WORD].copy_from_slice(&(self.length as u64).to_le_bytes());
+        value[WORD..].copy_from_slice(&self.bytes);
+        append_start::<{ WORD + STEP }>(values, &value, WORD + self.length);
+    }
+}
+
 /// Every byte of `text` at least once, and no other. It has from 1 to 15 bytes.
 #[inline(always)]
 fn cover(text: &[u8]) -> [u8; STEP] {
@@ -100,12 +172,17 @@ pub fn same(one: &[u8], other: &[u8]) -> bool {
     }
     match one.len() {
         0 => true,
-        1..STEP => cover(one) == cover(other),
-        STEP..=32 => {
-            one.first_chunk::<STEP>() == other.first_chunk() && one.last_chunk::<STEP>() == other.last_chunk()
-        }
+        1..4 => cover(one) == cover(other),
+        4..8 => has_same_ends::<4>(one, other),
+        8..STEP => has_same_ends::<8>(one, other),
+        STEP..=32 => has_same_ends::<STEP>(one, other),
         _ => one == other,
     }
+}
+
+#[inline(always)]
+fn has_same_ends<const N: usize>(one: &[u8], other: &[u8]) -> bool {
+    one.first_chunk::<N>() == other.first_chunk() && one.last_chunk::<N>() == other.last_chunk()
 }
 
 /// Whether `text` is UTF-8.
@@ -135,10 +212,20 @@ pub fn append(out: &mut Vec<u8>, text: &[u8]) {
     if !(4..STEP).contains(&text.len()) {
         return out.extend_from_slice(text);
     }
+    append_with::<STEP>(out, |room| {
+        copy(room, text);
+        text.len()
+    });
+}
+
+/// Appends up to `N` bytes, which `fill` writes over zeros and counts. So several values share one test of capacity.
+#[inline(always)]
+pub fn append_with<const N: usize>(out: &mut Vec<u8>, fill: impl FnOnce(&mut [u8; N]) -> usize) {
     let start = out.len();
-    out.extend_from_slice(&[0; STEP]);
-    copy(&mut out[start..], text);
-    out.truncate(start + text.len());
+    out.extend_from_slice(&[0; N]);
+    let length = fill(out.last_chunk_mut().expect("the zeros were just appended"));
+    debug_assert!(length <= N);
+    out.truncate(start + length);
 }
 
 /// Appends the first `length` bytes of `source`. If it has `N`, all those are copied and then cut.
@@ -191,14 +278,38 @@ impl Fragment {
         append_start::<{ 2 * STEP }>(out, &self.padded, self.bytes.len());
     }
 
+    /// Appends it, and then up to `N` bytes, which `fill` writes and counts. The two share one test of capacity.
+    ///
+    /// `N` is at most 32, and the bytes that `fill` gets are in any state.
+    #[inline(always)]
+    pub fn put_before<const N: usize>(&self, out: &mut Vec<u8>, fill: impl FnOnce(&mut [u8; N]) -> usize) {
+        let mut length = self.bytes.len();
+        if length > STEP {
+            self.put(out);
+            length = 0;
+        }
+        let start = out.len();
+        let mut room = [0; 3 * STEP];
+        room[..STEP].copy_from_slice(&self.padded[..STEP]);
+        out.extend_from_slice(&room[..STEP + N]);
+        let room = &mut out[start..][..STEP + N];
+        length += fill(room[length..].first_chunk_mut().expect("the room follows any length"));
+        out.truncate(start + length);
+    }
+
     /// What follows it in `text`, if that starts with it.
     #[inline(always)]
     pub fn strip_from<'a>(&self, text: &'a [u8]) -> Option<&'a [u8]> {
         let length = self.bytes.len();
+        let own = self.padded.as_chunks::<STEP>().0;
+        if let Some(start) = ShortText::at(text, length) {
+            let equal = u8x16::from(own[0]).simd_eq(u8x16::from(start.bytes)).to_bitmask();
+            return (equal.trailing_ones() as usize >= length).then(|| &text[length..]);
+        }
         let Some(start) = text.first_chunk::<{ 2 * STEP }>().filter(|_| length <= 2 * STEP) else {
             return text.strip_prefix(&*self.bytes);
         };
-        let (own, other) = (self.padded.as_chunks::<STEP>().0, start.as_chunks::<STEP>().0);
+        let other = start.as_chunks::<STEP>().0;
         let equal = |half: usize| u8x16::from(own[half]).simd_eq(u8x16::from(other[half])).to_bitmask();
         ((equal(0) | equal(1) << STEP).trailing_ones() as usize >= length).then(|| &text[length..])
     }
@@ -252,13 +363,39 @@ mod tests {
     }
 
     #[test]
+    fn a_short_text_ignores_what_follows_it() {
+        for (source, place) in texts_with(0) {
+            let found = ShortText::until_zero(&source).map(ShortText::length);
+            assert_eq!(found, (source.len() >= STEP && place < STEP).then_some(place));
+            for length in 0..=source.len() {
+                let short = ShortText::at(&source, length);
+                assert_eq!(short.is_some(), source.len() >= STEP && length <= STEP);
+                let Some(short) = short else { continue };
+                assert_eq!(short.is_within(NOT_ZERO), place >= length);
+                assert_eq!(short.zero_padded()[..], [&source[..length], &[0; STEP][length..]].concat());
+                let mut values = Vec::new();
+                short.put_value(&mut values);
+                short.put(&mut values);
+                assert_eq!(
+                    values,
+                    [&(length as u64).to_le_bytes(), &source[..length], &source[..length]].concat()
+                );
+            }
+        }
+    }
+
+    #[test]
     fn copies_have_just_the_bytes_of_the_text() {
         for text in (0..=40).map(plain) {
             let mut out = b"<".to_vec();
             append(&mut out, &text);
             append_start::<16>(&mut out, &plain(41), text.len());
             Fragment::new(&text[..]).put(&mut out);
-            assert_eq!(out, [&b"<"[..], &text, &text, &text].concat());
+            Fragment::new(&text[..]).put_before::<4>(&mut out, |room| {
+                room.fill(b'>');
+                1
+            });
+            assert_eq!(out, [&b"<"[..], &text, &text, &text, &text, b">"].concat());
         }
     }
 }

@@ -44,7 +44,6 @@ impl Batch {
     }
 }
 
-#[inline]
 pub(crate) fn check_values(class: &Class, mut values: Cursor<'_>) -> Result<()> {
     for scope in &class.scopes {
         for field in &scope.fields {

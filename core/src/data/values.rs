@@ -14,7 +14,7 @@
 //! A word is 8 bytes, little-endian. Nothing points outside the string, so an event is copied,
 //! compared, hashed and spilled as one slice.
 
-use super::short;
+use super::short::{self, ByteSet, ShortText};
 use crate::model::{Field, Type};
 
 /// The size of a word.
@@ -88,9 +88,24 @@ impl<'a> Cursor<'a> {
     /// The next word.
     #[inline(always)]
     pub fn word(&mut self) -> u64 {
-        let (word, rest) = self.0.split_first_chunk().unwrap_or((&[0; WORD], &[]));
+        let Some((word, rest)) = self.0.split_first_chunk() else {
+            std::hint::cold_path();
+            self.0 = &self.0[self.0.len()..];
+            return 0;
+        };
         self.0 = rest;
         u64::from_le_bytes(*word)
+    }
+
+    /// The next text, if it is short and has only bytes of `set`. With none, the cursor stays where it is.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn short_text<const N: usize>(&mut self, set: ByteSet<N>) -> Option<ShortText> {
+        let (length, rest) = self.0.split_first_chunk()?;
+        let length = usize::try_from(u64::from_le_bytes(*length)).ok()?;
+        let text = ShortText::at(rest, length).filter(|text| text.is_within(set))?;
+        self.0 = &rest[length..];
+        Some(text)
     }
 
     /// The next text, blob or dynamic value.

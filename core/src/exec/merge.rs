@@ -1,6 +1,6 @@
 //! Merges series of events by time.
 
-use super::tournament::{EARLIEST, Tournament};
+use super::tournament::{EARLIEST, Key, Tournament, key_of};
 use crate::{
     data::{Batch, Head},
     diagnostics::{Error, Result},
@@ -32,9 +32,11 @@ pub struct Merger {
 #[repr(align(64))]
 struct Position {
     batch: Batch,
-    /// The time of each of its events. Working them out in one pass keeps that out of the merge's chain of loads.
-    times: Vec<i128>,
+    /// The key of each of its events. Working them out in one pass keeps that out of the merge's chain of loads.
+    keys: Vec<Key>,
     event: usize,
+    /// The next event that has a mark before it, or else the end of the batch.
+    stop: usize,
     mark: usize,
     /// Whether its place in the queue is that of a watermark, and not of an event.
     is_idle: bool,
@@ -137,12 +139,28 @@ impl Merger {
             }
             out.push_from(&position.batch, position.event);
             position.event += 1;
-            match position.arrive(out) {
-                Some(time) => lane = self.queue.set(lane, time),
-                None => {
-                    self.queue.remove(lane);
-                    return self.unread.push(lane);
-                }
+            if position.event == position.stop {
+                return self.arrive(lane, out);
+            }
+            lane = self.queue.set(lane, position.keys[position.event]);
+        }
+    }
+
+    /// Passes on the marks before the next event of `lane`, and queues that, or the lane for its next batch.
+    #[cold]
+    fn arrive(&mut self, lane: Lane, out: &mut Batch) {
+        let position = &mut self.lanes[lane];
+        let marks = position.batch.marks();
+        while let Some((_, mark)) = marks.get(position.mark).filter(|(before, _)| *before == position.event) {
+            out.push_mark(mark.clone());
+            position.mark += 1;
+        }
+        position.stop = marks.get(position.mark).map_or(position.keys.len(), |&(before, _)| before);
+        match position.keys.get(position.event) {
+            Some(&key) => _ = self.queue.set(lane, key),
+            None => {
+                self.queue.remove(lane);
+                self.unread.push(lane);
             }
         }
     }
@@ -176,27 +194,10 @@ impl Merger {
         self.timebases.extend(new_streams.map(|stream| schema.timebase(StreamId(stream as u32))));
         let time_of =
             |head: Head| head.time.map_or(NO_TIME, |raw| self.timebases[head.stream.index()].nanos(raw));
-        position.times.clear();
-        position.times.extend(position.batch.events().map(|event| time_of(event.head)));
-        match position.arrive(out) {
-            Some(time) => _ = self.queue.set(lane, time),
-            None => self.unread.push(lane),
-        }
+        position.keys.clear();
+        position.keys.extend(position.batch.heads().map(|head| key_of(time_of(head), lane)));
+        self.arrive(lane, out);
         Ok(())
-    }
-}
-
-impl Position {
-    /// Passes on the marks before the next event, and gives its time if the batch has one.
-    #[inline(always)]
-    fn arrive(&mut self, out: &mut Batch) -> Option<i128> {
-        while let Some((_, mark)) =
-            self.batch.marks().get(self.mark).filter(|(before, _)| *before == self.event)
-        {
-            out.push_mark(mark.clone());
-            self.mark += 1;
-        }
-        self.times.get(self.event).copied()
     }
 }
 

@@ -6,7 +6,7 @@
 use super::Lane;
 
 /// A time above a lane, so that one comparison orders by both.
-type Key = i128;
+pub(super) type Key = i128;
 
 const LANE_BITS: u32 = 30;
 const ABSENT: Key = Key::MAX;
@@ -43,15 +43,15 @@ impl Tournament {
         (key != ABSENT).then_some((key >> LANE_BITS, lane_of(key)))
     }
 
-    /// Gives `lane` the time of an event. Returns the lane that is first now.
+    /// Gives `lane` the key of an event. Returns the lane that is first now.
     #[inline(always)]
-    pub(super) fn set(&mut self, lane: Lane, time: i128) -> Lane {
-        lane_of(self.put(lane, time << LANE_BITS | lane as Key))
+    pub(super) fn set(&mut self, lane: Lane, key: Key) -> Lane {
+        lane_of(self.put(lane, key))
     }
 
     /// Gives `lane` a time that may be any number.
     pub(super) fn set_clamped(&mut self, lane: Lane, time: i128) {
-        self.set(lane, time.clamp(EARLIEST, LATEST));
+        self.set(lane, key_of(time.clamp(EARLIEST, LATEST), lane));
     }
 
     /// Takes the time of `lane` away. Returns whether it had one.
@@ -77,6 +77,11 @@ impl Tournament {
 }
 
 #[inline(always)]
+pub(super) fn key_of(time: i128, lane: Lane) -> Key {
+    time << LANE_BITS | lane as Key
+}
+
+#[inline(always)]
 fn lane_of(key: Key) -> Lane {
     key as Lane % (1 << LANE_BITS)
 }
@@ -97,7 +102,7 @@ mod tests {
         let mut tournament = Tournament::new(0);
         for (lane, &time) in times.iter().enumerate() {
             tournament.grow(lane + 1);
-            tournament.set(lane, time);
+            tournament.set(lane, key_of(time, lane));
         }
         for lane in [5, 4, 2, 0, 3, 1] {
             assert_eq!(tournament.first(), Some((times[lane], lane)));

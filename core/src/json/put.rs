@@ -3,14 +3,14 @@
 use super::{
     PLAIN_NAN, Style,
     keys::Keys,
-    string::{put_hex_string, put_string},
+    string::{PLAIN, put_hex_string, put_string},
     tag,
     unpack::put_dynamic,
 };
 use crate::{
     data::{
         digits::{put_signed, put_unsigned},
-        short,
+        short::{self, ShortText},
         values::{Cursor, narrow, widen},
     },
     model::{Field, Type},
@@ -22,6 +22,14 @@ pub fn put_value(out: &mut Vec<u8>, ty: &Type, cursor: &mut Cursor<'_>, style: S
     match ty {
         Type::Integer(integer) if integer.signed => put_signed(out, cursor.word() as i64),
         Type::Integer(_) => put_unsigned(out, cursor.word()),
+        Type::Text if let Some(text) = cursor.short_text(PLAIN) => {
+            short::append_with::<{ ShortText::LONGEST + 2 }>(out, |room| {
+                room[0] = b'"';
+                let end = 1 + text.copy_to(&mut room[1..]);
+                room[end] = b'"';
+                end + 1
+            })
+        }
         Type::Text => put_text(out, cursor.bytes(), style),
         _ => put_other(out, ty, cursor, style),
     }

@@ -6,7 +6,7 @@ use crate::data::{
 };
 
 /// The ASCII that needs no escape.
-const PLAIN: ByteSet<2> = ByteSet::new(b' '..=b'~', *b"\"\\");
+pub(super) const PLAIN: ByteSet<2> = ByteSet::new(b' '..=b'~', *b"\"\\");
 
 /// Appends `text` as a JSON string. Bytes that are not UTF-8 become U+FFFD, and every control
 /// character is escaped, so that the result is safe on a terminal.

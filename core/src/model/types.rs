@@ -138,8 +138,13 @@ impl Integer {
     /// Whether it holds the value of `word`.
     #[inline(always)]
     pub(crate) fn holds_word(&self, word: u64) -> bool {
-        let lowest = if self.signed { (1u64 << (self.bits.clamp(1, 64) - 1)).wrapping_neg() } else { 0 };
-        word.wrapping_sub(lowest).unbounded_shr(self.bits.into()) == 0
+        word.wrapping_sub(self.lowest_word()).unbounded_shr(self.bits.into()) == 0
+    }
+
+    /// The word for its lowest value.
+    #[inline(always)]
+    pub(crate) fn lowest_word(&self) -> u64 {
+        if self.signed { (1u64 << (self.bits.clamp(1, 64) - 1)).wrapping_neg() } else { 0 }
     }
 }
 

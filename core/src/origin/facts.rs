@@ -97,6 +97,35 @@ pub(super) struct EventFacts<'a> {
     pub(super) shape: &'a [u8],
 }
 
+impl EventFacts<'_> {
+    /// Those of most events: it has a time and no end, and is stored as one event, as it is and in its place.
+    #[inline(always)]
+    pub(super) fn usual(class: ClassId, stream: StreamId) -> Self {
+        Self {
+            class,
+            stream,
+            has_time: true,
+            has_end: false,
+            as_json: false,
+            time_error: 0,
+            end_error: 0,
+            jump: 0,
+            stored_events: 1,
+            shape: &[],
+        }
+    }
+
+    /// Reads the next entry, if it is an event with the [usual](EventFacts::usual) facts.
+    #[inline(always)]
+    pub(super) fn read_usual(input: &mut Varints<'_>) -> Option<Self> {
+        let mut rest = *input;
+        let lead = rest.next().ok().filter(|lead| *lead >= 2 && lead & 1 == 0)?;
+        let stream = rest.next().ok()?;
+        *input = rest;
+        Some(Self::usual(ClassId(((lead >> 1) - 1) as u32), StreamId(stream as u32)))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Facts<'a> {
     Event(EventFacts<'a>),

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::{
-    data::{ByClass, values::WORD},
+    data::{ByClass, FlatCheck, values::WORD},
     model::{Class, ClassId, Field, Integer, Meaning, Role, Schema, Type},
 };
 
@@ -65,7 +65,8 @@ pub(super) struct Shape {
     pub(super) paths: Vec<String>,
     /// If the values are only words and texts in a fixed order, and so are stored as they are: the
     /// bytes of words before each text, and after the last.
-    pub(super) gaps: Option<Vec<usize>>,
+    pub(super) gaps: Option<Arc<[usize]>>,
+    pub(super) check: Option<FlatCheck>,
 }
 
 impl Shape {
@@ -87,8 +88,14 @@ impl Shape {
         }
         let all = Type::Struct(class.fields().map(|(_, field)| field.clone()).collect());
         let whole = Record { path: 0, steps: vec![builder.json("fields".to_owned(), &all)] };
-        let gaps = gaps(&steps);
-        Self { record: Record { path: 0, steps }, whole, leaves: builder.leaves, paths: builder.paths, gaps }
+        Self {
+            gaps: gaps(&steps).map(Arc::from),
+            check: FlatCheck::of(class),
+            record: Record { path: 0, steps },
+            whole,
+            leaves: builder.leaves,
+            paths: builder.paths,
+        }
     }
 }
 

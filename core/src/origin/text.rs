@@ -2,10 +2,12 @@
 
 use crate::data::short::ByteSet;
 
+/// The bytes that every sink takes, in any order.
+pub(super) const PLAIN: ByteSet<0> = ByteSet::new(1..=0x7f, []);
+
 /// Whether `text` is UTF-8, and without NUL unless `nul` allows it.
 #[inline(always)]
 pub(super) fn is_storable(text: &[u8], nul: bool) -> bool {
-    const PLAIN: ByteSet<0> = ByteSet::new(1..=0x7f, []);
     PLAIN.has_all(text) || (str::from_utf8(text).is_ok() && (nul || !text.contains(&0)))
 }
 

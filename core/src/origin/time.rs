@@ -95,6 +95,12 @@ impl StoredTimes {
         self.previous
     }
 
+    /// Whether the time `raw` of `stream` is stored as it is.
+    #[inline(always)]
+    pub(super) fn keeps(&self, stream: StreamId, raw: u64) -> bool {
+        self.map.streams[stream.index()].is_none() && raw <= self.latest
+    }
+
     /// The end of that event.
     #[inline]
     pub(super) fn end_of(&self, stream: StreamId, end: u64) -> u64 {

@@ -8,8 +8,8 @@ use nom::{
 };
 use tracebridge_core::{
     Error, Result,
-    short::{self, NOT_ZERO},
-    values::{Cursor, PutValues, narrow, widen},
+    short::{self, NOT_ZERO, ShortText},
+    values::{Cursor, PutValues, WORD, narrow, widen},
 };
 
 pub const MAGIC: [u8; 4] = *b"CRTC";
@@ -162,21 +162,39 @@ impl ArgType {
         all.into_iter().find(|&ty| ty as u8 == byte)
     }
 
-    /// The bytes of a number of this type, and the word with only its sign bit set, if it has one.
-    ///
     /// A table, because a jump on the type is mispredicted for nearly every argument.
-    #[inline]
-    fn size_and_sign(self) -> (usize, u64) {
-        const SIZES: [u8; 14] = [0, 1, 2, 4, 8, 1, 2, 4, 8, 4, 8, 8, 0, 1];
-        const SIGNS: [u64; 14] = [0, 1 << 7, 1 << 15, 1 << 31, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
-        (SIZES[self as usize].into(), SIGNS[self as usize])
+    #[inline(always)]
+    fn width(self) -> &'static Width {
+        const fn of(size: usize, is_signed: bool) -> Width {
+            let mask = u64::MAX >> (64 - 8 * size);
+            Width { size, mask, sign: if is_signed { mask ^ mask >> 1 } else { 0 }, stray: 0 }
+        }
+        #[rustfmt::skip]
+        const WIDTHS: [Width; 13] = [
+            of(1, true), of(2, true), of(4, true), of(8, true),
+            of(1, false), of(2, false), of(4, false), of(8, false),
+            of(4, false), of(8, false), of(8, false), of(1, false),
+            Width { stray: !1, ..of(1, false) },
+        ];
+        &WIDTHS[self as usize - 1]
     }
 }
 
-/// The word for the number in the low `size` bytes of `stored`.
-#[inline]
-fn extend(stored: u64, (size, sign): (usize, u64)) -> u64 {
-    (stored & u64::MAX >> (64 - 8 * size) ^ sign).wrapping_sub(sign)
+/// How a number is stored.
+struct Width {
+    size: usize,
+    /// Its bits in a word, its sign bit if it has one, and the bits that no value has.
+    mask: u64,
+    sign: u64,
+    stray: u64,
+}
+
+impl Width {
+    /// The word for the number in the low bytes of `stored`.
+    #[inline(always)]
+    fn extend(&self, stored: u64) -> u64 {
+        (stored & self.mask ^ self.sign).wrapping_sub(self.sign)
+    }
 }
 
 /// Appends the values of the arguments at the start of `bytes`, and returns what follows them.
@@ -189,8 +207,12 @@ pub fn decode_arguments<'a>(
 ) -> Option<&'a [u8]> {
     for &ty in types {
         if ty == ArgType::String {
-            let length = NOT_ZERO.run_end(bytes, 0);
-            values.put_bytes(&bytes[..length]);
+            let short_text = ShortText::until_zero(bytes);
+            let length = short_text.map_or_else(|| NOT_ZERO.run_end(bytes, 0), ShortText::length);
+            match short_text {
+                Some(text) => text.put_value(values),
+                None => values.put_bytes(&bytes[..length]),
+            }
             bytes = bytes.get(length + 1..)?;
             continue;
         }
@@ -198,37 +220,55 @@ pub fn decode_arguments<'a>(
             Some(word) => u64::from_le_bytes(*word),
             None => bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
         };
-        let word = extend(stored, ty.size_and_sign());
-        bytes = bytes.get(ty.size_and_sign().0..).filter(|_| ty != ArgType::Bool || word <= 1)?;
-        values.put_word(if ty == ArgType::Float { widen(word as u32) } else { word });
+        let width = ty.width();
+        let mut word = width.extend(stored);
+        if word & width.stray != 0 {
+            return None;
+        }
+        if ty == ArgType::Float {
+            std::hint::cold_path();
+            word = widen(word as u32);
+        }
+        bytes = bytes.get(width.size..)?;
+        values.put_word(word);
     }
     Some(bytes)
 }
 
-/// The reverse of [`decode_arguments`]. Returns false if that would not give the same values.
+/// The reverse of [`decode_arguments`]. Gives up midway, with false, if that would not give the same values.
 #[inline(always)]
 #[must_use]
-pub fn encode_arguments(types: &[ArgType], values: &mut Cursor<'_>, out: &mut Vec<u8>) -> bool {
-    let mut exact = true;
+pub fn encode_arguments(types: &[ArgType], mut values: Cursor<'_>, out: &mut Vec<u8>) -> bool {
     for &ty in types {
-        let word = values.word();
         if ty == ArgType::String {
-            let text = values.take(word as usize);
-            exact &= NOT_ZERO.has_all(text);
+            if let Some(text) = values.short_text(NOT_ZERO) {
+                let mut terminated = [0; ShortText::LONGEST + 1];
+                terminated[..ShortText::LONGEST].copy_from_slice(&text.zero_padded());
+                short::append_start::<{ ShortText::LONGEST + 1 }>(out, &terminated, text.length() + 1);
+                continue;
+            }
+            let text = values.bytes();
+            if !NOT_ZERO.has_all(text) {
+                return false;
+            }
             short::append(out, text);
             out.push(0);
             continue;
         }
-        let (stored, read_back) = match ty {
-            ArgType::Float => (narrow(word).into(), widen(narrow(word))),
-            _ => (word, extend(word, ty.size_and_sign())),
-        };
-        exact &= (read_back == word) & (ty != ArgType::Bool || word <= 1);
-        // A whole word is one store, where a slice of varying length is a call.
-        out.put_word(stored);
-        out.truncate(out.len() - 8 + ty.size_and_sign().0);
+        let (mut word, width) = (values.word(), ty.width());
+        if ty == ArgType::Float {
+            std::hint::cold_path();
+            if widen(narrow(word)) != word {
+                return false;
+            }
+            word = narrow(word).into();
+        }
+        if width.extend(word) & !width.stray != word {
+            return false;
+        }
+        short::append_start::<WORD>(out, &word.to_le_bytes(), width.size);
     }
-    exact
+    true
 }
 
 /// The error for a trace that was announced as fit for this format, and is not.

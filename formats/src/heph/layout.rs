@@ -58,6 +58,7 @@ impl Kind {
         self.0 & Self::ARRAY != 0
     }
 
+    #[inline]
     pub fn is_number(self) -> bool {
         self.0 < Self::TEXT.0
     }

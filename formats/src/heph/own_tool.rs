@@ -2,9 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use tracebridge_core::{Error, codes, short::ByteSet, values::Cursor};
-
-use super::layout::Kind;
+use tracebridge_core::{Error, codes, short::ByteSet};
 
 /// The tool moves events that start in one microsecond apart, in time that grows with the square of their
 /// number. Recorded programs stay far below this many.
@@ -17,20 +15,26 @@ pub struct BadJson {
     has_non_number: AtomicBool,
 }
 
+/// Bytes that are UTF-8 and need no escape.
+pub const HARMLESS: ByteSet<2> = ByteSet::new(b' '..=0x7f, *b"\"\\");
+
 impl BadJson {
-    /// `kinds` are those of the first attributes in `values`.
     #[inline]
-    pub fn see_event(&self, has_special_name: bool, kinds: &[Kind], mut values: Cursor<'_>) {
-        let mut has_special_text = has_special_name;
-        for &kind in kinds {
-            if kind == Kind::TEXT {
-                has_special_text |= needs_escape(values.bytes());
-            } else if !f64::from_bits(values.word()).is_finite() && kind == Kind::FLOAT {
-                self.has_non_number.store(true, Relaxed);
-            }
+    pub fn see_text(&self, text: &[u8]) {
+        if needs_escape(text) {
+            self.see_special_text();
         }
-        if has_special_text {
-            self.has_special_text.store(true, Relaxed);
+    }
+
+    #[inline]
+    pub fn see_special_text(&self) {
+        self.has_special_text.store(true, Relaxed);
+    }
+
+    #[inline]
+    pub fn see_float(&self, value: f64) {
+        if !value.is_finite() {
+            self.has_non_number.store(true, Relaxed);
         }
     }
 }
@@ -39,14 +43,6 @@ impl BadJson {
 pub fn needs_escape(text: &[u8]) -> bool {
     const PLAIN: ByteSet<2> = ByteSet::new(b' '..=0xff, *b"\"\\");
     !PLAIN.has_all(text)
-}
-
-/// The attributes up to the last that [`BadJson`] has to see. The tool refuses arrays anyway.
-pub fn watched(attributes: &[(&str, Kind)]) -> Vec<Kind> {
-    let mut kinds: Vec<_> =
-        attributes.iter().map(|&(_, kind)| kind).take_while(|kind| !kind.is_array()).collect();
-    while kinds.pop_if(|kind| ![Kind::TEXT, Kind::FLOAT].contains(kind)).is_some() {}
-    kinds
 }
 
 /// Counts the events of a stream that start in one microsecond.

@@ -4,11 +4,14 @@
 
 use tracebridge_core::{
     Result,
-    short::{self, Fragment},
-    values::{Cursor, PutValues},
+    short::{self, ASCII, Fragment, ShortText},
+    values::{Cursor, PutValues, WORD},
 };
 
-use super::layout::{self, Body, Kind, cannot_hold, put_count, put_string};
+use super::{
+    layout::{self, Body, Kind, cannot_hold, put_count, put_string},
+    own_tool::{BadJson, HARMLESS},
+};
 
 #[derive(Debug)]
 pub struct Shape {
@@ -33,7 +36,7 @@ impl Shape {
     }
 
     /// Appends the values of an event's body. Gives up midway unless it is sound and of this shape.
-    #[inline]
+    #[inline(always)]
     pub fn decode(&self, body: &[u8], values: &mut Vec<u8>) -> Option<()> {
         let mut body = Body(self.description.strip_from(body)?);
         for (label, kind) in &self.attributes {
@@ -44,15 +47,49 @@ impl Shape {
     }
 
     /// Appends the body of the event whose payload is at `values`.
-    #[inline]
-    pub fn encode(&self, mut values: Cursor<'_>, out: &mut Vec<u8>) -> Result<()> {
+    #[inline(always)]
+    pub fn encode(&self, mut values: Cursor<'_>, out: &mut Vec<u8>, bad_json: &BadJson) -> Result<()> {
         self.description.put(out);
         for (label, kind) in &self.attributes {
-            label.put(out);
-            encode_value(*kind, &mut values, out)?;
+            if kind.is_number() {
+                let word = values.word();
+                if *kind == Kind::FLOAT {
+                    std::hint::cold_path();
+                    bad_json.see_float(f64::from_bits(word));
+                }
+                label.put_before(out, |room| {
+                    *room = word.to_be_bytes();
+                    WORD
+                });
+            } else if *kind == Kind::TEXT
+                && let Some(text) = values.short_text(HARMLESS)
+            {
+                label.put_before::<{ 2 + ShortText::LONGEST }>(out, |room| {
+                    room[..2].copy_from_slice(&(text.length() as u16).to_be_bytes());
+                    2 + text.copy_to(&mut room[2..])
+                });
+            } else {
+                values = encode_other(label, *kind, values, out, bad_json)?;
+            }
         }
         Ok(())
     }
+}
+
+/// Appends an attribute that is an array or any text, and returns the values after it.
+#[inline(never)]
+fn encode_other<'a>(
+    label: &Fragment,
+    kind: Kind,
+    mut values: Cursor<'a>,
+    out: &mut Vec<u8>,
+    bad_json: &BadJson,
+) -> Result<Cursor<'a>> {
+    if kind == Kind::TEXT {
+        bad_json.see_text(values.clone().bytes());
+    }
+    label.put(out);
+    encode_value(kind, &mut values, out).map(|()| values)
 }
 
 /// Appends the values of an event's body, whatever its names are.
@@ -76,13 +113,13 @@ pub fn decode_self_describing(body: &[u8], values: &mut Vec<u8>) -> Result<()> {
 }
 
 /// The reverse of [`decode_self_describing`].
-pub fn encode_self_describing(values: &mut Cursor<'_>, out: &mut Vec<u8>) -> Result<()> {
+pub fn encode_self_describing(mut values: Cursor<'_>, out: &mut Vec<u8>) -> Result<()> {
     put_string(out, values.bytes())?;
     for _ in 0..values.word() {
         put_string(out, values.bytes())?;
         let kind = Kind::ALL.get(values.word() as usize).ok_or_else(|| cannot_hold("an unknown type"))?;
         out.push(kind.tag());
-        encode_value(*kind, values, out)?;
+        encode_value(*kind, &mut values, out)?;
     }
     Ok(())
 }
@@ -100,7 +137,15 @@ fn decode_value(kind: Kind, body: &mut Body<'_>, values: &mut Vec<u8>) -> Option
 #[inline(always)]
 fn decode_scalar(kind: Kind, body: &mut Body<'_>, values: &mut Vec<u8>) -> Option<()> {
     match kind {
-        Kind::TEXT => values.put_bytes(body.string().filter(|text| short::is_utf8(text))?),
+        Kind::TEXT => {
+            let length = body.count()?;
+            let short_text = ShortText::at(body.0, length).filter(|text| text.is_within(ASCII));
+            let text = body.take(length)?;
+            match short_text {
+                Some(text) => text.put_value(values),
+                None => values.put_bytes(short::is_utf8(text).then_some(text)?),
+            }
+        }
         _ => values.put_word(body.number()?),
     }
     Some(())

@@ -44,9 +44,8 @@ struct Plan {
     shape: Option<Arc<Shape>>,
     has_counter: bool,
     has_substream: bool,
-    /// Of a foreign class: whether its names would trip `convert_trace`, and which attributes may.
+    /// Of a foreign class: whether its names would trip `convert_trace`.
     has_special_name: bool,
-    watched: Vec<Kind>,
 }
 
 struct File {
@@ -127,7 +126,6 @@ impl Writer {
                 has_counter: has(COUNTER),
                 has_substream: has(SUBSTREAM),
                 has_special_name: names.any(|name| own_tool::needs_escape(name.as_bytes())),
-                watched: own_tool::watched(foreign.as_deref().unwrap_or_default()),
             };
             self.encoding.container.has_counter.push(plan.has_counter);
             Arc::make_mut(&mut self.encoder).plans.push(plan);
@@ -182,12 +180,14 @@ impl Encoder for PacketEncoder {
         if plan.has_substream {
             header.substream = values.word();
         }
-        self.bad_json.see_event(plan.has_special_name, &plan.watched, values);
+        if plan.has_special_name {
+            self.bad_json.see_special_text();
+        }
         let packet_start = out.len();
         out.extend_from_slice(&header.to_bytes());
         match &plan.shape {
-            Some(shape) => shape.encode(values, out)?,
-            None => shape::encode_self_describing(&mut values, out)?,
+            Some(shape) => shape.encode(values, out, &self.bad_json)?,
+            None => shape::encode_self_describing(values, out)?,
         }
         layout::fill_in_size(&mut out[packet_start..])
     }
@@ -280,7 +280,8 @@ impl Sink for Writer {
         let streams = &self.encoding.container.streams;
         let is_crowded =
             streams.iter().any(|it| matches!(it, StreamState::Foreign { crowd, .. } if crowd.was_large));
-        if let Some(warning) = own_tool::warning(&self.encoder.bad_json, is_crowded) {
+        let warning = own_tool::warning(&self.encoder.bad_json, is_crowded);
+        if let Some(warning) = warning.filter(|_| !self.encoder.is_native) {
             self.report.warn(warning);
         }
         self.encoding.container.framer.finish()

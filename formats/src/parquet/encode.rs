@@ -72,20 +72,27 @@ impl Encoder {
         for (field, array) in
             schema.fields().iter().zip(batch.columns()).flat_map(|(it, array)| leaves(it, array))
         {
-            let sample = array.slice((array.len() - rows) / 2, rows);
-            let mut best = (i64::MAX, Way::Plain);
-            for way in [Way::Plain, Way::Delta, Way::Dictionary] {
-                let (mut file, chunk) = self.encode(&field, &sample, way)?;
-                let mut group = file.next_row_group()?;
-                chunk.append_to_row_group(&mut group)?;
-                let size = group.close()?.compressed_size();
-                if size < best.0 {
-                    best = (size, way);
-                }
-            }
-            chunks.push(self.encode(&field, &array, best.1)?.1);
+            let way = match array.null_count() == array.len() {
+                true => Way::Plain,
+                false => self.best_way(&field, &array.slice((array.len() - rows) / 2, rows))?,
+            };
+            chunks.push(self.encode(&field, &array, way)?.1);
         }
         Ok(chunks)
+    }
+
+    fn best_way(self, field: &FieldRef, sample: &ArrayRef) -> Result<Way> {
+        let mut best = (i64::MAX, Way::Plain);
+        for way in [Way::Plain, Way::Delta, Way::Dictionary] {
+            let (mut file, chunk) = self.encode(field, sample, way)?;
+            let mut group = file.next_row_group()?;
+            chunk.append_to_row_group(&mut group)?;
+            let size = group.close()?.compressed_size();
+            if size < best.0 {
+                best = (size, way);
+            }
+        }
+        Ok(best.1)
     }
 
     /// The chunk of a field with one leaf, and a file that goes nowhere and can measure it.

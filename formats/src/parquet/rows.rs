@@ -9,7 +9,10 @@ use std::{
     path::PathBuf,
 };
 
-use tracebridge_core::values::{Cursor, PutValues, WORD};
+use tracebridge_core::{
+    short,
+    values::{Cursor, PutValues, WORD},
+};
 
 /// Rows wait in pieces of about this size. One large buffer would be copied as it grows, and its pages
 /// would go back to the system after every row group.
@@ -68,14 +71,27 @@ impl Rows {
     #[inline(always)]
     pub fn push(&mut self, head: &RowHead<'_>, values: &[u8]) -> usize {
         let row = &mut self.recent;
-        let start = row.reserve_word();
-        head.index.into_iter().for_each(|index| row.put_word(index));
-        let signed = [head.nanos, head.duration].map(|nanos| nanos.map(|nanos| nanos as u64));
-        let words = [head.time, head.end, signed[0], signed[1]];
-        for word in &words[..if head.index.is_some() { 4 } else { 2 }] {
-            row.put_word(word.is_some().into());
-            word.iter().for_each(|&word| row.put_word(word));
-        }
+        let start = row.len();
+        // The row's length, its position, and four optional times.
+        short::append_with::<{ 10 * WORD }>(row, |room| {
+            let (words, mut count) = (room.as_chunks_mut::<WORD>().0, 1);
+            let mut put = |word: u64| {
+                words[count] = word.to_le_bytes();
+                count += 1;
+            };
+            head.index.into_iter().for_each(&mut put);
+            let mut put_optional = |word: Option<u64>| {
+                put(word.is_some().into());
+                word.into_iter().for_each(&mut put);
+            };
+            put_optional(head.time);
+            put_optional(head.end);
+            if head.index.is_some() {
+                put_optional(head.nanos.map(i64::cast_unsigned));
+                put_optional(head.duration.map(i64::cast_unsigned));
+            }
+            count * WORD
+        });
         row.put_bytes(head.stream.as_bytes());
         head.trace.into_iter().for_each(|trace| row.put_bytes(trace.as_bytes()));
         row.extend_from_slice(values);

@@ -7,13 +7,13 @@ use arrow_array::{
     Int64Array, ListArray, RecordBatch, StringArray, StructArray, UInt8Array, UInt16Array, UInt32Array,
     UInt64Array,
 };
-use arrow_buffer::{BooleanBuffer, NullBuffer, NullBufferBuilder, OffsetBuffer};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer, OffsetBuffer};
 use arrow_schema::{ArrowError, DataType};
 use tracebridge_core::{
     Error, LabelIndex, Report, codes,
     json::{Style, put_value},
     model::Type,
-    short,
+    short::{self, ASCII},
     values::{Cursor, narrow},
 };
 
@@ -95,9 +95,9 @@ pub(super) fn warn_of_mended_texts(count: u64, remedy: &str, report: &Report) {
 /// Gathers the values of one node.
 struct Builder<'a> {
     node: &'a Node,
-    count: usize,
-    validity: NullBufferBuilder,
-    /// The values, or where each ends: in `bytes`, or among the elements.
+    /// The positions of the values that are null.
+    nulls: Vec<usize>,
+    /// For each value: itself, or where it ends in `bytes` or among the elements, or else any word.
     words: Vec<u64>,
     bytes: Vec<u8>,
     children: Vec<Builder<'a>>,
@@ -110,14 +110,7 @@ impl<'a> Builder<'a> {
             Kind::List(_, element) => vec![Self::new(element)],
             _ => Vec::new(),
         };
-        Self {
-            node,
-            count: 0,
-            validity: NullBufferBuilder::new(0),
-            words: Vec::new(),
-            bytes: Vec::new(),
-            children,
-        }
+        Self { node, nulls: Vec::new(), words: Vec::new(), bytes: Vec::new(), children }
     }
 
     #[inline(always)]
@@ -125,39 +118,46 @@ impl<'a> Builder<'a> {
         if self.node.presence == Presence::Optional && values.word() == 0 {
             return self.push_absent();
         }
-        self.count += 1;
-        self.validity.append_non_null();
-        match &self.node.kind {
-            Kind::Word(_) => self.words.push(values.word()),
-            Kind::Text => {
-                self.push_text(values.bytes(), notes);
-                self.words.push(self.bytes.len() as u64);
+        let word = match &self.node.kind {
+            Kind::Word(_) => values.word(),
+            Kind::Text if let Some(text) = values.short_text(ASCII) => {
+                notes.residue.next_place();
+                text.put(&mut self.bytes);
+                self.bytes.len() as u64
             }
-            _ => self.push_other(values, notes),
-        }
+            _ => {
+                // A copy, so that the caller's cursor can stay in registers.
+                let mut rest = *values;
+                let word = self.push_other(&mut rest, notes);
+                *values = rest;
+                word
+            }
+        };
+        self.words.push(word);
     }
 
-    fn push_other(&mut self, values: &mut Cursor<'_>, notes: &mut Notes) {
+    /// Returns the value's word.
+    fn push_other(&mut self, values: &mut Cursor<'_>, notes: &mut Notes) -> u64 {
         match &self.node.kind {
-            Kind::Word(_) | Kind::Unit => return self.words.push(1),
+            Kind::Word(_) => return values.word(),
+            Kind::Unit => return 1,
             Kind::Text => self.push_text(values.bytes(), notes),
             Kind::Blob => self.bytes.extend_from_slice(values.bytes()),
             Kind::Json(ty) => self.push_json(ty, values, notes),
-            Kind::Struct(_) => return self.children.iter_mut().for_each(|member| member.push(values, notes)),
+            Kind::Struct(_) => self.children.iter_mut().for_each(|member| member.push(values, notes)),
             Kind::Variant(_) => {
                 let chosen = values.word();
                 for (index, option) in (0..).zip(&mut self.children) {
                     if index == chosen { option.push(values, notes) } else { option.push_absent() }
                 }
-                return;
             }
             Kind::List(count, _) => {
                 let element = &mut self.children[0];
                 (0..count.unwrap_or_else(|| values.word())).for_each(|_| element.push(values, notes));
-                return self.words.push(element.count as u64);
+                return element.words.len() as u64;
             }
         }
-        self.words.push(self.bytes.len() as u64);
+        self.bytes.len() as u64
     }
 
     /// Readers refuse a whole file for one string that is not UTF-8.
@@ -183,14 +183,25 @@ impl<'a> Builder<'a> {
     }
 
     /// Arrow wants a value also where it, or what it lies in, is null.
+    #[inline(always)]
     fn push_absent(&mut self) {
-        self.count += 1;
-        self.validity.append(self.node.presence == Presence::Always);
-        match &self.node.kind {
-            Kind::Word(_) | Kind::Unit => self.words.push(0),
-            Kind::Struct(_) | Kind::Variant(_) => self.children.iter_mut().for_each(Self::push_absent),
-            _ => self.words.push(self.words.last().copied().unwrap_or(0)),
+        if self.node.presence != Presence::Always {
+            self.nulls.push(self.words.len());
         }
+        let word = match &self.node.kind {
+            Kind::Word(_) | Kind::Unit => 0,
+            Kind::Struct(_) | Kind::Variant(_) => {
+                self.push_absent_members();
+                0
+            }
+            _ => self.words.last().copied().unwrap_or(0),
+        };
+        self.words.push(word);
+    }
+
+    #[inline(never)]
+    fn push_absent_members(&mut self) {
+        self.children.iter_mut().for_each(Self::push_absent);
     }
 
     fn push_labels(&mut self, index: &LabelIndex, word: u64) {
@@ -200,12 +211,25 @@ impl<'a> Builder<'a> {
             self.bytes.extend_from_slice(name.as_bytes());
             count += 1;
         }
-        self.validity.append(count > 0);
+        if count == 0 {
+            self.nulls.push(self.words.len());
+        }
         self.words.push(self.bytes.len() as u64);
     }
 
-    fn finish(mut self) -> Result<ArrayRef, ArrowError> {
-        let nulls = self.validity.finish();
+    fn null_buffer(&self) -> Option<NullBuffer> {
+        if self.nulls.len() == self.words.len() {
+            return self.nulls.first().map(|_| NullBuffer::new_null(self.nulls.len()));
+        }
+        self.nulls.first()?;
+        let mut validity = BooleanBufferBuilder::new(self.words.len());
+        validity.append_n(self.words.len(), true);
+        self.nulls.iter().for_each(|&position| validity.set_bit(position, false));
+        Some(validity.finish().into())
+    }
+
+    fn finish(self) -> Result<ArrayRef, ArrowError> {
+        let nulls = self.null_buffer();
         let mut children = self.children.into_iter().map(Self::finish).collect::<Result<Vec<_>, _>>()?;
         Ok(match &self.node.kind {
             Kind::Word(data_type) => numbers(data_type, self.words, nulls),

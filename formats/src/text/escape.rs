@@ -22,7 +22,7 @@ const ESCAPES: [u8; 256] = {
 };
 
 /// The bytes that have no entry in [`ESCAPES`].
-const PLAIN: ByteSet<5> = ByteSet::new(b' '..=0xff, *b"\\'\"?\x7f");
+pub(super) const PLAIN: ByteSet<5> = ByteSet::new(b' '..=0xff, *b"\\'\"?\x7f");
 
 /// Appends what stands between the quotes of a string.
 #[inline(always)]

@@ -12,7 +12,7 @@ use tracebridge_core::{
 };
 
 use super::{
-    escape::{bare, put_escaped, quoted},
+    escape::{PLAIN, bare, put_escaped, quoted},
     settings::{Palette, Settings},
 };
 
@@ -108,6 +108,7 @@ impl Plan {
                 }
                 Value::Bool => out.extend_from_slice(if cursor.word() == 0 { b"false" } else { b"true" }),
                 Value::Float => put_general(out, f64::from_bits(cursor.word())),
+                Value::Text if let Some(text) = cursor.short_text(PLAIN) => text.put(out),
                 Value::Text => put_escaped(out, cursor.bytes()),
                 Value::Blob => put_blob(out, cursor.bytes()),
                 Value::Dynamic => json::put_value(out, &Type::Dynamic, cursor, Style::Readable),

@@ -12,5 +12,5 @@ mod token;
 
 pub use cursor::{DynamicCursor, integer, text, validate};
 pub use fault::{DEEPEST, Fault, depth_within};
-pub use put::{Put, spell};
+pub use put::{Put, spell, spell_signed, spell_unsigned};
 pub use token::Token;

@@ -1,7 +1,7 @@
 use super::{
     DynamicCursor, Fault, Token,
     Token::{Array, Blob, Bool, Extension, Map, Nil, Signed, Single, Text, Unsigned},
-    spell, validate,
+    spell, spell_signed, validate,
 };
 
 #[test]
@@ -30,6 +30,23 @@ fn tokens_say_whether_they_had_their_shortest_spelling() {
         assert_eq!(DynamicCursor::new(bytes).spelled_token(), Some((token, is_shortest)), "{bytes:x?}");
         assert_eq!(spell(&[token]) == bytes, is_shortest, "{bytes:x?}");
         assert_eq!(DynamicCursor::new(&bytes[..bytes.len() - 1]).token(), None, "{bytes:x?} cut");
+    }
+}
+
+#[test]
+fn numbers_are_spelled_as_rmp_spells_them() {
+    for number in (0..64).flat_map(|bit| [(1u64 << bit) - 1, 1 << bit]) {
+        let mut wanted = Vec::new();
+        rmp::encode::write_uint(&mut wanted, number).unwrap();
+        assert_eq!(spell(&[Unsigned(number)]), wanted);
+        for number in [number as i64, !(number as i64)] {
+            let mut room = [0; 9];
+            let length = spell_signed(&mut room, number);
+            assert_eq!(DynamicCursor::new(&room[..length]).token(), Some(Signed(number)));
+            // `rmp` has no signed form for the others, but their complement is as long.
+            let negative = if number < 0 { number } else { (!number).min(-33) };
+            assert_eq!(length, spell(&[Signed(negative)]).len(), "{number}");
+        }
     }
 }
 

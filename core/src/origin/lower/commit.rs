@@ -130,8 +130,7 @@ impl Committer {
         }
         self.next.position += entries.entry_count() as u64;
         self.times.follow(entries.schema());
-        let mut heads = (0..entries.len()).map(|index| entries.event(index).head);
-        if let Some(head) = heads.rfind(|head| head.time.is_some()) {
+        if let Some(head) = entries.heads().rfind(|head| head.time.is_some()) {
             self.next.time = self.times.time_of(head);
         }
     }

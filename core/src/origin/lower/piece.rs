@@ -152,7 +152,9 @@ impl PieceLowerer {
                 lowered.classes = lowered.classes.max(event.head.class.index() + 1);
                 lowered.streams = lowered.streams.max(event.head.stream.index() + 1);
                 self.meter.add_event(event.head);
-                self.lower_event(event, jump, schema, &mut lowered.stored);
+                if jump != 0 || !self.lower_usual(event) {
+                    self.lower_event(event, jump, schema, &mut lowered.stored);
+                }
             }
             Entry::Mark(mark) if !self.has_origin => dropped::mark(mark, &mut lowered.stored),
             Entry::Mark(mark) => {
@@ -163,15 +165,34 @@ impl PieceLowerer {
         }
     }
 
-    #[inline]
+    /// Lowers `event` if it has the [usual](EventFacts::usual) facts. Returns whether it did.
+    #[inline(always)]
+    fn lower_usual(&mut self, event: Event<'_>) -> bool {
+        let Head { class, stream, time: Some(time), end: None } = event.head else { return false };
+        let stored_head = Head::new(class, self.stored_stream(stream), Some(time));
+        if !self.times.keeps(stream, time) || !self.lowerer.take_shortcut(event, stored_head, None) {
+            return false;
+        }
+        self.times.previous = time;
+        if self.has_origin {
+            Facts::Event(EventFacts::usual(class, stream)).put(&mut self.entries);
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn stored_stream(&self, stream: StreamId) -> StreamId {
+        if self.lowerer.capacity.sorted { StreamId(0) } else { stream }
+    }
+
+    #[inline(never)]
     fn lower_event(&mut self, event: Event<'_>, jump: u64, schema: &Schema, stored: &mut Stored) {
         let head = event.head;
-        let Capacity { ends: has_ends, sorted, .. } = self.lowerer.capacity;
+        let has_ends = self.lowerer.capacity.ends;
         let time = self.times.time_of(head);
         let end = head.end.filter(|_| has_ends).map(|end| self.times.end_of(head.stream, end));
         let duration = head.end.filter(|_| !has_ends).map(|end| end.wrapping_sub(head.time.unwrap_or(0)));
-        let stream = if sorted { StreamId(0) } else { head.stream };
-        let stored_head = Head::new(ClassId(0), stream, Some(time)).until(end);
+        let stored_head = Head::new(ClassId(0), self.stored_stream(head.stream), Some(time)).until(end);
 
         let events_before = self.lowerer.out.len();
         let mut as_json = false;

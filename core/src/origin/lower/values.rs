@@ -1,9 +1,12 @@
 //! Lays out the values of one event as one or more stored events.
 
+use std::sync::Arc;
+
 use super::classes::{LAYOUT_HEAD, LONGEST_NAME, Layout, Layouts};
 use crate::{
     data::{
         Batch, Event, Head,
+        short::Fragment,
         values::{Cursor, PutValues},
     },
     format::Capacity,
@@ -25,8 +28,8 @@ const SUFFIX_COST: usize = 4;
 pub(super) struct Lowerer {
     pub(super) layouts: Layouts,
     is_crowded: bool,
-    /// By original stream, for a sink that gets them all as one.
-    stream_names: Vec<String>,
+    /// By original stream, for a sink that gets them all as one: its name as a value.
+    stream_names: Vec<Fragment>,
     pub(super) capacity: Capacity,
     pub(super) out: Batch,
     pub(super) escaped_texts: usize,
@@ -43,11 +46,13 @@ pub(super) struct Lowerer {
 }
 
 /// For a class whose values are stored as they are, as long as its texts are storable and short.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Shortcut {
     class: ClassId,
     /// The most bytes of values that surely fit one event.
     room: usize,
+    /// The bytes of words before each text, and after the last.
+    gaps: Arc<[usize]>,
 }
 
 impl Lowerer {
@@ -59,10 +64,14 @@ impl Lowerer {
     pub(super) fn start_piece(&mut self, schema: &Schema, is_crowded: bool) {
         self.is_crowded = is_crowded;
         self.escaped_texts = 0;
-        self.classes_with_shortcut.drain(..).for_each(|class| self.shortcuts[class.index()] = [None; 2]);
+        self.classes_with_shortcut.drain(..).for_each(|class| self.shortcuts[class.index()] = [None, None]);
         if self.capacity.sorted {
             let new_streams = schema.streams().iter().skip(self.stream_names.len());
-            self.stream_names.extend(new_streams.map(|stream| text::label(&stream.name, LONGEST_NAME)));
+            self.stream_names.extend(new_streams.map(|stream| {
+                let mut value = Vec::new();
+                value.put_bytes(text::label(&stream.name, LONGEST_NAME).as_bytes());
+                Fragment::new(value)
+            }));
         }
     }
 
@@ -77,20 +86,26 @@ impl Lowerer {
         duration: Option<u64>,
     ) -> bool {
         self.notes.clear();
-        let shortcut =
-            self.shortcuts.get(event.head.class.index()).and_then(|it| it[usize::from(duration.is_some())]);
-        if let (Some(shortcut), Some(gaps)) = (shortcut, &shape.gaps)
-            && event.values.len() <= shortcut.room
-            && self.has_storable_texts(event.cursor(), gaps)
-        {
-            self.start_event(event.head.stream);
-            if let Some(duration) = duration {
-                self.out.values_mut().put_word(duration);
-            }
-            self.out.push(Head { class: shortcut.class, ..head }, event.values);
+        !self.take_shortcut(event, head, duration) && self.lower_by_steps(event, shape, head, duration)
+    }
+
+    /// Does the same for an event whose values are stored as they are, and so need no notes. Returns whether it did.
+    #[inline(always)]
+    pub(super) fn take_shortcut(&mut self, event: Event<'_>, head: Head, duration: Option<u64>) -> bool {
+        let shortcuts = self.shortcuts.get(event.head.class.index());
+        let Some(shortcut) = shortcuts.and_then(|it| it[usize::from(duration.is_some())].as_ref()) else {
+            return false;
+        };
+        if event.values.len() > shortcut.room || !self.has_storable_texts(event.cursor(), &shortcut.gaps) {
             return false;
         }
-        self.lower_by_steps(event, shape, head, duration)
+        let class = shortcut.class;
+        self.start_event(event.head.stream);
+        if let Some(duration) = duration {
+            self.out.values_mut().put_word(duration);
+        }
+        self.out.push(Head { class, ..head }, event.values);
+        true
     }
 
     /// Adds `event` as it is, with `head` but for its class.
@@ -108,21 +123,27 @@ impl Lowerer {
         &self.notes
     }
 
-    #[inline]
+    #[inline(always)]
     fn has_storable_texts(&self, mut values: Cursor<'_>, gaps: &[usize]) -> bool {
-        gaps[..gaps.len() - 1].iter().all(|&gap| {
+        for &gap in &gaps[..gaps.len() - 1] {
             values.take(gap);
-            text::is_storable(values.bytes(), self.capacity.nul_in_text)
-        })
+            if values.short_text(text::PLAIN).is_none()
+                && !text::is_storable(values.bytes(), self.capacity.nul_in_text)
+            {
+                return false;
+            }
+        }
+        true
     }
 
-    #[inline]
+    #[inline(always)]
     fn start_event(&mut self, stream: StreamId) {
         if self.capacity.sorted {
-            self.out.values_mut().put_bytes(self.stream_names[stream.index()].as_bytes());
+            self.stream_names[stream.index()].put(self.out.values_mut());
         }
     }
 
+    #[inline(never)]
     fn lower_by_steps(&mut self, event: Event<'_>, shape: &Shape, head: Head, duration: Option<u64>) -> bool {
         let as_json = !self.capacity.nested && shape.gaps.is_none() && self.is_crowded;
         let (before, original) = (self.out.len(), event.head);
@@ -138,7 +159,7 @@ impl Lowerer {
                 .flat_map(|&(text, how)| [text, how])
                 .for_each(|it| put_varint(&mut self.notes, it));
             self.notes.extend_from_slice(&self.choices);
-        } else if shape.gaps.is_some() && self.out.len() == before + 1 {
+        } else if let Some(gaps) = shape.gaps.as_ref().filter(|_| self.out.len() == before + 1) {
             let spare = if self.capacity.nested {
                 usize::MAX
             } else {
@@ -147,8 +168,9 @@ impl Lowerer {
             let shortcut = Shortcut {
                 class: self.out.event(before).head.class,
                 room: spare.saturating_add(event.values.len()),
+                gaps: Arc::clone(gaps),
             };
-            self.shortcuts.resize(self.shortcuts.len().max(original.class.index() + 1), [None; 2]);
+            self.shortcuts.resize(self.shortcuts.len().max(original.class.index() + 1), [None, None]);
             self.shortcuts[original.class.index()][usize::from(duration.is_some())] = Some(shortcut);
             self.classes_with_shortcut.push(original.class);
         }

@@ -102,7 +102,22 @@ impl RunRaiser {
         let mut in_gap = false;
         self.times.follow(&schema);
         positions.clear();
+        // The stored events from the expected one on, as far as they are known to be in a row.
+        let mut ahead = 0..0;
         while !entries.0.is_empty() {
+            let before = entries;
+            if !ahead.is_empty()
+                && let Some(event) = EventFacts::read_usual(&mut entries)
+                && self.raise_event(&event, ahead.start, &schema, batch)?
+            {
+                positions.push(position);
+                position = position.wrapping_add(1);
+                ahead.start += 1;
+                expected += 1;
+                in_gap = false;
+                continue;
+            }
+            entries = before;
             let facts = Facts::read(&mut entries)?;
             let (Facts::Event(EventFacts { jump, .. }) | Facts::Mark { jump, .. }) = facts;
             position = position.wrapping_add(jump).wrapping_add(1);
@@ -116,9 +131,11 @@ impl RunRaiser {
                     {
                         spans = later;
                     }
+                    ahead = 0..0;
                     match spans.first().filter(|span| span.expected.start <= wanted.start) {
                         Some(span) => {
                             let first = span.found + wanted.start - span.expected.start;
+                            ahead = first + wanted.len()..span.found + span.expected.len();
                             self.raise_event(&event, first, &schema, batch)?
                         }
                         None => false,
@@ -146,7 +163,8 @@ impl RunRaiser {
     }
 
     /// Raises the event whose first stored event is `first`. Returns false if they do not fit.
-    #[inline]
+    /// Always in line, so that most of its tests fall away for the usual facts.
+    #[inline(always)]
     fn raise_event(
         &mut self,
         facts: &EventFacts<'_>,
@@ -162,23 +180,21 @@ impl RunRaiser {
         let first_event = self.stored.get(first);
         let out = batch.values_mut();
         let start = out.len();
+        let shape = self.shapes.get(facts.class, schema);
         let raised = if facts.shape == NOT_LOWERED {
             values::copy(&schema[facts.class], stored, &self.own_context, out).map(|()| None)
         } else {
-            values::raise(
-                facts,
-                self.shapes.get(facts.class, schema),
-                stored,
-                first_event.cursor(),
-                has_duration,
-                &self.limits,
-                out,
-            )
+            values::raise(facts, shape, stored, first_event.cursor(), has_duration, &self.limits, out)
         };
         // A carrier may store a number in a wider type than its own, and so lets a changed one out of its range.
-        let check =
-            |duration| check_values(&schema[facts.class], Cursor::new(&out[start..])).map(|()| duration);
-        let duration = match raised.and_then(check) {
+        let checked = match (raised, &shape.check) {
+            (Ok(duration), Some(check)) if check.holds(&out[start..]) => Ok(duration),
+            (Ok(duration), _) => {
+                check_values(&schema[facts.class], Cursor::new(&out[start..])).map(|()| duration)
+            }
+            (Err(error), _) => Err(error),
+        };
+        let duration = match checked {
             Ok(duration) => duration,
             Err(error) => {
                 batch.rollback();

@@ -39,12 +39,12 @@ pub(super) fn raise(
         out.extend_from_slice(values.rest());
         return Ok(duration);
     }
-    raise_by_steps(facts, shape, (stored, first), values, limits, out).map(|()| duration)
+    raise_by_steps(*facts, shape, (stored, first), values, limits, out).map(|()| duration)
 }
 
 #[inline(never)]
 fn raise_by_steps<'a>(
-    facts: &EventFacts<'a>,
+    facts: EventFacts<'a>,
     shape: &Shape,
     (stored, first): (&'a StoredEvents, usize),
     values: Cursor<'a>,

@@ -74,6 +74,19 @@ fn or_label<'a>(name: &'a [u8], facts: &Facts<'a>, id: Fact) -> &'a [u8] {
     if name.is_empty() && facts.id(id).is_some_and(Facts::is_made_up) { facts.text(id) } else { name }
 }
 
+#[inline(always)]
+fn raise_latest(latest: &mut Vec<Option<i128>>, index: usize, nanos: Option<i128>) {
+    match (latest.get_mut(index), nanos) {
+        (Some(Some(latest)), Some(nanos)) => *latest = nanos.max(*latest),
+        (Some(_), None) => {}
+        _ => {
+            latest.resize(latest.len().max(index + 1), None);
+            latest[index] = nanos;
+        }
+    }
+}
+
+#[inline(always)]
 pub(super) fn site_of(plan: &Plan, facts: &Facts<'_>, stream: StreamId) -> Site {
     Site { host: plan.host, cpu: facts.id(Fact::Cpu).or(plan.is_bare_metal.then_some(0)), stream }
 }
@@ -96,14 +109,9 @@ impl State {
         let nanos = head.time.map(|raw| self.timebases[head.stream.index()].nanos(raw));
         let end = head.end.map(|raw| self.timebases[head.stream.index()].nanos(raw));
         if plan.phase != Phase::Opaque {
-            for (latest, owner) in
-                [(&mut self.latest, plan.host), (&mut self.latest_of_trace, plan.class.trace)]
-            {
-                if latest.len() <= owner.index() {
-                    latest.resize(owner.index() + 1, None);
-                }
-                latest[owner.index()] = latest[owner.index()].max(nanos).max(end);
-            }
+            let last = if end.is_none() { nanos } else { nanos.max(end) };
+            raise_latest(&mut self.latest, plan.host.index(), last);
+            raise_latest(&mut self.latest_of_trace, plan.class.trace.index(), last);
         }
         let mut tid = facts.id(Fact::Thread).or_else(|| self.tasks.running(site));
         if is_about_task(plan.phase) {
@@ -268,8 +276,23 @@ impl State {
     }
 
     /// Appends the values of `event`, which happened in the thread `tid`, with what is added to them.
-    #[inline]
+    #[inline(always)]
     fn put(&self, plan: &Plan, event: Event<'_>, facts: &Facts<'_>, tid: Option<u64>, out: &mut Vec<u8>) {
+        if plan.adds_values() {
+            self.put_with_contexts(plan, event, facts, tid, out);
+        } else {
+            out.extend_from_slice(event.values);
+        }
+    }
+
+    fn put_with_contexts(
+        &self,
+        plan: &Plan,
+        event: Event<'_>,
+        facts: &Facts<'_>,
+        tid: Option<u64>,
+        out: &mut Vec<u8>,
+    ) {
         let (tasks, host) = (&self.tasks, plan.host);
         let is_idle = |tid| tid == Some(0) && !plan.is_bare_metal;
         let process_of = |tid| if is_idle(tid) { tid } else { tasks.get(host, tid)?.process };

@@ -190,21 +190,26 @@ impl Understand {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn plan(&mut self, id: ClassId) {
         if self.plans[id.index()].is_none() {
-            let class = &self.before[id];
-            let host = self.before.host_of(class.trace);
-            let setting = Setting {
-                host,
-                id_type: self.schedulers.get(&host),
-                joins: self.joins,
-                for_timeline: self.for_timeline,
-                is_timeline: self.before.is_timeline(class.trace),
-                sources: &self.sources,
-            };
-            self.plans[id.index()] = Some(Box::new(Plan::new(class, &mut self.library, setting)));
+            self.add_plan(id);
         }
+    }
+
+    #[cold]
+    fn add_plan(&mut self, id: ClassId) {
+        let class = &self.before[id];
+        let host = self.before.host_of(class.trace);
+        let setting = Setting {
+            host,
+            id_type: self.schedulers.get(&host),
+            joins: self.joins,
+            for_timeline: self.for_timeline,
+            is_timeline: self.before.is_timeline(class.trace),
+            sources: &self.sources,
+        };
+        self.plans[id.index()] = Some(Box::new(Plan::new(class, &mut self.library, setting)));
     }
 
     /// Learns from the held events who runs at the start. It ends at a fixed event, whatever the batches are.

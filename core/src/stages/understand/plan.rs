@@ -180,9 +180,6 @@ impl Plan {
     /// Appends `values` with the facts that are added, as `value_of` gives them.
     #[inline]
     pub(super) fn put<'a>(&self, values: &[u8], out: &mut Vec<u8>, value_of: impl Fn(Fact) -> Added<'a>) {
-        if self.hidden.is_empty() && self.contexts.is_empty() {
-            return out.extend_from_slice(values);
-        }
         let fits = |id: &u64| !self.has_short_ids || i32::try_from(*id).is_ok();
         let put = |facts: &[Fact], out: &mut Vec<u8>| {
             for &fact in facts {
@@ -197,6 +194,12 @@ impl Plan {
         out.extend_from_slice(cursor.skip_fields(&self.front));
         put(&self.contexts, out);
         out.extend_from_slice(cursor.rest());
+    }
+
+    /// Whether [`Plan::put`] adds to the values.
+    #[inline(always)]
+    pub(super) fn adds_values(&self) -> bool {
+        !self.hidden.is_empty() || !self.contexts.is_empty()
     }
 
     /// `values`, which [`Plan::put`] gave, with another thread in their contexts.

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use tracebridge_core::{
     Batch, Head, Limit, Result, Seal, Section, Source,
     model::{Class, ClassId, ClockId, Field, Mark, Schema, Stream, StreamId, Trace},
-    short::{self, Fragment},
+    short::{self, Fragment, ShortText},
     values::{self, PutValues},
 };
 
@@ -29,6 +29,7 @@ impl Scalar {
     /// Appends the next value, and returns its type.
     #[inline(always)]
     fn decode(reader: &mut Reader<'_>, out: &mut Vec<u8>) -> Option<Self> {
+        let start = reader.rest();
         let (word, scalar) = match reader.token()? {
             Token::Bool(value) => (value.into(), Self::Bool),
             Token::Unsigned(number) => (number, Self::Unsigned),
@@ -36,7 +37,11 @@ impl Scalar {
             Token::Single(bits) => (values::widen(bits), Self::Single),
             Token::Double(bits) => (bits, Self::Double),
             Token::Text(text) => {
-                out.put_bytes(text);
+                let header = start.len() - reader.rest().len() - text.len();
+                match ShortText::at(&start[header..], text.len()) {
+                    Some(text) => text.put_value(out),
+                    None => out.put_bytes(text),
+                }
                 return Some(Self::Text);
             }
             _ => return None,

@@ -9,8 +9,9 @@ use std::{
 use rmp::Marker;
 use tracebridge_core::{
     Batch, Error, Event, Head, Result, Seal, Sink, UniqueNames, WriteContext,
+    dynamic::{spell_signed, spell_unsigned},
     model::{Class, Field, Mark, Schema},
-    short::Fragment,
+    short::{ANY, Fragment, ShortText},
     values,
 };
 
@@ -59,11 +60,13 @@ impl Plan {
     #[inline(always)]
     fn write(&self, event: Event<'_>, stream: &Fragment, out: &mut Vec<u8>) {
         out.push(Marker::FixMap(4 + u8::from(event.head.end.is_some())).to_u8());
-        self.opening.put(out);
-        match event.head.time {
-            Some(time) => out.put(Token::Unsigned(time)),
-            None => out.put(Token::Nil),
-        }
+        self.opening.put_before(out, |room| match event.head.time {
+            Some(time) => spell_unsigned(room, time),
+            None => {
+                room[0] = Marker::Null.to_u8();
+                1
+            }
+        });
         if let Some(end) = event.head.end {
             out.extend_from_slice(END_KEY);
             out.put(Token::Unsigned(end));
@@ -72,17 +75,27 @@ impl Plan {
         out.put(Token::Map(self.fields.len() as u32));
         let mut values = event.cursor();
         for (key, scalar) in &self.fields {
-            key.put(out);
             match scalar {
-                Scalar::Bool => out.put(Token::Bool(values.word() != 0)),
-                Scalar::Unsigned => out.put(Token::Unsigned(values.word())),
-                Scalar::Signed => out.put_signed_form(values.word() as i64),
-                Scalar::Single => out.put(narrowest_float(values.word())),
-                Scalar::Double => out.put(Token::Double(values.word())),
-                Scalar::Text => out.put(Token::Text(values.bytes())),
+                Scalar::Unsigned => key.put_before(out, |room| spell_unsigned(room, values.word())),
+                Scalar::Signed => key.put_before(out, |room| spell_signed(room, values.word() as i64)),
+                Scalar::Text if let Some(text) = values.short_text(ANY) => key
+                    .put_before::<{ 1 + ShortText::LONGEST }>(out, |room| {
+                        room[0] = Marker::FixStr(text.length() as u8).to_u8();
+                        1 + text.copy_to(&mut room[1..])
+                    }),
+                Scalar::Text => put_entry(out, key, Token::Text(values.bytes())),
+                Scalar::Bool => put_entry(out, key, Token::Bool(values.word() != 0)),
+                Scalar::Single => put_entry(out, key, narrowest_float(values.word())),
+                Scalar::Double => put_entry(out, key, Token::Double(values.word())),
             }
         }
     }
+}
+
+#[inline(always)]
+fn put_entry(out: &mut Vec<u8>, key: &Fragment, value: Token<'_>) {
+    key.put(out);
+    out.put(value);
 }
 
 fn narrowest_float(word: u64) -> Token<'static> {

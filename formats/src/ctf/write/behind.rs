@@ -27,8 +27,10 @@ pub(super) struct Appender(Arc<Mutex<Queue>>);
 type Queue = Workers<Append, io::Result<Vec<u8>>>;
 
 impl Appender {
-    pub(super) fn new(threads: usize) -> Self {
-        Self(Arc::new(Mutex::new(Workers::new(threads, || Append::run))))
+    /// `has_light_reader` says that the thread that reads the trace only hands out jobs, and so may encode too.
+    pub(super) fn new(threads: usize, has_light_reader: bool) -> Self {
+        let queue = Workers::new(threads, || Append::run);
+        Self(Arc::new(Mutex::new(if has_light_reader { queue.with_long_jobs() } else { queue })))
     }
 
     /// Starts `append` once the one before it is done. Returns an empty buffer to use again.

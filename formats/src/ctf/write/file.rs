@@ -9,7 +9,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::behind::{Append, Appender};
+use super::{
+    behind::{Append, Appender},
+    encode::buffer::Buffer,
+};
 
 pub(super) const INDEX_FOLDER: &str = "index";
 const INDEX_MAGIC: u32 = 0xC1F1_DCC1;
@@ -45,13 +48,27 @@ impl LazyFile {
             return Ok(());
         }
         self.waiting.extend_from_slice(bytes);
-        let is_new = self.stored == 0;
-        self.stored = self.stored.saturating_add(length);
         let bytes = std::mem::take(&mut self.waiting);
-        let padded_length = (zeros > 0).then_some(self.stored);
-        self.waiting =
-            self.appender.start(Append { path: self.path.clone(), is_new, bytes, padded_length })?;
+        self.waiting = self.start_append(bytes, zeros)?;
         Ok(())
+    }
+
+    /// The same for the bytes in `buffer`, which is left empty. A large packet is not copied.
+    pub(super) fn append_from(&mut self, buffer: &mut Buffer, zeros: u64) -> io::Result<()> {
+        if self.waiting.is_empty() && buffer.filled().len() >= WAITING_BYTES {
+            return buffer.hand_over(|bytes| self.start_append(bytes, zeros));
+        }
+        self.append(buffer.filled(), zeros)?;
+        buffer.clear();
+        Ok(())
+    }
+
+    /// Has `bytes` and then `zeros` zero bytes stored, while nothing is waiting. Returns a spare buffer.
+    fn start_append(&mut self, bytes: Vec<u8>, zeros: u64) -> io::Result<Vec<u8>> {
+        let is_new = self.stored == 0;
+        self.stored = self.stored.saturating_add(zeros).saturating_add(bytes.len() as u64);
+        let padded_length = (zeros > 0).then_some(self.stored);
+        self.appender.start(Append { path: self.path.clone(), is_new, bytes, padded_length })
     }
 
     /// Stores what is waiting, and opens the file at its end.
@@ -157,7 +174,7 @@ mod tests {
     #[test]
     fn bytes_are_taken_back_from_memory_and_from_disk() {
         let folder = tempfile::tempdir().unwrap();
-        let mut file = LazyFile::new(folder.path().join("stream"), &Appender::new(3));
+        let mut file = LazyFile::new(folder.path().join("stream"), &Appender::new(3, false));
         file.append(b"abcd", 0).unwrap();
         file.release().unwrap();
         file.append(b"ef", 0).unwrap();

@@ -222,25 +222,22 @@ impl PacketWriter {
         let (number, is_in_memory) = (file.packets, file.data.len() == self.place.1);
         if is_in_memory {
             fill(self.out.start_mut());
+            if let Some(seal) = &mut self.seal {
+                *seal += seal_packet(number, self.out.filled());
+            }
+            return Ok(file.data.append_from(&mut self.out, padding)?);
         }
-        file.data.append(self.out.filled(), padding)?;
-        if !is_in_memory {
-            let mut head = file.data.read(self.place.1, self.head_bytes)?;
-            head.resize(self.head_bytes + SLACK, 0);
-            fill(&mut head);
-            file.data.overwrite(self.place.1, &head[..self.head_bytes])?;
-        }
+        file.data.append_from(&mut self.out, padding)?;
+        let mut head = file.data.read(self.place.1, self.head_bytes)?;
+        head.resize(self.head_bytes + SLACK, 0);
+        fill(&mut head);
+        file.data.overwrite(self.place.1, &head[..self.head_bytes])?;
         if let Some(mut seal) = self.seal {
-            if is_in_memory {
-                seal += seal_packet(number, self.out.filled());
-            } else {
-                for index in 0..content.div_ceil(SEAL_CHUNK as u64) {
-                    seal += seal_chunk(number, index, &self.stored_chunk(index, content)?);
-                }
+            for index in 0..content.div_ceil(SEAL_CHUNK as u64) {
+                seal += seal_chunk(number, index, &self.stored_chunk(index, content)?);
             }
             self.seal = Some(seal);
         }
-        self.out.clear();
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use std::{
 
 use rustc_hash::FxHashMap;
 use tracebridge_core::{
-    Batch, Error, ErrorKind, Event, Report, Result, Seal, Sink, WriteContext, codes,
+    Batch, Error, ErrorKind, Event, Fit, Report, Result, Seal, Sink, WriteContext, codes,
     model::{ClassId, Mark, MarkKind, Schema, StreamId, TraceId},
 };
 
@@ -72,6 +72,8 @@ impl CtfSink {
                 }
             }
         }
+        // Such a trace is decoded or raised on the pool.
+        let was_ctf = !matches!(layout.fit, Fit::Lowered(_)) && !layout.is_made_up;
         let mut record = None;
         if context.has_origin {
             fs::create_dir_all(folder.join(origin::FOLDER))?;
@@ -84,7 +86,7 @@ impl CtfSink {
             heads: FxHashMap::default(),
             plans: Vec::new(),
             streams: Vec::new(),
-            appender: Appender::new(context.threads),
+            appender: Appender::new(context.threads, was_ctf),
             held: 0,
             origin: record,
             bookmarks: Vec::new(),

@@ -193,7 +193,7 @@ impl Plans {
 
 impl EventEncoder {
     /// Appends an event's record and arguments. Returns whether a reader can tell where they end.
-    #[inline]
+    #[inline(always)]
     fn put_record(&self, event: Event<'_>, cycle: u64, out: &mut Vec<u8>) -> Result<bool> {
         let (unit, mut values) = (self.units[event.head.stream.index()], event.cursor());
         let (is_exact, is_delimited) = match &*self.plans[event.head.class.index()] {
@@ -202,7 +202,7 @@ impl EventEncoder {
                 Record { cycle, format, category: category as u32, unit, arg_count }.put(out);
                 let has_more = usize::from(arg_count) > types.len();
                 let more = if has_more { values.bytes() } else { &[] };
-                let is_exact = encode_arguments(types, &mut values, out);
+                let is_exact = encode_arguments(types, values, out);
                 if has_more {
                     out.extend_from_slice(more);
                 }

@@ -8,26 +8,34 @@ use tracebridge_core::{
     json::{self, Style, unique_keys},
     model::{Base, Field, Integer, Meaning, Type},
     short::Fragment,
-    values::Cursor,
+    values::{Cursor, WORD},
 };
 
 use crate::perfetto::{
     interning::{Interner, Use},
     layout::annotation,
-    proto::PutProto,
+    proto::{NumberMessage, PutProto},
 };
 use crate::shared::timeline::{put_labelled, spliced};
 
 const KNOWN_VALUES: usize = 16;
 
 /// The fields of an event or a struct, or the options of a variant.
-pub(super) struct Members(Vec<Member>);
+pub(super) struct Members {
+    /// The repeated field that has an annotation for each.
+    field: u32,
+    all: Vec<Member>,
+}
 
 enum Member {
+    /// A word that goes in as it is.
+    Number(NumberMessage),
     Shown(Fragment, Value),
     /// A dynamic value without a name.
     Unnamed(Fragment),
     Hidden(Type),
+    /// The bytes of some hidden words.
+    HiddenWords(usize),
 }
 
 enum Value {
@@ -47,52 +55,83 @@ enum Value {
 }
 
 impl Members {
-    /// The plan for `fields`, of which those with a key are shown.
+    /// The plan for `fields`, of which those with a key are shown, as the repeated field `field`.
     pub fn new<'a>(
+        field: u32,
         fields: impl Iterator<Item = (Option<&'a str>, &'a Type)>,
         interner: &mut Interner,
     ) -> Self {
-        let member = |(key, ty): (Option<&str>, &Type)| match key {
-            Some("") if *ty == Type::Dynamic => Member::Unnamed(interner.field(Use::Key, "_")),
-            // Perfetto drops an annotation whose name is empty.
-            Some(key) => Member::Shown(
-                interner.field(Use::Key, if key.is_empty() { "_" } else { key }),
-                Value::new(ty, interner),
-            ),
-            None => Member::Hidden(ty.clone()),
-        };
-        Self(fields.map(member).collect())
+        let mut all = Vec::new();
+        for (key, ty) in fields {
+            match (key, all.last_mut()) {
+                (Some(key), _) => all.push(Member::shown(field, key, ty, interner)),
+                (None, Some(Member::HiddenWords(bytes))) if ty.is_word() => *bytes += WORD,
+                (None, _) if ty.is_word() => all.push(Member::HiddenWords(WORD)),
+                (None, _) => all.push(Member::Hidden(ty.clone())),
+            }
+        }
+        Self { field, all }
     }
 
     fn of(fields: &[Field], interner: &mut Interner) -> Self {
         let keys = unique_keys(fields.iter().map(|field| field.name.as_str()));
-        Self::new(keys.iter().zip(fields).map(|(key, field)| (Some(&**key), &field.ty)), interner)
+        let fields = keys.iter().zip(fields).map(|(key, field)| (Some(&**key), &field.ty));
+        Self::new(annotation::MEMBERS, fields, interner)
     }
 
-    /// Appends an annotation for each member, as the repeated field `field`.
+    /// Appends an annotation for each member, and returns the values after them.
     #[inline(always)]
-    pub fn put(&self, out: &mut Vec<u8>, field: u32, cursor: &mut Cursor<'_>, interner: &mut Interner) {
-        for member in &self.0 {
-            member.put(out, field, cursor, interner);
+    pub fn put<'a>(&self, out: &mut Vec<u8>, mut cursor: Cursor<'a>, interner: &mut Interner) -> Cursor<'a> {
+        for member in &self.all {
+            match member {
+                Member::Number(message) => message.put(out, cursor.word()),
+                Member::HiddenWords(bytes) => _ = cursor.take(*bytes),
+                Member::Hidden(Type::Text) => _ = cursor.bytes(),
+                _ => cursor = member.put(out, self.field, cursor, interner),
+            }
         }
+        cursor
     }
 }
 
 impl Member {
-    #[inline(always)]
-    fn put(&self, out: &mut Vec<u8>, field: u32, cursor: &mut Cursor<'_>, interner: &mut Interner) {
+    fn shown(field: u32, key: &str, ty: &Type, interner: &mut Interner) -> Self {
+        // Perfetto drops an annotation whose name is empty.
+        let name = interner.field(Use::Key, if key.is_empty() { "_" } else { key });
+        match Value::new(ty, interner) {
+            Value::Dynamic if key.is_empty() => Self::Unnamed(name),
+            Value::Number(number_field)
+                if let Some(message) = NumberMessage::new(field, name.bytes(), number_field) =>
+            {
+                Self::Number(message)
+            }
+            value => Self::Shown(name, value),
+        }
+    }
+
+    /// Takes and returns the cursor by value, so that the caller's can stay in registers.
+    fn put<'a>(
+        &self,
+        out: &mut Vec<u8>,
+        field: u32,
+        mut cursor: Cursor<'a>,
+        interner: &mut Interner,
+    ) -> Cursor<'a> {
         match self {
+            Self::Number(message) => message.put(out, cursor.word()),
             Self::Shown(key, value) => out.message(
                 field,
                 #[inline(always)]
                 |out| {
                     key.put(out);
-                    value.put(out, cursor, interner);
+                    value.put(out, &mut cursor, interner);
                 },
             ),
             Self::Unnamed(key) => put_unnamed(out, field, key, cursor.bytes(), interner),
             Self::Hidden(ty) => _ = cursor.skip(ty),
+            Self::HiddenWords(bytes) => _ = cursor.take(*bytes),
         }
+        cursor
     }
 }
 
@@ -144,7 +183,6 @@ impl Value {
     #[inline(always)]
     fn put(&self, out: &mut Vec<u8>, cursor: &mut Cursor<'_>, interner: &mut Interner) {
         match self {
-            Self::Number(annotation::UNSIGNED) => out.number(annotation::UNSIGNED, cursor.word()),
             Self::Number(field) => out.number(*field, cursor.word()),
             Self::Float => out.double(annotation::DOUBLE, cursor.word()),
             Self::Text => interner.put(out, Use::Value, cursor.bytes()),
@@ -175,16 +213,16 @@ impl Value {
             }
             Self::Blob => out.message(annotation::STRING, |out| put_hex_bytes(out, cursor.bytes())),
             Self::Dynamic => put_dynamic(out, cursor.bytes(), interner),
-            Self::Struct(members) if members.0.is_empty() => interner.put(out, Use::Value, b"{}"),
-            Self::Struct(members) => members.put(out, annotation::MEMBERS, cursor, interner),
+            Self::Struct(members) if members.all.is_empty() => interner.put(out, Use::Value, b"{}"),
+            Self::Struct(members) => *cursor = members.put(out, *cursor, interner),
             Self::Elements(element, count) => match count.unwrap_or_else(|| cursor.word()) {
                 0 => interner.put(out, Use::Value, b"[]"),
                 count => (0..count).for_each(|_| {
                     out.message(annotation::ELEMENTS, |out| element.put(out, cursor, interner))
                 }),
             },
-            Self::Variant(options) => match options.0.get(cursor.word() as usize) {
-                Some(option) => option.put(out, annotation::MEMBERS, cursor, interner),
+            Self::Variant(options) => match options.all.get(cursor.word() as usize) {
+                Some(option) => *cursor = option.put(out, options.field, *cursor, interner),
                 None => interner.put(out, Use::Value, b"{}"),
             },
             Self::Optional(inner) => match cursor.word() {

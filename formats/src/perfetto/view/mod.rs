@@ -36,7 +36,7 @@ struct Sequence {
 /// The encoded parts that the events of one class share.
 struct Plan {
     name: Fragment,
-    category: Fragment,
+    category: Option<Fragment>,
     fields: Members,
     notes: Fragment,
 }
@@ -50,13 +50,18 @@ impl Plan {
         Self {
             notes: Fragment::new(notes),
             name: interner.field(Use::EventName, &look.name),
-            category: category.unwrap_or_default(),
-            fields: Members::new(look.fields.iter().map(|(key, ty)| (key.as_deref(), ty)), interner),
+            category,
+            fields: Members::new(
+                event::ANNOTATIONS,
+                look.fields.iter().map(|(key, ty)| (key.as_deref(), ty)),
+                interner,
+            ),
         }
     }
 }
 
 impl Packets {
+    #[inline(always)]
     fn packet(&mut self, machine: u32, fill: impl FnOnce(&mut Vec<u8>)) {
         self.out.message(trace::PACKET, |out| {
             out.number(packet::SEQUENCE_ID, sequence_of(machine));
@@ -79,7 +84,7 @@ impl Packets {
             ]);
             put_machine(out, track.machine);
             out.message(packet::TRACK_EVENT, |out| {
-                out.number(event::TYPE, kind);
+                out.small_numbers([(event::TYPE, kind)]);
                 out.number(event::TRACK_UUID, track.id);
                 put_content(out, interner, event, content);
             });
@@ -115,8 +120,10 @@ fn put_content(
         if content.name.is_none() {
             plan.name.put(out);
         }
-        plan.category.put(out);
-        plan.fields.put(out, event::ANNOTATIONS, &mut Cursor::new(values), interner);
+        if let Some(category) = &plan.category {
+            category.put(out);
+        }
+        plan.fields.put(out, Cursor::new(values), interner);
         plan.notes.put(out);
     }
     for &Flow { id, ends } in content.flows {
@@ -215,7 +222,7 @@ impl Canvas for Packets {
         self.packet(track.machine, |out| {
             out.number(packet::TIMESTAMP, time);
             out.message(packet::TRACK_EVENT, |out| {
-                out.number(event::TYPE, event::COUNTER);
+                out.small_numbers([(event::TYPE, event::COUNTER)]);
                 out.number(event::TRACK_UUID, track.id);
                 match value {
                     Number::Integer(value) => out.number(event::COUNTER_VALUE, value as u64),

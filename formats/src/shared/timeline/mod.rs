@@ -25,6 +25,7 @@ mod survey;
 pub(crate) mod tests;
 mod times;
 mod tracks;
+mod understanding;
 
 use std::{io::Write, mem, sync::Arc};
 
@@ -35,6 +36,7 @@ use survey::Survey;
 use tracebridge_core::{
     Batch, Filter, OptionInfo, Report, Result, Sink, Stage, Understand, WriteContext, model::Schema,
 };
+use understanding::Understanding;
 
 use super::{profiles, sequence::CounterGaps};
 
@@ -83,7 +85,7 @@ pub(crate) fn sink<C: Canvas>(
     let classes = Classes::new(&context.options)?;
     let (survey, report) = (Some(Survey::default()), context.report.clone());
     Ok(Box::new(Timeline {
-        stage,
+        understanding: stage.map(|stage| Understanding::new(stage, context.threads)),
         survey,
         held: Vec::new(),
         classes,
@@ -95,7 +97,7 @@ pub(crate) fn sink<C: Canvas>(
 }
 
 struct Timeline<C> {
-    stage: Option<Understand>,
+    understanding: Option<Understanding>,
     /// Until drawing starts.
     survey: Option<Survey>,
     /// The batches that have been surveyed, but not drawn.
@@ -110,6 +112,9 @@ struct Timeline<C> {
 
 impl<C: Canvas> Timeline<C> {
     fn take(&mut self, batch: &Batch) -> Result<()> {
+        if batch.is_empty() {
+            return Ok(());
+        }
         let Some(survey) = &mut self.survey else { return self.draw(batch) };
         survey.look_at(batch, &mut self.classes);
         // A copy takes only the memory that it needs, however small the batch.
@@ -141,24 +146,15 @@ impl<C: Canvas> Timeline<C> {
 
 impl<C: Canvas> Sink for Timeline<C> {
     fn write(&mut self, batch: &mut Batch) -> Result<()> {
-        if let Some(stage) = &mut self.stage {
-            stage.adapt(batch.schema())?;
-            stage.process(batch)?;
-            batch.set_schema(stage.schema());
+        if let Some(understanding) = &mut self.understanding {
+            understanding.exchange(batch)?;
         }
         self.take(batch)
     }
 
     fn finish(mut self: Box<Self>, schema: &Arc<Schema>) -> Result<()> {
-        if let Some(mut stage) = self.stage.take() {
-            stage.adapt(schema)?;
-            let mut batch = Batch::default();
-            while stage.drain(&mut batch).map(|()| !batch.is_empty())? {
-                batch.set_schema(stage.schema());
-                self.take(&batch)?;
-                batch.clear();
-            }
-            stage.finish()?;
+        if let Some(understanding) = self.understanding.take() {
+            understanding.finish(schema, |batch| self.take(batch))?;
         }
         self.start_drawing(schema)?;
         self.counter_gaps

@@ -137,11 +137,11 @@ impl<C: Canvas> Painter<C> {
         if phase == Phase::Running {
             return;
         }
-        let truths =
-            [true_time, end.and_then(|(_, truth)| truth)].map(|truth| truth.map(|nanos| nanos.to_string()));
+        let true_time = true_time.map(|nanos| nanos.to_string());
+        let true_end = end.and_then(|(_, truth)| truth).map(|nanos| nanos.to_string());
         let mut notes = Notes::default();
-        notes.add("@time", truths[0].as_deref());
-        notes.add("@end", truths[1].as_deref());
+        notes.add("@time", true_time.as_deref());
+        notes.add("@end", true_end.as_deref());
         notes.add(
             "@unfinished",
             facts.word(Fact::Unfinished).filter(|&is| is != 0).map(|_| "its exit is not in the trace"),

@@ -32,7 +32,7 @@ pub(super) enum Place {
 
 impl Place {
     /// The place of an event that does not belong to its CPU.
-    #[inline]
+    #[inline(always)]
     pub fn of(host: Host, stream: StreamId, facts: &Facts<'_>, is_bare_metal: bool) -> Self {
         let (pid, tid) = (facts.id(Fact::Process), facts.id(Fact::Thread));
         match (pid.or(tid), facts.key(Fact::Track)) {

@@ -94,7 +94,7 @@ fn own_id(plan: &Plan, id: u64) -> u64 {
 }
 
 /// Replaces `flows` with those that an event is part of.
-#[inline]
+#[inline(always)]
 pub(super) fn find_flows(plan: &Plan, facts: &Facts<'_>, flows: &mut Vec<Flow>) {
     flows.clear();
     facts.each_key(Fact::FlowEnd, |id| flows.push(Flow { id: own_id(plan, id), ends: true }));

@@ -112,7 +112,6 @@ impl Tracks {
         }
         let processes = &mut self.processes;
         let thread = self.threads.entry(place).or_insert_with(|| new_thread(place, naming, processes, sheet));
-        let is_news = |given: &[u8], known: &Vec<u8>| !given.is_empty() && !short::same(given, known);
         // A span comes late, with the names from when it began.
         if naming.time >= thread.named_at {
             thread.named_at = naming.time;
@@ -134,6 +133,11 @@ impl Tracks {
         let groups = self.threads.values().map(|thread| thread.group);
         self.processes = groups.filter_map(|group| Some((group, self.processes.remove(&group)?))).collect();
     }
+}
+
+#[inline(always)]
+fn is_news(given: &[u8], known: &[u8]) -> bool {
+    !given.is_empty() && !short::same(given, known)
 }
 
 fn real_ids<C: Canvas>(place: Place, sheet: &Sheet<C>) -> (Option<u32>, Option<u32>) {

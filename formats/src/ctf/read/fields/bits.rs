@@ -2,11 +2,14 @@
 
 use crate::ctf::metadata::tree::{Bits, ByteOrder};
 
-/// How many bytes of any value must follow the data, so that a [`View`] can run past its end.
-pub(in crate::ctf) const SLACK: usize = 256 + 16;
+/// How many bytes of any value must follow the data, so that a [`WideView`] can run past its end.
+pub(in crate::ctf) const SLACK: usize = 256 + size_of::<View>();
 
 /// The bytes from the start of a run on. No [`Word`] can lie outside, so loads need no check.
-pub(in crate::ctf) type View = [u8; SLACK];
+pub(in crate::ctf) type View = [u8; 256 + 16];
+
+/// The bytes from the start of an event on. It has a [`View`] at any `u8` offset.
+pub(in crate::ctf) type WideView = [u8; SLACK];
 
 /// An integer within 8 bytes that start at most 255 bytes into its run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -56,13 +59,7 @@ impl Word {
     /// Its value in a run that starts with the first bit of `run`.
     #[inline(always)]
     pub(super) fn get(&self, run: &View) -> u64 {
-        self.get_at(run, 0)
-    }
-
-    /// Its value in a run that starts at the byte `start` of `view`, modulo 256.
-    #[inline(always)]
-    pub(super) fn get_at(&self, view: &View, start: u8) -> u64 {
-        let word = load(view, self.byte.wrapping_add(start));
+        let word = load(run, self.byte);
         let word = if self.big { word.swap_bytes() } else { word };
         ((word << self.left) as i64 >> self.right) as u64 & self.mask
     }
@@ -108,7 +105,7 @@ pub(super) fn load(run: &View, byte: u8) -> u64 {
 /// The bytes from `at` on, which is at most the end of the data in `bytes`.
 #[inline(always)]
 pub(super) fn view(bytes: &[u8], at: usize) -> &View {
-    bytes[at..at + SLACK].try_into().expect("the slack follows the data")
+    bytes[at..at + size_of::<View>()].try_into().expect("the slack follows the data")
 }
 
 /// The `size` bits that start at bit `at` of `bytes`.

@@ -3,9 +3,9 @@
 //! A group is filled up with idle words, whose values are then cut off again. Decoding those too
 //! costs less than a loop whose end the processor can't foresee.
 
-use std::{array, ops::Range};
+use std::ops::Range;
 
-use tracebridge_core::values::WORD;
+use tracebridge_core::{short, values::WORD};
 use wide::u64x4;
 
 use super::{
@@ -32,8 +32,8 @@ pub(super) struct Numbers {
     needs_shifts: bool,
     /// If none is, these three say all.
     bytes: [u8; WIDTH],
-    masks: [u64; WIDTH],
-    signs: [u64; WIDTH],
+    masks: u64x4,
+    signs: u64x4,
     words: [Word; WIDTH],
 }
 
@@ -58,9 +58,7 @@ impl Group {
     /// Appends the values. The run starts with `run`, of which `view` is the start.
     #[inline(always)]
     pub(super) fn put(&self, view: &View, run: &[u8], out: &mut Vec<u8>) {
-        let kept = out.len() + self.numbers.values_size();
-        out.extend_from_slice(self.numbers.get(view, 0).as_flattened());
-        out.truncate(kept);
+        short::append_with(out, |room| self.numbers.put(view, room));
         if let Some(Range { start, end }) = self.text {
             let (text, length) = (&run[start.into()..], end - start);
             if text::put_short(text, length.into(), out).is_none() {
@@ -75,7 +73,11 @@ impl Numbers {
         let index = self.count;
         (self.words[index], self.count) = (word, index + 1);
         match word.as_masks() {
-            Some(masks) => (self.bytes[index], self.masks[index], self.signs[index]) = masks,
+            Some((byte, mask, sign)) => {
+                self.bytes[index] = byte;
+                self.masks.as_mut_array()[index] = mask;
+                self.signs.as_mut_array()[index] = sign;
+            }
             None => self.needs_shifts = true,
         }
     }
@@ -97,14 +99,19 @@ impl Numbers {
         WORD * self.count
     }
 
-    /// The values, in a run that starts at the byte `start` of `view`.
+    /// Writes the values of the run that starts with `view`, and returns the bytes of those that count.
     #[inline(always)]
-    pub(super) fn get(&self, view: &View, start: u8) -> [[u8; WORD]; WIDTH] {
+    pub(super) fn put(&self, view: &View, room: &mut [u8; WIDTH * WORD]) -> usize {
+        let room = room.as_chunks_mut().0;
         if self.needs_shifts {
-            return array::from_fn(|index| self.words[index].get_at(view, start).to_le_bytes());
+            for (value, word) in room.iter_mut().zip(self.words()) {
+                *value = word.get(view).to_le_bytes();
+            }
+        } else {
+            let stored = u64x4::from(std::array::from_fn(|index| bits::load(view, self.bytes[index])));
+            let words = ((stored & self.masks) ^ self.signs) - self.signs;
+            room.copy_from_slice(&words.to_array().map(u64::to_le_bytes));
         }
-        let stored = u64x4::from(self.bytes.map(|byte| bits::load(view, byte.wrapping_add(start))));
-        let signs = u64x4::from(self.signs);
-        (((stored & u64x4::from(self.masks)) ^ signs) - signs).to_array().map(u64::to_le_bytes)
+        self.values_size()
     }
 }

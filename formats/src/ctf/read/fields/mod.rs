@@ -13,7 +13,7 @@ mod plan;
 mod quick;
 mod text;
 
-pub(super) use bits::{SLACK, View};
+pub(super) use bits::{SLACK, WideView};
 pub(super) use compile::{Slots, compile};
 pub(super) use counter::{Counter, Reading};
 pub(super) use decode::{Decoded, Decoder, Fault, Registers};

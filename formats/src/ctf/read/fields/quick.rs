@@ -2,14 +2,14 @@
 //! short, start and end at a byte, and have only numbers, rows of them and UTF-8 strings after a
 //! little-endian header.
 //!
-//! Every offset is a `u8` into a window that is a little longer than 256 bytes, so nothing is checked
+//! Every offset is a `u8` into a window that is long enough for any, so nothing is checked
 //! along the way. An event that turns out not to fit is left to [`super::Decoder`], as is every fault.
 
 use tracebridge_core::values::{WORD, widen};
 
 use super::{
     HeaderPlan,
-    bits::{Little, View, Word},
+    bits::{self, Little, View, WideView, Word},
     counter,
     group::{Numbers, WIDTH},
     header::Form,
@@ -23,6 +23,9 @@ pub(in crate::ctf) const LONGEST: usize = u8::MAX as usize;
 
 /// Where an event's values go. What lies beyond them is left in any state.
 pub(in crate::ctf) type Room = [u8; LONGEST + WIDTH * WORD];
+
+/// The bytes of a string that are searched and copied at a time.
+const PIECE: usize = 16;
 
 /// An event header that has a short form, and perhaps a long one.
 #[derive(Clone, Copy, Debug)]
@@ -60,8 +63,9 @@ struct Step {
 
 #[derive(Clone, Copy, Debug)]
 enum Tail {
-    /// A string that takes so many bytes, or else is null-terminated.
-    Text(Option<u8>),
+    /// A string that takes so many bytes.
+    SizedText(u8),
+    TerminatedText,
     /// A float of 32 bits.
     Single(Word),
     /// A string that takes as many bytes as the value before it says.
@@ -88,6 +92,11 @@ impl Progress {
             std::hint::cold_path();
             self.read += self.origin.wrapping_add(self.read).wrapping_neg() & std::hint::black_box(padding);
         }
+    }
+
+    #[inline(always)]
+    fn view(self, event: &WideView) -> &View {
+        bits::view(event, usize::from(self.read as u8))
     }
 
     #[inline(always)]
@@ -136,10 +145,11 @@ impl QuickHeader {
     #[inline(always)]
     pub(in crate::ctf) fn decode(
         &self,
-        event: &View,
+        event: &WideView,
         offset: usize,
         clock: u64,
     ) -> Option<(u64, u64, Progress)> {
+        let event = bits::view(event, 0);
         let selector = self.selector.get(event);
         let form = self.forms.iter().find(|form| form.case.holds(selector))?;
         let time = counter::forward(clock, form.time.get(event), form.time.bits);
@@ -158,7 +168,7 @@ impl QuickBody {
             let counts = |slot: u32| last_slot == Some(slot);
             match *op {
                 Op::Run(ref run) => body.add_run(run)?,
-                Op::Text(None, Encoding::Utf8) => body.add_tail(Tail::Text(None)),
+                Op::Text(None, Encoding::Utf8) => body.add_tail(Tail::TerminatedText),
                 Op::Text(Some(Count::Slot(slot)), Encoding::Utf8) if counts(slot) => {
                     body.add_tail(Tail::CountedText);
                 }
@@ -184,7 +194,7 @@ impl QuickBody {
             };
         }
         let size = |step: &Step| match step.tail {
-            Some(Tail::Text(Some(length))) => step.size + usize::from(length),
+            Some(Tail::SizedText(length)) => step.size + usize::from(length),
             _ => step.size,
         };
         let values_size = body.0.iter().map(|step| step.numbers.values_size()).sum::<usize>();
@@ -205,7 +215,7 @@ impl QuickBody {
                 numbers: group.numbers.counted_from(start as u8),
                 padding: std::mem::take(&mut padding),
                 size: text.as_ref().map_or(0, |text| text.start - start),
-                tail: length.map(|length| Tail::Text(Some(length))),
+                tail: length.map(Tail::SizedText),
             });
             start = text.map_or(start, |text| text.end);
         }
@@ -231,16 +241,18 @@ impl QuickBody {
 
     /// Goes on to the end of the event, unless it is longer than [`LONGEST`].
     #[inline(always)]
-    pub(in crate::ctf) fn decode(&self, event: &View, room: &mut Room, mut at: Progress) -> Option<Progress> {
+    pub(in crate::ctf) fn decode(
+        &self,
+        event: &WideView,
+        room: &mut Room,
+        mut at: Progress,
+    ) -> Option<Progress> {
         for step in &self.0 {
             at.align(step.padding);
-            put(room, at.written, step.numbers.get(event, at.read as u8).as_flattened());
+            let values = room[usize::from(at.written as u8)..].first_chunk_mut()?;
+            at.written += step.numbers.put(at.view(event), values);
             at.read += step.size;
-            at.written += step.numbers.values_size();
-            // Two tests are foreseen better than one jump through a table.
-            if let Some(Tail::Text(size)) = step.tail {
-                at = copy_text(size, event, room, at)?;
-            } else if let Some(tail) = &step.tail {
+            if let Some(tail) = &step.tail {
                 at = tail.decode(event, room, at)?;
             }
         }
@@ -250,19 +262,20 @@ impl QuickBody {
 
 impl Tail {
     #[inline(always)]
-    fn decode(&self, event: &View, room: &mut Room, mut at: Progress) -> Option<Progress> {
+    fn decode(&self, event: &WideView, room: &mut Room, mut at: Progress) -> Option<Progress> {
         match *self {
-            Self::Text(size) => return copy_text(size, event, room, at),
+            Self::SizedText(size) => return copy_text(Some(size), event, room, at),
+            Self::TerminatedText => return copy_text(None, event, room, at),
             Self::CountedText => return copy_text(Some(last_value(room, at)?), event, room, at),
             Self::Single(word) => {
-                at.put_word(room, widen(word.get_at(event, at.read as u8) as u32));
+                at.put_word(room, widen(word.get(at.view(event)) as u32));
                 at.read += size_of::<f32>();
             }
             Self::CountedWords(word) => {
                 let count = last_value(room, at)?;
                 at.put_word(room, count.into());
                 for _ in 0..count {
-                    at.put_word(room, word.get_at(event, at.read as u8));
+                    at.put_word(room, word.get(at.view(event)));
                     at.read += usize::from(word.size() / 8);
                 }
             }
@@ -297,21 +310,29 @@ fn put(room: &mut Room, at: usize, bytes: &[u8]) {
 }
 
 #[inline(always)]
-fn copy_text(size: Option<u8>, event: &View, room: &mut Room, mut at: Progress) -> Option<Progress> {
-    let most = size.map_or(LONGEST, usize::from);
-    let mut length = 0;
-    loop {
-        let piece = event[(at.read + length) as u8 as usize..].first_chunk()?;
-        put(room, at.written + WORD + length, piece);
-        let end = text::first_zero(piece);
-        length += end;
-        if end < piece.len() || length >= most {
-            break;
+fn copy_text(size: Option<u8>, event: &WideView, room: &mut Room, mut at: Progress) -> Option<Progress> {
+    let mut copy_piece = |offset: usize| {
+        let piece: &[u8; PIECE] = event[(at.read + offset) as u8 as usize..].first_chunk()?;
+        put(room, at.written + WORD + offset, piece);
+        Some(text::first_zero(piece))
+    };
+    let mut length = copy_piece(0)?;
+    if length == PIECE {
+        std::hint::cold_path();
+        let (most, mut last) = (size.map_or(LONGEST, usize::from), PIECE);
+        while last == PIECE && length < most {
+            last = copy_piece(length)?;
+            length += last;
         }
     }
-    length = length.min(most);
-    put(room, at.written, &(length as u64).to_le_bytes());
-    at.read += size.map_or(length + 1, usize::from);
-    at.written += WORD + length;
+    match size {
+        Some(size) => {
+            length = length.min(size.into());
+            at.read += usize::from(size);
+        }
+        None => at.read += length + 1,
+    }
+    at.put_word(room, length as u64);
+    at.written += length;
     Some(at)
 }

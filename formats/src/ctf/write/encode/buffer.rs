@@ -1,5 +1,7 @@
 //! The packet that is being written, or the part of it that is still in memory.
 
+use std::io;
+
 use super::{Encoded, Misfit, quick::QuickEvent};
 use crate::ctf::metadata::tree::{Bits, ByteOrder};
 
@@ -42,6 +44,17 @@ impl Buffer {
     pub(crate) fn clear(&mut self) {
         self.bytes[..self.at.div_ceil(8) as usize].fill(0);
         (self.at, self.dropped) = (0, 0);
+    }
+
+    /// Gives the bytes in memory to `store`, and starts a new packet in the memory that it gives back.
+    pub(crate) fn hand_over(&mut self, store: impl FnOnce(Vec<u8>) -> io::Result<Vec<u8>>) -> io::Result<()> {
+        let (filled, footprint) = (self.filled().len(), self.footprint());
+        let mut bytes = std::mem::take(self).bytes;
+        bytes.truncate(filled);
+        self.bytes = store(bytes)?;
+        self.bytes.clear();
+        self.bytes.resize(footprint, 0);
+        Ok(())
     }
 
     /// Gives up the bytes that are full, and their memory. The packet goes on.

@@ -5,7 +5,7 @@ use tracebridge_core::RangeIndex;
 
 use super::plan::{Cell, Choice, Count, Framing, Plan, Run, Slot, Step};
 use crate::ctf::{
-    metadata::tree::{Array, Bits, ByteOrder, FieldClass, Kind, Length, Location, Ranges, Role, Scope},
+    metadata::tree::{Array, Bits, FieldClass, Kind, Length, Location, Ranges, Role, Scope},
     model::is_framing,
     write::walk::{Scopes, dependency, descendants},
 };
@@ -137,8 +137,7 @@ impl Compiler<'_> {
             return plan.push(Step::Bits(bits));
         }
         let run = run_aligned_to(bits.alignment, plan);
-        let big_endian = bits.byte_order == ByteOrder::Big;
-        run.cells.push(Cell { offset: run.size as u32, unused: 64 - bits.size, big_endian });
+        run.cells.push(Cell::new(run.size as u32, bits));
         run.size += u64::from(bits.size / 8);
     }
 

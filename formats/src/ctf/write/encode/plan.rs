@@ -2,7 +2,7 @@
 
 use tracebridge_core::{RangeIndex, values::WORD};
 
-use crate::ctf::metadata::tree::{Bits, Encoding, Ranges, Role};
+use crate::ctf::metadata::tree::{Bits, ByteOrder, Encoding, Ranges, Role};
 
 /// Steps, in the order of the fields.
 pub(crate) type Plan = Vec<Step>;
@@ -59,14 +59,25 @@ pub(super) struct Cell {
     /// The high bits of a word that the field lacks.
     pub(super) unused: u8,
     pub(super) big_endian: bool,
+    /// The other bits.
+    mask: u64,
 }
 
 impl Cell {
+    pub(super) fn new(offset: u32, bits: Bits) -> Self {
+        let unused = 64 - bits.size;
+        Self { offset, unused, big_endian: bits.byte_order == ByteOrder::Big, mask: u64::MAX >> unused }
+    }
+
     /// The field that holds the value `word`, and zeros after it.
     #[inline(always)]
-    pub(super) fn bytes(self, word: [u8; WORD]) -> [u8; WORD] {
-        let high = u64::from_le_bytes(word) << self.unused;
-        if self.big_endian { high.to_be_bytes() } else { (high >> self.unused).to_le_bytes() }
+    pub(super) fn bytes(&self, word: [u8; WORD]) -> [u8; WORD] {
+        let word = u64::from_le_bytes(word);
+        if self.big_endian {
+            std::hint::cold_path();
+            return (word << self.unused).to_be_bytes();
+        }
+        (word & self.mask).to_le_bytes()
     }
 }
 

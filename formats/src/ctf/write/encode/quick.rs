@@ -4,7 +4,7 @@
 //! An event that turns out not to fit is left to [`super::execute::Encoder`], as is every misfit.
 
 use tracebridge_core::{
-    short,
+    short::{self, NOT_ZERO, ShortText},
     values::{WORD, narrow},
 };
 
@@ -12,13 +12,13 @@ use super::{
     plan::{self, Cell, Count},
     stamp::Stamp,
 };
-use crate::ctf::metadata::tree::{Bits, ByteOrder, Encoding};
+use crate::ctf::metadata::tree::{Bits, Encoding};
 
 /// The most bytes that an event may take.
 const LONGEST: usize = u8::MAX as usize;
 
-/// The zeros where an event goes. A word can be stored at any `u8` offset without a check.
-pub(crate) type Window = [u8; LONGEST + WORD];
+/// The zeros where an event goes. Two words can be stored at any `u8` offset without a check.
+pub(crate) type Window = [u8; LONGEST + 2 * WORD];
 
 /// The whole of an event of one class.
 #[derive(Debug)]
@@ -80,13 +80,11 @@ impl QuickEvent {
                 {
                     Tail::CountedWords(packed_cell(element)?)
                 }
-                plan::Step::NarrowFloat(Bits {
-                    size: 32, alignment, byte_order, reversed: false, ..
-                }) => {
+                plan::Step::NarrowFloat(bits @ Bits { size: 32, alignment, reversed: false, .. }) => {
                     if let padding @ 1.. = padding(alignment)? {
                         steps.push(Step { padding, ..Step::default() });
                     }
-                    Tail::Single(Cell { offset: 0, unused: 32, big_endian: byte_order == ByteOrder::Big })
+                    Tail::Single(Cell::new(0, bits))
                 }
                 _ => return None,
             };
@@ -128,7 +126,7 @@ impl QuickEvent {
             // Two tests are foreseen better than one jump through a table.
             if let Some(Tail::Text(size)) = step.tail {
                 at = put_text(window, at, size, &mut values)?;
-            } else if let Some(tail) = step.tail {
+            } else if let Some(tail) = &step.tail {
                 at = tail.encode(window, at, count, &mut values)?;
             }
         }
@@ -139,8 +137,8 @@ impl QuickEvent {
 impl Tail {
     /// Encodes the field at `at`, and returns its end.
     #[inline(always)]
-    fn encode(self, window: &mut Window, mut at: usize, count: u64, values: &mut &[u8]) -> Option<usize> {
-        match self {
+    fn encode(&self, window: &mut Window, mut at: usize, count: u64, values: &mut &[u8]) -> Option<usize> {
+        match *self {
             Self::Text(size) => put_text(window, at, size, values),
             Self::CountedText => put_text(window, at, Some(count.try_into().ok()?), values),
             Self::Single(cell) => {
@@ -181,16 +179,19 @@ fn take_word(values: &mut &[u8]) -> Option<u64> {
 #[inline(always)]
 fn put_text(window: &mut Window, at: usize, size: Option<u8>, values: &mut &[u8]) -> Option<usize> {
     let length = usize::try_from(take_word(values)?).ok()?;
+    let short_text = ShortText::at(values, length);
     let text = values.split_off(..length)?;
     let size = size.map_or(length + 1, usize::from);
-    if length > size || !short::NOT_ZERO.has_all(text) {
-        return None;
+    match short_text {
+        _ if length > size => return None,
+        Some(text) if text.is_within(NOT_ZERO) => put(window, at, text.zero_padded()),
+        _ if NOT_ZERO.has_all(text) => short::copy(window.get_mut(at..at + length)?, text),
+        _ => return None,
     }
-    short::copy(window.get_mut(at..at + length)?, text);
     Some(at + size)
 }
 
 #[inline(always)]
-fn put(window: &mut Window, at: usize, word: [u8; WORD]) {
-    window[at as u8 as usize..][..WORD].copy_from_slice(&word);
+fn put<const N: usize>(window: &mut Window, at: usize, bytes: [u8; N]) {
+    window[at as u8 as usize..][..N].copy_from_slice(&bytes);
 }
