@@ -29,8 +29,11 @@ pub(crate) type Key = (u64, u64);
 
 /// The memory for chunks that are not spilled, and that for read buffers afterwards.
 const BUDGET: usize = 8 << 20;
-/// The size of a chunk. It grows with their number, since each that is open takes a buffer.
+/// The size of a chunk. It grows with every [`MANY_CHUNKS`], since each that is open takes a buffer.
 const CHUNK: Range<usize> = 1 << 20..32 << 20;
+/// The size of such a buffer, and as many of the smallest as fill the budget.
+const READ_BUFFER: Range<usize> = 4 << 10..128 << 10;
+const MANY_CHUNKS: usize = BUDGET / READ_BUFFER.start;
 /// About what an entry takes in a batch, beside its values.
 const ENTRY_BYTES: usize = 48;
 /// Each record is its key, its length and its bytes.
@@ -99,7 +102,7 @@ impl Sorter {
         self.open.bytes += batch.values_size() + ENTRY_BYTES * batch.entry_count();
         self.open.batches.push(std::mem::replace(batch, self.spare.pop().unwrap_or_default()));
         batch.clear();
-        let enough = (CHUNK.start * (1 + self.chunks.len() / 256)).min(CHUNK.end).min(self.budget);
+        let enough = (CHUNK.start * (1 + self.chunks.len() / MANY_CHUNKS)).min(CHUNK.end).min(self.budget);
         if self.open.bytes >= enough {
             self.submit().map_err(|error| blame(error, &self.temp_dir))
         } else {
@@ -191,7 +194,7 @@ impl Sorted {
             let chunk = &mut self.chunks[number];
             if !chunk.unread.is_empty() && !chunk.holds_record() {
                 self.open += usize::from(chunk.buffer.capacity() == 0);
-                let share = (BUDGET / self.open).clamp(1 << 12, 1 << 17);
+                let share = (BUDGET / self.open).clamp(READ_BUFFER.start, READ_BUFFER.end);
                 chunk.load(share, self.spill.as_ref()).map_err(|error| blame(error, &self.temp_dir))?;
             }
             let record = &chunk.buffer[chunk.at..][..record_size(&chunk.buffer[chunk.at..])];

@@ -11,7 +11,7 @@ use tracebridge_core::{Limit, Limits, Report, Result, Seal, Workers, WriteContex
 use crate::ctrace::{index::Index, layout::BlockHeader};
 
 /// A queue moves from memory to a temporary file at this size.
-const IN_MEMORY: usize = 16 << 20;
+const IN_MEMORY: usize = 8 << 20;
 const COPY_SIZE: usize = 256 << 10;
 /// A block of this size is waited for, so that several do not fill memory.
 const HUGE_BLOCK: usize = 8 << 20;

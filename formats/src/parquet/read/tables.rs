@@ -21,7 +21,7 @@ use super::decode::{Job, RowBytes, SharedFooter, TableFacts};
 use crate::parquet::sink::MOST_THREADS;
 
 /// The bytes of the pieces that wait in memory, and of those that are being read.
-const WAITING_BYTES: usize = 24 << 20;
+const WAITING_BYTES: usize = 12 << 20;
 const OPEN_BYTES: usize = 8 << 20;
 const PIECE_BYTES: Range<usize> = 128..128 << 10;
 /// A temporary file is gone once all its pieces are read, so none grows beyond this.
