@@ -52,8 +52,8 @@ pub use graph::{
 pub use io::{ByteWindow, Input, ReadAt};
 #[doc(hidden)]
 pub use io::{
-    Datagrams, FileIdentity, GrowingFile, Scratch, Staged, Unpacked, Url, files_below, is_made_up, is_url,
-    remove_scratch_folders, spool, to_utf8,
+    Datagrams, FileIdentity, GrowingFile, LateTempFile, Scratch, Staged, Unpacked, Url, blame_temp_dir,
+    files_below, is_made_up, is_url, remove_scratch_folders, spool, temp_file, to_utf8,
 };
 #[doc(hidden)]
 pub use stages::Understand;

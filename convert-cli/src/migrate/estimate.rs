@@ -46,7 +46,7 @@ pub struct Estimate<'a> {
 
 impl Action for Estimate<'_> {
     fn on_trace(&self, reader: Reader, context: &ReadContext, _: &mut Entry) -> Result<()> {
-        let scratch = Scratch::new(&context.temp_dir)?;
+        let scratch = Scratch::in_temp_dir(&context.temp_dir)?;
         let path = scratch.path().join(format!("sample{}", self.suffix));
         let mut target = target(self.registry, &path, self.settings, context)?;
         target.sync = false;

@@ -77,3 +77,38 @@ fn a_timeline_is_not_taken_for_damaged_lines() {
     let outcome = sandbox.run(&["info", "a.json", "--from", "jsonl"]).expect(1);
     assert!(!outcome.stderr.contains("--salvage"), "{}", outcome.stderr);
 }
+
+#[test]
+fn a_missing_temporary_folder_is_named_with_its_flag() {
+    let sandbox = Sandbox::new();
+    // Over 8 MiB, so that a .ctrace file leaves memory.
+    sandbox.write(
+        "long.jsonl",
+        format!("{{\"name\":\"a\",\"fields\":{{\"t\":\"{}\"}}}}\n", "x".repeat(30_000)).repeat(300),
+    );
+    let cases: [&[&str]; 3] = [
+        &["-o", "out.ctrace", "-O", "compression=none"],
+        &["-o", "out.heph", "--split-size", "1M"],
+        &["-o", "out.cdt", "-O", "schema=12"],
+    ];
+    for flags in cases {
+        let outcome = sandbox.run(&[&["convert", "long.jsonl", "--temp-dir", "absent"], flags].concat());
+        outcome.expect(1).says("error: absent: ").says("choose a --temp-dir that can be written");
+    }
+    assert_eq!(sandbox.names(), ["long.jsonl"]);
+}
+
+#[test]
+fn a_capture_warns_at_once_of_a_missing_temporary_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.jsonl", "{\"name\":\"a\",\"time\":1}\n");
+    let convert = |output, flags: &[&str]| {
+        sandbox
+            .run(&[&["convert", "in.jsonl", "--limit=1", "--temp-dir=absent", "-o", output], flags].concat())
+    };
+    convert("live.heph", &["--follow"])
+        .expect(0)
+        .says("warning: absent: ")
+        .says("a long capture may need it");
+    assert!(!convert("stored.heph", &[]).expect(0).stderr.contains("absent"));
+}

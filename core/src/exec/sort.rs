@@ -21,7 +21,7 @@ use crate::{
         values::{Cursor, PutValues, WORD},
     },
     diagnostics::{Error, Result},
-    io::spool,
+    io::{blame_temp_dir, spool},
 };
 
 /// What entries are sorted by.
@@ -249,7 +249,7 @@ fn record_size(bytes: &[u8]) -> usize {
 }
 
 fn blame(error: io::Error, temp_dir: &Path) -> Error {
-    Error::from(error).in_file(temp_dir).remedy("choose a --temp-dir with more room")
+    blame_temp_dir(error, temp_dir).into()
 }
 
 #[cfg(test)]

@@ -110,7 +110,7 @@ impl Fixture {
             return self.graph_to(target)?.run().map(drop);
         }
         // The fixture itself may be damaged, or gone down a pipe.
-        let scratch = Scratch::new(&context.temp_dir)?;
+        let scratch = Scratch::in_temp_dir(&context.temp_dir)?;
         let (path, format) = (scratch.path().join("whole"), self.target.format.info().name);
         let mut whole = Target::new(&self.target.registry, &path, Some(format))?;
         whole.context = context;
@@ -209,7 +209,7 @@ impl Format for StandIn {
                 let (output, path, relay) = match output {
                     Output::Folder(folder) => (Output::Folder(folder.clone()), folder, None),
                     Output::Stream(out) => {
-                        let scratch = Scratch::new(&context.temp_dir)?;
+                        let scratch = Scratch::in_temp_dir(&context.temp_dir)?;
                         let path = scratch.path().join("whole");
                         (Output::Stream(Box::new(File::create(&path)?)), path, Some((out, scratch)))
                     }

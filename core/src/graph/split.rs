@@ -16,7 +16,7 @@ use super::{
 use crate::{
     data::{Batch, Entry, Event},
     diagnostics::{Error, Result, codes},
-    io::{Packing, real_place, spool},
+    io::{Packing, real_place, spool, temp_file},
     model::{Mark, MarkKind, Phase, Schema},
     stages::Boundaries,
 };
@@ -225,7 +225,7 @@ impl Splitter {
         if let Split::Bytes(_) = split {
             // Each try has the whole part at hand, and its schema.
             target.may_gain_traces = false;
-            let file = BufWriter::new(tempfile::tempfile_in(&target.context.temp_dir)?);
+            let file = BufWriter::new(temp_file(&target.context.temp_dir)?);
             backlog = Some(Backlog { file, events: 0, guess: if target.is_capture { 16 } else { 1024 } });
         }
         Ok(Self {
@@ -387,7 +387,7 @@ impl Splitter {
             return Ok(());
         }
         if start > 0 {
-            let mut file = BufWriter::new(tempfile::tempfile_in(&self.target.context.temp_dir)?);
+            let mut file = BufWriter::new(temp_file(&self.target.context.temp_dir)?);
             spool.seek(SeekFrom::Start(start))?;
             io::copy(&mut spool, &mut file)?;
             backlog.file = file;

@@ -35,7 +35,7 @@ impl Spill {
     pub(super) fn append(&mut self, bytes: &[u8]) -> Result<()> {
         self.bytes += bytes.len() as u64;
         self.limits.check(Limit::UnpackedSize, self.bytes, "the unpacked size")?;
-        let blame = |error| Error::from(error).in_file(&self.temp_dir).remedy("choose another --temp-dir");
+        let blame = |error| Error::from(super::blame_temp_dir(error, &self.temp_dir));
         let file = match &mut self.file {
             Some(file) => file,
             none => none.insert(tempfile::tempfile_in(&self.temp_dir).map_err(blame)?),

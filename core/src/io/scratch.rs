@@ -34,6 +34,11 @@ impl Scratch {
         Ok(Self(folder))
     }
 
+    /// Makes one inside the temporary folder.
+    pub fn in_temp_dir(folder: &Path) -> Result<Self> {
+        Self::new(folder).map_err(|error| error.remedy(super::temporary::REMEDY))
+    }
+
     /// Where it is.
     pub fn path(&self) -> &Path {
         &self.0

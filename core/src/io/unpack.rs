@@ -43,7 +43,7 @@ impl Unpacked {
 
     /// Copies `incoming`, which the user calls `name`, to temporary files.
     pub(crate) fn spool(incoming: Incoming, name: &Path, context: &ReadContext) -> Result<Self> {
-        let scratch = Scratch::new(&context.temp_dir)?;
+        let scratch = Scratch::in_temp_dir(&context.temp_dir)?;
         let mut store = Store::new(name, context);
         let mut hidden = Vec::new();
         let place =

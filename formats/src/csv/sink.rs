@@ -8,6 +8,7 @@ use std::{
 
 use tracebridge_core::{
     Batch, ByClass, Error, Event, Report, Result, Sink, WriteContext, codes, did_you_mean, model::Schema,
+    temp_file,
 };
 
 use super::{
@@ -95,10 +96,7 @@ impl CsvSink {
                 table.start(names.into_iter().filter_map(number).collect(), &columns)?;
             }
             None => {
-                let file = tempfile::tempfile_in(&context.temp_dir);
-                waiting = Some(BufWriter::new(
-                    file.map_err(|error| Error::from(error).in_file(&context.temp_dir))?,
-                ));
+                waiting = Some(BufWriter::new(temp_file(&context.temp_dir)?));
             }
         }
         let (mut row, report) = (Row::default(), context.report.clone());

@@ -8,9 +8,8 @@ use std::{
     path::Path,
 };
 
-use tempfile::SpooledTempFile;
 use tracebridge_core::{
-    Result,
+    LateTempFile, Result,
     values::{Cursor, PutValues},
 };
 
@@ -92,14 +91,14 @@ impl<'a> ResidueReader<'a> {
 
 /// Residues follow the sections in the record, so that its bytes do not depend on when a worker is done.
 pub(super) struct WaitingResidues {
-    spool: SpooledTempFile,
+    spool: LateTempFile,
     /// The table, the row group and the size of each.
     places: Vec<(usize, usize, usize)>,
 }
 
 impl WaitingResidues {
     pub fn new(temp_dir: &Path) -> Self {
-        Self { spool: tempfile::spooled_tempfile_in(SPOOL_MEMORY, temp_dir), places: Vec::new() }
+        Self { spool: LateTempFile::new(SPOOL_MEMORY, temp_dir), places: Vec::new() }
     }
 
     pub fn push(&mut self, table: usize, group: usize, residue: &[u8]) -> Result<()> {

@@ -10,7 +10,7 @@ use std::{
 };
 
 use tracebridge_core::{
-    short,
+    short, temp_file,
     values::{Cursor, PutValues, WORD},
 };
 
@@ -49,7 +49,7 @@ impl Spill {
     }
 
     fn file(&mut self) -> io::Result<&mut File> {
-        let file = self.file.take().map_or_else(|| tempfile::tempfile_in(&self.folder), Ok)?;
+        let file = self.file.take().map_or_else(|| temp_file(&self.folder), Ok)?;
         Ok(self.file.insert(file))
     }
 }

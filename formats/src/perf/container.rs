@@ -124,7 +124,7 @@ impl Container {
             return Self::open_file(file, input.name.clone(), context);
         }
         // The descriptions follow the data.
-        let scratch = Scratch::new(&context.temp_dir)?;
+        let scratch = Scratch::in_temp_dir(&context.temp_dir)?;
         let path = scratch.path().join(MAIN_FILE);
         copy(&mut window, &path, context)?;
         Ok(Self {

@@ -12,7 +12,7 @@ use std::{
     path::PathBuf,
 };
 
-use tracebridge_core::{Error, ReadAt, Result};
+use tracebridge_core::{Error, ReadAt, Result, blame_temp_dir};
 
 use super::{record::Record, session::Session};
 
@@ -332,6 +332,6 @@ impl Spill {
                 file.seek(SeekFrom::Start(offset))?;
                 act(file)
             });
-        outcome.map_err(|error| Error::from(error).in_file(&self.folder).remedy("name another --temp-dir"))
+        outcome.map_err(|error| blame_temp_dir(error, &self.folder).into())
     }
 }

@@ -7,8 +7,6 @@ use std::{
     sync::Arc,
 };
 
-use tempfile::SpooledTempFile;
-
 use super::{
     Contents, Turn,
     group::{self, PartSchema},
@@ -17,6 +15,7 @@ use crate::{
     data::{Batch, Entry, Head},
     diagnostics::{Error, Result},
     format::{Fit, Format, Output, WriteContext},
+    io::LateTempFile,
     model::{Mark, MarkKind, Schema},
     origin::{
         self, Adapter, Stored,
@@ -58,7 +57,7 @@ struct TurnRecorder {
     bytes: Vec<u8>,
     framer: Framer,
     /// The segments wait here, because they follow the schema, which is whole only at the end.
-    segments: SpooledTempFile,
+    segments: LateTempFile,
 }
 
 impl PartsWriter {
@@ -81,7 +80,7 @@ impl PartsWriter {
                 batch: Batch::default(),
             });
         }
-        let segments = tempfile::spooled_tempfile_in(SPOOL_MEMORY, &context.temp_dir);
+        let segments = LateTempFile::new(SPOOL_MEMORY, &context.temp_dir);
         Ok(Self {
             destination: Destination {
                 format: Arc::clone(format),

@@ -12,7 +12,7 @@ use tracebridge_core::{
     dynamic::{spell_signed, spell_unsigned},
     model::{Class, Field, Mark, Schema},
     short::{ANY, Fragment, ShortText},
-    values,
+    temp_file, values,
 };
 
 use super::{
@@ -165,7 +165,7 @@ impl EventSink {
         let meta = Config::new(clock, context.has_origin).meta(row_schema);
         let mut packer = Packer::new(settings.level);
         let start = if row_schema == RowSchema::Twelve {
-            let spool = tempfile::tempfile_in(&context.temp_dir)?;
+            let spool = temp_file(&context.temp_dir)?;
             Start::Waiting(spool.try_clone()?, std::mem::replace(&mut out, Box::new(spool)))
         } else {
             Start::Written(packer.start_file(&mut out, meta.version, meta.payload())?)

@@ -9,9 +9,8 @@ use std::{
     sync::Arc,
 };
 
-use tempfile::SpooledTempFile;
 use tracebridge_core::{
-    Batch, Entry, Error, Event, Report, Result, Sink, WriteContext, codes,
+    Batch, Entry, Error, Event, LateTempFile, Report, Result, Sink, WriteContext, codes,
     model::{Bytes, Clock, Mark, MarkKind, Schema},
 };
 
@@ -42,7 +41,7 @@ pub struct RowSink {
     settings: Settings,
     report: Report,
     encoder: RowEncoder,
-    blocks: Blocks<SpooledTempFile>,
+    blocks: Blocks<LateTempFile>,
     /// The frame of the open block, if it is not the usual one.
     frame: Option<Bytes>,
     /// The most rows of a block.
@@ -61,7 +60,7 @@ impl RowSink {
         settings: Settings,
         context: &WriteContext,
     ) -> Self {
-        let spool = tempfile::spooled_tempfile_in(SPOOL_MEMORY, &context.temp_dir);
+        let spool = LateTempFile::new(SPOOL_MEMORY, &context.temp_dir);
         Self {
             out,
             meta,

@@ -18,9 +18,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tempfile::SpooledTempFile;
 use tracebridge_core::{
-    Batch, ByteWindow, Error, ErrorKind, Input, Limit, Patience, Polled, ReadContext, Result, Source, codes,
+    Batch, ByteWindow, Error, ErrorKind, Input, LateTempFile, Limit, Patience, Polled, ReadContext, Result,
+    Source, codes,
     model::{Bytes, Clock, Hints, Mark, MarkKind, Schema, Stream},
 };
 
@@ -50,7 +50,7 @@ enum Place {
     /// A value of the object has been read to its end, and is passed on piece by piece.
     Value {
         key: Vec<u8>,
-        json: SpooledTempFile,
+        json: LateTempFile,
         size: u64,
         done: u64,
     },
@@ -125,7 +125,7 @@ impl Reader {
                 return Err(error.remedy("if each line is an event, pass --from jsonl"));
             }
             Next::Key(key) => {
-                let mut json = SpooledTempFile::new_in(PIECE_BYTES as usize, &self.context.temp_dir);
+                let mut json = LateTempFile::new(PIECE_BYTES as usize, &self.context.temp_dir);
                 let size = copy_value(&mut self.window, &mut json)?;
                 json.rewind()?;
                 if self.keys.len() < MOST_NAMED_KEYS {

@@ -8,9 +8,8 @@ use std::{
     sync::Arc,
 };
 
-use tempfile::SpooledTempFile;
 use tracebridge_core::{
-    Batch, ByClass, Entry, Result, Sink, WriteContext,
+    Batch, ByClass, Entry, LateTempFile, Result, Sink, WriteContext,
     model::{Schema, StreamId},
 };
 
@@ -27,7 +26,7 @@ pub(super) struct Writer {
     framing: Framing,
     /// If notes may have been moved, or gaps closed: the keys that have come since the array was opened. They wait
     /// for its end, since a reader would take only one of two arrays.
-    waiting: Option<SpooledTempFile>,
+    waiting: Option<LateTempFile>,
     plans: ByClass<Result<EntryPlan>>,
     /// The nanoseconds that are written as 0.
     base: i128,
@@ -44,7 +43,7 @@ impl Writer {
             output,
             out: if framing.is_object { b"{".to_vec() } else { Vec::new() },
             framing,
-            waiting: context.thinned.then(|| SpooledTempFile::new_in(1 << 20, &context.temp_dir)),
+            waiting: context.thinned.then(|| LateTempFile::new(1 << 20, &context.temp_dir)),
             plans: ByClass::default(),
             base: schema.clocks().first().map_or(0, |clock| clock.timebase().nanos(0)),
             has_member: false,

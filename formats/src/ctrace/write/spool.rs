@@ -5,8 +5,7 @@ use std::{
     path::Path,
 };
 
-use tempfile::SpooledTempFile;
-use tracebridge_core::{Limit, Limits, Report, Result, Seal, Workers, WriteContext};
+use tracebridge_core::{LateTempFile, Limit, Limits, Report, Result, Seal, Workers, WriteContext};
 
 use crate::ctrace::{index::Index, layout::BlockHeader};
 
@@ -18,14 +17,14 @@ const HUGE_BLOCK: usize = 8 << 20;
 
 /// Bytes that leave in the order in which they came.
 pub struct Queue {
-    file: SpooledTempFile,
+    file: LateTempFile,
     start: u64,
     end: u64,
 }
 
 impl Queue {
     pub fn new(temp_dir: &Path) -> Self {
-        Self { file: tempfile::spooled_tempfile_in(IN_MEMORY, temp_dir), start: 0, end: 0 }
+        Self { file: LateTempFile::new(IN_MEMORY, temp_dir), start: 0, end: 0 }
     }
 
     #[inline]

@@ -13,7 +13,7 @@ use std::{
 };
 
 use tracebridge_core::{
-    Error, ErrorKind, ReadContext, Result, Workers,
+    Error, ErrorKind, ReadContext, Result, Workers, temp_file,
     values::{Cursor, WORD},
 };
 
@@ -71,7 +71,7 @@ impl Spill {
     fn put(&mut self, bytes: &[u8]) -> Result<Piece> {
         let (file, start) = match self.file.take().filter(|(_, size)| *size < SPILL_BYTES) {
             Some(newest) => newest,
-            None => (Arc::new(tempfile::tempfile_in(&self.folder)?), 0),
+            None => (Arc::new(temp_file(&self.folder)?), 0),
         };
         (&*file).seek(SeekFrom::Start(start))?;
         (&*file).write_all(bytes)?;
