@@ -53,6 +53,8 @@ impl Buffer {
         bytes.truncate(filled);
         self.bytes = store(bytes)?;
         self.bytes.clear();
+        // It may come from a stream of larger packets, and would take memory that nobody counts.
+        self.bytes.shrink_to(2 * footprint);
         self.bytes.resize(footprint, 0);
         Ok(())
     }
@@ -200,4 +202,24 @@ pub(super) fn store_varint(bytes: &mut [u8], start: u64, value: i128, length: u8
 pub(super) fn varint_length(value: i128, signed: bool) -> u8 {
     let magnitude = if value < 0 { !value } else { value };
     (128 - magnitude.leading_zeros() + u32::from(signed)).div_ceil(7).max(1) as u8
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_buffer_that_is_handed_over_starts_anew_in_as_much_memory() {
+        let mut buffer = Buffer::default();
+        buffer.bytes(8, 3).unwrap()[..3].copy_from_slice(b"abc");
+        let footprint = buffer.footprint();
+        let store = |bytes| {
+            assert_eq!(bytes, b"abc");
+            Ok(vec![0xff; 1 << 20])
+        };
+        buffer.hand_over(store).unwrap();
+        assert_eq!(buffer.position(), 0);
+        assert_eq!(buffer.bytes, vec![0; footprint]);
+        assert!(buffer.bytes.capacity() <= 2 * footprint);
+    }
 }
