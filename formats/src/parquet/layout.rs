@@ -41,7 +41,7 @@ impl Shape {
     }
 }
 
-/// The columns that every table starts with, in the order in which [`super::rows`] stores them.
+/// The columns that every table starts with, in the order in which [`super::heads`] makes them.
 fn head_fields(form: Form) -> Vec<Field> {
     let optional = |ty| Type::Optional(Box::new(ty));
     let fields = [
@@ -146,15 +146,17 @@ impl Layout {
         self.columns.iter().filter(|it| it.role.is_some_and(&test)).map(|it| it.node.name.as_str()).collect()
     }
 
-    /// How many values a row has in all columns, nulls too.
-    pub fn count_entries(&self, mut row: Cursor<'_>) -> u64 {
-        let (head, fields) = self.columns.split_at(self.columns.partition_point(|it| it.role.is_none()));
-        let count = |columns: &[Column], row: &mut Cursor<'_>| {
-            columns.iter().map(|column| column.node.count_entries(row)).fold(0, u64::saturating_add)
-        };
-        let of_head = count(head, &mut row);
-        row.skip_fields(&self.hidden);
-        of_head.saturating_add(count(fields, &mut row))
+    /// The columns after those of the head.
+    pub fn fields(&self) -> &[Column] {
+        &self.columns[self.columns.partition_point(|column| column.role.is_none())..]
+    }
+
+    /// How many entries an event's `values` have in all columns, with those of its head, and nulls too.
+    pub fn count_entries(&self, mut values: Cursor<'_>) -> u64 {
+        let fields = self.fields();
+        let of_head = (self.columns.len() - fields.len()) as u64;
+        values.skip_fields(&self.hidden);
+        fields.iter().map(|column| column.node.count_entries(&mut values)).fold(of_head, u64::saturating_add)
     }
 }
 

@@ -15,11 +15,11 @@ use tracebridge_core::{
 };
 
 use super::{
-    heads::Heads,
+    heads::{HeadColumns, Heads, RowHead},
     layout::{Form, Layout, Shape},
     losses,
-    rows::{RowHead, Rows},
-    to_arrow::{self, Columns},
+    rows::Rows,
+    to_arrow::{self, Columns, Misfits},
     union::{self, Part},
 };
 
@@ -72,6 +72,8 @@ struct GrowingPart {
     name: String,
     done: Part,
     rows: Rows,
+    /// The bytes of those rows with their derived columns, and how many make a chunk.
+    bytes: usize,
     chunk_bytes: usize,
 }
 
@@ -79,7 +81,9 @@ struct GrowingPart {
 struct Chunk {
     part: usize,
     layout: Arc<Layout>,
+    head_columns: HeadColumns,
     rows: Vec<u8>,
+    count: usize,
 }
 
 /// Sorts events by their shapes, and has them made into columns.
@@ -93,14 +97,15 @@ struct Gatherer<'a> {
     losses: Option<usize>,
     workers: Workers<Chunk, (Chunk, Result<Columns, ArrowError>)>,
     spare_rows: Vec<u8>,
-    mended_texts: u64,
+    misfits: Misfits,
 }
 
 impl<'a> Gatherer<'a> {
     fn new(schema: &Schema, wanted: Option<&'a str>, threads: usize) -> Self {
         let form = Form { is_compact: false, names_trace: schema.traces().len() > 1 };
         let work = |chunk: Chunk| {
-            let columns = to_arrow::columns(&chunk.layout, std::slice::from_ref(&chunk.rows));
+            let pieces = std::slice::from_ref(&chunk.rows);
+            let columns = to_arrow::columns(&chunk.layout, &chunk.head_columns, pieces, chunk.count);
             (chunk, columns)
         };
         Self {
@@ -112,7 +117,7 @@ impl<'a> Gatherer<'a> {
             losses: None,
             workers: Workers::new(threads, move || work),
             spare_rows: Vec::new(),
-            mended_texts: 0,
+            misfits: Misfits::default(),
         }
     }
 
@@ -141,6 +146,7 @@ impl<'a> Gatherer<'a> {
             name: class.name.clone(),
             done: Part { layout: Arc::new(Layout::new(class, self.form)), batches: Vec::new() },
             rows: Rows::default(),
+            bytes: 0,
             chunk_bytes: CHUNK_STEP,
         });
         self.parts.len() - 1
@@ -171,14 +177,14 @@ impl<'a> Gatherer<'a> {
                         self.heads.skip_event();
                         continue;
                     };
-                    let head = self.heads.of_event(schema, event.head);
-                    self.add_row(part, &head, event.values)?;
+                    let head = self.heads.of_event(event.head);
+                    self.add_row(part, head, event.values)?;
                 }
                 Entry::Mark(mark) => {
                     if let Some(values) = losses::values(mark).filter(|_| self.wants(losses::NAME)) {
                         let part = self.part_of_losses();
-                        let head = self.heads.of_mark(schema, mark);
-                        self.add_row(part, &head, &values)?;
+                        let head = self.heads.of_mark(mark);
+                        self.add_row(part, head, &values)?;
                     }
                 }
             }
@@ -187,10 +193,10 @@ impl<'a> Gatherer<'a> {
     }
 
     #[inline]
-    fn add_row(&mut self, index: usize, head: &RowHead<'_>, values: &[u8]) -> Result<()> {
+    fn add_row(&mut self, index: usize, head: RowHead, values: &[u8]) -> Result<()> {
         let part = &mut self.parts[index];
-        part.rows.push(head, values);
-        if part.rows.bytes_in_memory() >= part.chunk_bytes { self.submit(index) } else { Ok(()) }
+        part.bytes += part.rows.push(head, values) + self.heads.derived_bytes(head);
+        if part.bytes >= part.chunk_bytes { self.submit(index) } else { Ok(()) }
     }
 
     /// Hands the waiting rows of a part to the workers.
@@ -200,9 +206,13 @@ impl<'a> Gatherer<'a> {
         }
         let part = &mut self.parts[index];
         part.chunk_bytes = LARGEST_CHUNK.min(part.chunk_bytes + CHUNK_STEP);
+        part.bytes = 0;
+        let count = part.rows.count();
         let rows = part.rows.replace_in_memory(std::mem::take(&mut self.spare_rows));
         if !rows.is_empty() {
-            self.workers.submit(Chunk { part: index, layout: Arc::clone(&part.done.layout), rows });
+            let layout = Arc::clone(&part.done.layout);
+            let head_columns = self.heads.columns.clone();
+            self.workers.submit(Chunk { part: index, layout, head_columns, rows, count });
         }
         Ok(())
     }
@@ -211,7 +221,7 @@ impl<'a> Gatherer<'a> {
     fn store_next(&mut self) -> Result<bool> {
         let Some((chunk, columns)) = self.workers.next_result() else { return Ok(false) };
         let columns = columns.map_err(to_arrow::failure)?;
-        self.mended_texts += columns.mended_texts;
+        self.misfits.add(columns.misfits);
         self.parts[chunk.part].done.batches.push(columns.batch);
         self.spare_rows = chunk.rows;
         Ok(true)
@@ -223,9 +233,7 @@ impl<'a> Gatherer<'a> {
             self.parts[part].rows = Rows::default();
         }
         while self.store_next()? {}
-        let remedy = "read the events one by one to get the bytes";
-        to_arrow::warn_of_mended_texts(self.mended_texts, remedy, report);
-        self.heads.warn(report);
+        self.misfits.warn("read the events one by one to get the bytes", report);
         let losses = self.losses.map(|index| self.parts.remove(index));
         let mut groups = group_by_name(self.parts);
         groups.extend(losses.map(|losses| (losses.name, vec![losses.done])));

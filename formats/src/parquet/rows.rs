@@ -14,14 +14,18 @@ use tracebridge_core::{
     values::{Cursor, PutValues, WORD},
 };
 
+use super::heads::RowHead;
+
 /// Rows wait in pieces of about this size. One large buffer would be copied as it grows, and its pages
 /// would go back to the system after every row group.
 const PIECE_BYTES: usize = 96 << 10;
 
-/// The waiting rows of one table, each as a byte string of values.
+/// The waiting rows of one table, each as a byte string of its head and its values.
 #[derive(Debug, Default)]
 pub(super) struct Rows {
     recent: Vec<u8>,
+    /// How many there are, spilled ones too.
+    count: usize,
     /// The pieces in memory before `recent`, and their bytes.
     full: Vec<Vec<u8>>,
     full_bytes: usize,
@@ -54,48 +58,19 @@ impl Spill {
     }
 }
 
-/// The values of the columns that every table starts with.
-pub(super) struct RowHead<'a> {
-    /// None in the compact form, which has neither this nor `nanos` and `duration`.
-    pub index: Option<u64>,
-    pub time: Option<u64>,
-    pub end: Option<u64>,
-    pub nanos: Option<i64>,
-    pub duration: Option<i64>,
-    pub stream: &'a str,
-    pub trace: Option<&'a str>,
-}
-
 impl Rows {
     /// Adds a row, and returns its size.
     #[inline(always)]
-    pub fn push(&mut self, head: &RowHead<'_>, values: &[u8]) -> usize {
+    pub fn push(&mut self, head: RowHead, values: &[u8]) -> usize {
         let row = &mut self.recent;
         let start = row.len();
-        // The row's length, its position, and four optional times.
-        short::append_with::<{ 10 * WORD }>(row, |room| {
-            let (words, mut count) = (room.as_chunks_mut::<WORD>().0, 1);
-            let mut put = |word: u64| {
-                words[count] = word.to_le_bytes();
-                count += 1;
-            };
-            head.index.into_iter().for_each(&mut put);
-            let mut put_optional = |word: Option<u64>| {
-                put(word.is_some().into());
-                word.into_iter().for_each(&mut put);
-            };
-            put_optional(head.time);
-            put_optional(head.end);
-            if head.index.is_some() {
-                put_optional(head.nanos.map(i64::cast_unsigned));
-                put_optional(head.duration.map(i64::cast_unsigned));
-            }
-            count * WORD
+        short::append_with::<{ WORD + RowHead::LONGEST }>(row, |room| {
+            let head_size = head.put(&mut room[WORD..]);
+            room[..WORD].copy_from_slice(&((head_size + values.len()) as u64).to_le_bytes());
+            WORD + head_size
         });
-        row.put_bytes(head.stream.as_bytes());
-        head.trace.into_iter().for_each(|trace| row.put_bytes(trace.as_bytes()));
         row.extend_from_slice(values);
-        row.patch_word(start, (row.len() - start - WORD) as u64);
+        self.count += 1;
         row.len() - start
     }
 
@@ -108,9 +83,8 @@ impl Rows {
         }
     }
 
-    /// The row that was just added, whose size is `size`.
-    pub fn newest(&self, size: usize) -> &[u8] {
-        &self.recent[self.recent.len() - size..]
+    pub fn count(&self) -> usize {
+        self.count
     }
 
     pub fn bytes_in_memory(&self) -> usize {
@@ -119,23 +93,25 @@ impl Rows {
 
     /// Moves the rows in memory to the temporary file.
     pub fn spill(&mut self, spill: &mut Spill) -> io::Result<()> {
-        let length = self.bytes_in_memory();
-        let Self { recent, full, last_piece, .. } = std::mem::take(self);
-        self.last_piece = last_piece;
-        if length == 0 {
-            return Ok(());
+        let recent = std::mem::take(&mut self.recent);
+        let full = std::mem::take(&mut self.full);
+        self.full_bytes = 0;
+        for rows in full.iter().chain([&recent]).filter(|rows| !rows.is_empty()) {
+            let mut link = Vec::new();
+            link.put_word(self.last_piece.offset);
+            link.put_word(self.last_piece.length as u64);
+            let file = spill.file()?;
+            self.last_piece = Piece { offset: file.seek(SeekFrom::End(0))?, length: rows.len() };
+            file.write_all(&link)?;
+            file.write_all(rows)?;
         }
-        let mut link = Vec::new();
-        link.put_word(last_piece.offset);
-        link.put_word(last_piece.length as u64);
-        let file = spill.file()?;
-        self.last_piece = Piece { offset: file.seek(SeekFrom::End(0))?, length };
-        [&link].into_iter().chain(&full).chain([&recent]).try_for_each(|bytes| file.write_all(bytes))
+        Ok(())
     }
 
     /// Takes out the rows, none of which was cut off or spilled. Later ones go into the memory of `spare`.
     pub fn replace_in_memory(&mut self, mut spare: Vec<u8>) -> Vec<u8> {
         spare.clear();
+        self.count = 0;
         std::mem::replace(&mut self.recent, spare)
     }
 

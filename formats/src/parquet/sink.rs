@@ -15,14 +15,14 @@ use super::{
     encode::Encoder,
     failure,
     files::{Names, TableFile},
-    heads::Heads,
+    heads::{HeadColumns, Heads, RowHead},
     layout::{Form, Layout, Shape},
     losses,
     record::{Contents, GroupEntry, Kind, RecordWriter, TableEntry},
     residue::WaitingResidues,
-    rows::{RowHead, Rows, Spill},
+    rows::{Rows, Spill},
     sections::SectionWriter,
-    to_arrow,
+    to_arrow::{self, Misfits},
 };
 
 /// Each worker holds a few row groups, so their number is bounded.
@@ -30,7 +30,7 @@ pub(super) const MOST_THREADS: usize = 3;
 /// What an absent value costs while a row group is encoded.
 const ABSENT_BYTES: usize = 8;
 
-/// Bytes of rows, as they lie in a batch.
+/// Bytes of rows: with their derived columns in a row group, and without in memory.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Sizes {
     pub row_group: usize,
@@ -39,7 +39,7 @@ pub(super) struct Sizes {
 
 impl Default for Sizes {
     fn default() -> Self {
-        Self { row_group: 5 << 20, in_memory: 32 << 20 }
+        Self { row_group: 5 << 20, in_memory: 14 << 20 }
     }
 }
 
@@ -58,7 +58,9 @@ struct Table {
 struct Job {
     table: usize,
     class: Arc<Class>,
+    head_columns: HeadColumns,
     rows: Vec<Vec<u8>>,
+    count: usize,
     is_last: bool,
 }
 
@@ -74,7 +76,7 @@ struct RowGroup {
     rows: u64,
     chunks: Vec<ArrowColumnChunk>,
     residue: Vec<u8>,
-    mended_texts: u64,
+    misfits: Misfits,
 }
 
 /// The tables of one trace.
@@ -100,7 +102,7 @@ pub(super) struct Tables {
     losses: Option<usize>,
     heads: Heads,
     in_memory: usize,
-    mended_texts: u64,
+    misfits: Misfits,
 }
 
 impl Tables {
@@ -134,7 +136,7 @@ impl Tables {
             losses: None,
             heads: Heads::new(form),
             in_memory: 0,
-            mended_texts: 0,
+            misfits: Misfits::default(),
         })
     }
 
@@ -173,12 +175,12 @@ impl Tables {
     }
 
     #[inline(always)]
-    fn add_row(&mut self, index: usize, head: &RowHead<'_>, values: &[u8]) -> Result<()> {
+    fn add_row(&mut self, index: usize, head: RowHead, values: &[u8]) -> Result<()> {
         let table = &mut self.tables[index];
         let size = table.rows.push(head, values);
-        let mut weight = size.max(table.row_weight);
+        let mut weight = (size + self.heads.derived_bytes(head)).max(table.row_weight);
         if let Some(shape) = &table.swelling {
-            let entries = shape.count_entries(Cursor::new(&table.rows.newest(size)[WORD..]));
+            let entries = shape.count_entries(Cursor::new(values));
             weight = weight.max((entries as usize).saturating_mul(WORD));
         }
         table.rows.cut_if_full();
@@ -188,8 +190,20 @@ impl Tables {
             self.submit(index, false)?;
         }
         if self.in_memory >= self.sizes.in_memory {
-            self.tables.iter_mut().try_for_each(|table| table.rows.spill(&mut self.spill))?;
-            self.in_memory = 0;
+            self.spill_some()?;
+        }
+        Ok(())
+    }
+
+    /// Frees a quarter of the memory. It starts with the tables that came last, whose rows tend to wait longest.
+    #[cold]
+    fn spill_some(&mut self) -> Result<()> {
+        for table in self.tables.iter_mut().rev() {
+            if self.in_memory <= self.sizes.in_memory / 4 * 3 {
+                break;
+            }
+            self.in_memory -= table.rows.bytes_in_memory();
+            table.rows.spill(&mut self.spill)?;
         }
         Ok(())
     }
@@ -198,23 +212,23 @@ impl Tables {
     fn add_event(&mut self, schema: &Schema, event: Event<'_>) -> Result<()> {
         let class = event.head.class;
         let table = self.by_class[class.index()].unwrap_or_else(|| self.assign_table(schema, class));
-        let head = self.heads.of_event(schema, event.head);
-        self.add_row(table, &head, event.values)?;
+        let head = self.heads.of_event(event.head);
+        self.add_row(table, head, event.values)?;
         if self.record.is_some() {
             self.sections.add_event(event.head, table, schema);
         }
         Ok(())
     }
 
-    fn add_loss(&mut self, schema: &Schema, mark: &Mark) -> Result<()> {
+    fn add_loss(&mut self, mark: &Mark) -> Result<()> {
         let Some(values) = losses::values(mark) else { return Ok(()) };
         let table = match self.losses {
             Some(table) => table,
             None => self.add_table(Arc::new(losses::class()), format!("{}.parquet", losses::NAME)),
         };
         self.losses = Some(table);
-        let head = self.heads.of_mark(schema, mark);
-        self.add_row(table, &head, &values)
+        let head = self.heads.of_mark(mark);
+        self.add_row(table, head, &values)
     }
 
     /// Hands the waiting rows of a table to the workers.
@@ -225,8 +239,17 @@ impl Tables {
         let table = &mut self.tables[index];
         self.in_memory -= table.rows.bytes_in_memory();
         table.weight = 0;
-        let (class, rows) = (Arc::clone(&table.class), table.rows.take(&mut self.spill)?);
-        self.workers.submit(Job { table: index, class, rows, is_last });
+        let count = table.rows.count();
+        let rows = table.rows.take(&mut self.spill)?;
+        let head_columns = self.heads.columns.clone();
+        self.workers.submit(Job {
+            table: index,
+            class: Arc::clone(&table.class),
+            head_columns,
+            rows,
+            count,
+            is_last,
+        });
         Ok(())
     }
 
@@ -243,8 +266,8 @@ impl Tables {
             TableFile::create(path, &table.class.name, &encoded.layout, self.encoder).map(Box::new)
         };
         let mut file = table.file.take().map_or_else(create, Ok).map_err(failure)?;
-        if let Some(RowGroup { rows, chunks, residue, mended_texts }) = encoded.group {
-            self.mended_texts += mended_texts;
+        if let Some(RowGroup { rows, chunks, residue, misfits }) = encoded.group {
+            self.misfits.add(misfits);
             let stored = file.append(chunks).map_err(failure)?;
             table.entry.groups.push(GroupEntry { rows, stored, residue: None });
             if !residue.is_empty() && self.record.is_some() {
@@ -282,8 +305,7 @@ impl Tables {
     fn warn(&self) {
         let remedy =
             if self.record.is_some() { "tracebridge reads the bytes back" } else { "leave out --plain" };
-        to_arrow::warn_of_mended_texts(self.mended_texts, remedy, &self.report);
-        self.heads.warn(&self.report);
+        self.misfits.warn(remedy, &self.report);
     }
 }
 
@@ -293,10 +315,11 @@ impl Job {
         let layout = Layout::new(&self.class, form);
         let mut group = None;
         if !self.rows.is_empty() {
-            let to_arrow::Columns { batch, residue, mended_texts } = to_arrow::columns(&layout, &self.rows)?;
+            let to_arrow::Columns { batch, residue, misfits } =
+                to_arrow::columns(&layout, &self.head_columns, &self.rows, self.count)?;
             drop(self.rows);
             let chunks = encoder.row_group(&batch)?;
-            group = Some(RowGroup { rows: batch.num_rows() as u64, chunks, residue, mended_texts });
+            group = Some(RowGroup { rows: batch.num_rows() as u64, chunks, residue, misfits });
         }
         Ok(Encoded { table: self.table, layout, group, is_last: self.is_last })
     }
@@ -312,7 +335,7 @@ impl Sink for Tables {
             match entry {
                 Entry::Event(event) => self.add_event(schema, event)?,
                 Entry::Mark(mark) => {
-                    self.add_loss(schema, mark)?;
+                    self.add_loss(mark)?;
                     self.record.iter().for_each(|_| self.sections.add_mark(mark));
                 }
             }

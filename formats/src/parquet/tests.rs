@@ -169,6 +169,22 @@ fn what_is_bent_or_lost_is_said() {
 }
 
 #[test]
+fn the_head_has_nulls_only_where_an_event_lacks_a_time() {
+    let mut batch = trace(vec![Class::new("e", vec![])], vec![(0, "{}".to_owned()); 3]);
+    let mut times = [(Some(5), Some(12)), (None, None), (Some(7), None)].into_iter();
+    batch.map_heads(|head| {
+        let (time, end) = times.next().unwrap();
+        Head::new(head.class, head.stream, time).until(end)
+    });
+    let wanted = [
+        r#"{event_index: 0, time: 5, end: 12, ns: 5000000, duration_ns: 7000000, stream: "s"}"#,
+        r#"{event_index: 1, time: null, end: null, ns: null, duration_ns: null, stream: "s"}"#,
+        r#"{event_index: 2, time: 7, end: null, ns: 7000000, duration_ns: null, stream: "s"}"#,
+    ];
+    assert_eq!(rows(&files(&batch, Sizes::default(), 1)["e.parquet"]), wanted);
+}
+
+#[test]
 fn elements_without_bytes_count_towards_a_row_group() {
     let empty = || Type::Struct(vec![]);
     for ty in [Type::Array(Box::new(empty()), 500), Type::list(empty())] {

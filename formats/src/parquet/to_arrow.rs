@@ -19,6 +19,7 @@ use tracebridge_core::{
 
 use super::{
     from_arrow::parse_json,
+    heads::{HeadColumns, RowHead},
     layout::{Kind, Layout, Node, Presence},
     residue::ResidueWriter,
 };
@@ -28,49 +29,84 @@ pub(super) struct Columns {
     pub batch: RecordBatch,
     /// See [`super::residue`].
     pub residue: Vec<u8>,
-    /// How many texts had bytes that are not UTF-8.
-    pub mended_texts: u64,
+    pub misfits: Misfits,
+}
+
+/// Counts the values that their columns cannot hold.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Misfits {
+    /// Texts with bytes that are not UTF-8.
+    texts: u64,
+    /// Nanoseconds beyond 64 bits.
+    times: u64,
+}
+
+impl Misfits {
+    pub fn add(&mut self, other: Self) {
+        self.texts += other.texts;
+        self.times += other.times;
+    }
+
+    /// Warns of each kind that occurred. `remedy` says how to get the bytes of the texts.
+    pub fn warn(self, remedy: &str, report: &Report) {
+        if self.texts > 0 {
+            let cause = format!("texts that are not UTF-8: {}; their stray bytes became U+FFFD", self.texts);
+            report.warn(Error::invalid(codes::NOT_UTF8, cause).remedy(remedy));
+        }
+        if self.times > 0 {
+            let cause =
+                format!("values of `ns` and `duration_ns` beyond 64 bits: {}; they are null", self.times);
+            report
+                .warn(Error::invalid(codes::TIME_OUT_OF_RANGE, cause).remedy("use the raw `time` and `end`"));
+        }
+    }
 }
 
 #[derive(Default)]
 struct Notes {
     residue: ResidueWriter,
-    mended_texts: u64,
+    misfits: Misfits,
     parsed: Vec<u8>,
 }
 
-/// The columns of the rows in `pieces`. Each row is a byte string of the head's values and the event's.
-pub(super) fn columns(layout: &Layout, pieces: &[Vec<u8>]) -> Result<Columns, ArrowError> {
-    let label_nodes: Vec<_> =
-        layout.columns.iter().map(|it| it.labels.as_ref().map(|it| Node::labels(&it.0))).collect();
-    let mut builders: Vec<_> = layout.columns.iter().map(|column| Builder::new(&column.node)).collect();
-    let mut labels: Vec<_> = label_nodes.iter().map(|node| node.as_ref().map(Builder::new)).collect();
-    let head = layout.columns.partition_point(|column| column.role.is_none());
-    let mut notes = Notes::default();
-    let count = rows_of(pieces).count();
+/// The columns of the `count` rows in `pieces`.
+pub(super) fn columns(
+    layout: &Layout,
+    head_columns: &HeadColumns,
+    pieces: &[Vec<u8>],
+    count: usize,
+) -> Result<Columns, ArrowError> {
+    let fields = layout.fields();
+    let mut heads = Vec::with_capacity(count);
+    let mut builders: Vec<_> = fields.iter().map(|column| Builder::new(&column.node)).collect();
     builders.iter_mut().for_each(|builder| builder.words.reserve_exact(count));
+    let mut notes = Notes::default();
     for (number, mut row) in (0..).zip(rows_of(pieces)) {
-        for builder in &mut builders[..head] {
-            builder.push(&mut row, &mut notes);
-        }
+        heads.push(RowHead::take(&mut row));
         notes.residue.start_row(number);
         if !layout.hidden.is_empty() {
             notes.residue.keep(row.skip_fields(&layout.hidden));
         }
-        for builder in &mut builders[head..] {
+        for builder in &mut builders {
             builder.push(&mut row, &mut notes);
         }
     }
-    let mut arrays = Vec::new();
-    for ((builder, labels), column) in builders.into_iter().zip(&mut labels).zip(&layout.columns) {
-        if let Some((labels, (_, index))) = labels.as_mut().zip(column.labels.as_ref()) {
-            builder.words.iter().for_each(|&word| labels.push_labels(index, word));
-        }
+    let mut arrays = head_columns.of(&heads, &mut notes.misfits.times)?;
+    for (builder, column) in builders.into_iter().zip(fields) {
+        let labels = column.labels.as_ref().map(|(name, index)| labels(name, index, &builder.words));
         arrays.push(builder.finish()?);
-        arrays.extend(labels.take().map(Builder::finish).transpose()?);
+        arrays.extend(labels.transpose()?);
     }
     let batch = RecordBatch::try_new(layout.schema(), arrays)?;
-    Ok(Columns { batch, residue: notes.residue.bytes, mended_texts: notes.mended_texts })
+    Ok(Columns { batch, residue: notes.residue.bytes, misfits: notes.misfits })
+}
+
+/// The column called `name`, with the labels of `words`.
+fn labels(name: &str, index: &LabelIndex, words: &[u64]) -> Result<ArrayRef, ArrowError> {
+    let node = Node::labels(name);
+    let mut builder = Builder::new(&node);
+    words.iter().for_each(|&word| builder.push_labels(index, word));
+    builder.finish()
 }
 
 fn rows_of(pieces: &[Vec<u8>]) -> impl Iterator<Item = Cursor<'_>> {
@@ -82,14 +118,6 @@ fn rows_of(pieces: &[Vec<u8>]) -> impl Iterator<Item = Cursor<'_>> {
 
 pub(super) fn failure(error: ArrowError) -> Error {
     Error::unsupported(format!("Arrow cannot hold this trace: {error}"))
-}
-
-/// Warns of `count` texts that were not UTF-8, if there are any.
-pub(super) fn warn_of_mended_texts(count: u64, remedy: &str, report: &Report) {
-    if count > 0 {
-        let cause = format!("texts that are not UTF-8: {count}; their stray bytes became U+FFFD");
-        report.warn(Error::invalid(codes::NOT_UTF8, cause).remedy(remedy));
-    }
 }
 
 /// Gathers the values of one node.
@@ -169,7 +197,7 @@ impl<'a> Builder<'a> {
         }
         self.bytes.extend_from_slice(String::from_utf8_lossy(text).as_bytes());
         notes.residue.keep(text);
-        notes.mended_texts += 1;
+        notes.misfits.texts += 1;
     }
 
     fn push_json(&mut self, ty: &Type, values: &mut Cursor<'_>, notes: &mut Notes) {
@@ -251,7 +279,8 @@ impl<'a> Builder<'a> {
     }
 }
 
-fn offsets(ends: &[u64]) -> Result<OffsetBuffer<i32>, ArrowError> {
+/// The offsets of values that end at `ends`.
+pub(super) fn offsets(ends: &[u64]) -> Result<OffsetBuffer<i32>, ArrowError> {
     if ends.last().is_some_and(|&end| i32::try_from(end).is_err()) {
         return Err(ArrowError::InvalidArgumentError("a column has over 2 GiB in one row group".to_owned()));
     }

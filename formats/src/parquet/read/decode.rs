@@ -155,6 +155,7 @@ impl Job {
             rows.add(&layout.columns, &batch, self.piece_bytes)
                 .ok_or_else(|| facts.changed("it has other types"))?;
         }
+        rows.pieces.last_mut().into_iter().for_each(|(bytes, _)| bytes.shrink_to_fit());
         if rows.next == self.rows.end { Ok(rows.pieces) } else { Err(facts.changed("it lacks rows")) }
     }
 }
@@ -173,9 +174,10 @@ impl RowMaker<'_> {
         let (head, fields) = values.split_at(columns.partition_point(|column| column.role.is_none()));
         let mut no_residue = ResidueReader::new(&[]);
         for index in 0..batch.num_rows() {
-            if self.pieces.last().is_none_or(|(bytes, _)| bytes.len() >= piece_bytes) {
-                self.pieces.last_mut().into_iter().for_each(|(bytes, _)| bytes.shrink_to_fit());
-                self.pieces.push((Vec::new(), 0));
+            if self.pieces.last().is_none_or(|(bytes, _)| bytes.len() >= piece_bytes - piece_bytes / 32) {
+                // Pieces of one size reuse each other's memory, where growing ones leave holes.
+                self.pieces.last_mut().into_iter().for_each(|(bytes, _)| bytes.shrink_to(piece_bytes));
+                self.pieces.push((Vec::with_capacity(piece_bytes), 0));
             }
             let (out, count) = self.pieces.last_mut()?;
             let start = out.reserve_word();
