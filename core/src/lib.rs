@@ -33,6 +33,8 @@ pub use data::{digits, dynamic, short};
 pub use diagnostics::{Error, ErrorKind, Finding, Position, Report, Result, Severity};
 #[doc(hidden)]
 pub use diagnostics::{codes, printable};
+#[doc(hidden)]
+pub use exec::Relay;
 pub use exec::{Lane, Merger, Workers};
 #[doc(hidden)]
 pub use format::Canceller;

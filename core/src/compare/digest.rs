@@ -40,7 +40,7 @@ impl fmt::Display for Digest {
 /// Classes and streams count by their first use, not by their ids, which depend on the source.
 pub struct Digester {
     /// In a mutex only so that the digester stays `Sync`.
-    events: Mutex<Relay<EventHashes>>,
+    events: Mutex<Relay<EventHashes, Vec<u8>>>,
     marks: Hasher,
     schema: Hasher,
     classes: FirstUses,
@@ -50,7 +50,6 @@ pub struct Digester {
 }
 
 /// The hashes of the events' bytes that are wanted.
-#[derive(Default)]
 struct EventHashes {
     for_digest: Option<Hasher>,
     /// Twenty times as fast, and as sure to show a fault that nobody has planned.
@@ -114,7 +113,7 @@ impl Digester {
         // A checksum takes less time than handing its bytes to another thread.
         let threads = if wanted == Wanted::Checksum { 1 } else { threads };
         Self {
-            events: Mutex::new(Relay::new(threads, hashes, EventHashes::add)),
+            events: Mutex::new(Relay::new(threads, hashes, |hashes, bytes: &mut Vec<u8>| hashes.add(bytes))),
             marks: Hasher::default(),
             schema: Hasher::default(),
             classes: FirstUses::default(),
@@ -133,7 +132,8 @@ impl Digester {
             }
         }
         if self.buffer.len() >= PIECE {
-            self.events.get_mut().unwrap_or_else(PoisonError::into_inner).pass(&mut self.buffer);
+            self.events.get_mut().unwrap_or_else(PoisonError::into_inner).exchange(&mut self.buffer);
+            self.buffer.clear();
         }
     }
 
@@ -150,8 +150,7 @@ impl Digester {
         let mut declared: Vec<_> = streams.chain(classes).collect();
         declared.sort_unstable();
         declared.iter().for_each(|hash| self.schema.update(hash));
-        let mut events = self.events.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let mut hashes = std::mem::take(events.state());
+        let (mut hashes, _) = self.events.into_inner().unwrap_or_else(PoisonError::into_inner).finish();
         hashes.add(&self.buffer);
         let events = hashes.for_digest.unwrap_or_default();
         let [events, marks, schema] =

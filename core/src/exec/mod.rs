@@ -11,6 +11,6 @@ mod workers;
 pub(crate) use handoff::Handoff;
 pub use merge::{Lane, Merger};
 pub(crate) use pool::Pool;
-pub(crate) use relay::Relay;
+pub use relay::Relay;
 pub(crate) use sort::{Key, Sorted, Sorter};
 pub use workers::Workers;

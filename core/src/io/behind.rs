@@ -13,13 +13,13 @@ const CHUNK: usize = 512 << 10;
 
 /// A file whose errors come with a later write, or at the latest with `flush`.
 pub(crate) struct WriteBehind {
-    file: Relay<io::Result<File>>,
+    file: Relay<io::Result<File>, Vec<u8>>,
     chunk: Vec<u8>,
 }
 
 impl WriteBehind {
     pub(crate) fn new(file: File, threads: usize) -> Self {
-        let write = |file: &mut io::Result<File>, chunk: &[u8]| {
+        let write = |file: &mut io::Result<File>, chunk: &mut Vec<u8>| {
             if let Ok(open) = file
                 && let Err(error) = open.write_all(chunk)
             {
@@ -39,7 +39,8 @@ impl Write for WriteBehind {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.chunk.len() >= CHUNK {
             self.catch_up()?;
-            self.file.pass(&mut self.chunk);
+            self.file.exchange(&mut self.chunk);
+            self.chunk.clear();
         }
         let taken = bytes.len().min(CHUNK);
         self.chunk.extend_from_slice(&bytes[..taken]);

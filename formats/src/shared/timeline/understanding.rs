@@ -1,33 +1,28 @@
 //! Finds threads and spans on the pool, a batch ahead of the drawing.
 
-use std::{mem, sync::Arc};
+use std::sync::Arc;
 
-use tracebridge_core::{Batch, Result, Stage, Understand, Workers, model::Schema};
+use tracebridge_core::{Batch, Relay, Result, Stage, Understand, model::Schema};
 
-/// The stage travels with each batch, since it has to take them in order.
-type Job = (Box<Understand>, Batch);
-
-pub(super) struct Understanding {
-    workers: Workers<Job, (Job, Result<()>)>,
-    /// None while a worker has it.
-    at_home: Option<Box<Understand>>,
-}
+/// The stage, until it fails.
+pub(super) struct Understanding(Relay<Result<Box<Understand>>, Batch>);
 
 impl Understanding {
     pub fn new(stage: Understand, threads: usize) -> Self {
-        Self { workers: Workers::new(threads, || process), at_home: Some(Box::new(stage)) }
+        Self(Relay::new(threads, Ok(Box::new(stage)), process))
     }
 
     /// Takes `batch`, and leaves in its place what the one before it gave, which may be nothing.
     pub fn exchange(&mut self, batch: &mut Batch) -> Result<()> {
-        let (stage, given) = self.fetch()?;
-        self.workers.submit((stage, mem::replace(batch, given)));
+        self.0.state().as_ref().map_err(Clone::clone)?;
+        self.0.exchange(batch);
         Ok(())
     }
 
     /// Shows `take` all that is left after the last batch.
-    pub fn finish(mut self, schema: &Arc<Schema>, mut take: impl FnMut(&Batch) -> Result<()>) -> Result<()> {
-        let (mut stage, mut batch) = self.fetch()?;
+    pub fn finish(self, schema: &Arc<Schema>, mut take: impl FnMut(&Batch) -> Result<()>) -> Result<()> {
+        let (stage, mut batch) = self.0.finish();
+        let mut stage = stage?;
         take(&batch)?;
         stage.adapt(schema)?;
         loop {
@@ -40,23 +35,12 @@ impl Understanding {
             take(&batch)?;
         }
     }
-
-    fn fetch(&mut self) -> Result<Job> {
-        if let Some(stage) = self.at_home.take() {
-            return Ok((stage, Batch::default()));
-        }
-        match self.workers.next_result().expect("the stage is at home or at work") {
-            (job, Ok(())) => Ok(job),
-            ((stage, _), Err(error)) => {
-                self.at_home = Some(stage);
-                Err(error)
-            }
-        }
-    }
 }
 
-fn process((mut stage, mut batch): Job) -> (Job, Result<()>) {
-    let outcome = stage.adapt(batch.schema()).and_then(|_| stage.process(&mut batch)).map(drop);
-    batch.set_schema(stage.schema());
-    ((stage, batch), outcome)
+fn process(state: &mut Result<Box<Understand>>, batch: &mut Batch) {
+    let Ok(stage) = state else { return };
+    match stage.adapt(batch.schema()).and_then(|_| stage.process(batch)) {
+        Ok(_) => batch.set_schema(stage.schema()),
+        Err(error) => *state = Err(error),
+    }
 }
