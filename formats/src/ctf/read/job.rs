@@ -267,7 +267,7 @@ impl Job {
         // Small events and bit fields take many times their size as values.
         let bytes = self.rules.batch_bytes as usize;
         let share = Share { stop, events: bytes / 16, values: bytes * 8 };
-        let fast_path = FastPath::new(stream, self.stream, &packet.context, share);
+        let mut fast_path = FastPath::new(stream, self.stream, &packet.context, share);
         while events.start < stop {
             let clock = decoder.registers.clock;
             let fault =
@@ -278,7 +278,7 @@ impl Job {
                             out.sight(packet, events.start, time);
                         }
                         out.batch.commit(Head::new(class, self.stream, stream.clock.map(|_| time)));
-                        if let Some(fast_path) = &fast_path {
+                        if let Some(fast_path) = &mut fast_path {
                             fast_path.run(&mut decoder, &mut out.batch);
                         }
                         (out.last_time, events.start) = (decoder.registers.clock.value(), decoder.position);

@@ -9,7 +9,8 @@ use std::{
 use tracebridge_core::{Error, Limit, Limits, Result, codes, model::ClassId, values::PutValues};
 
 use super::fields::{
-    Counter, Decoded, Decoder, HeaderPlan, LONGEST, Plan, QuickBody, QuickHeader, Registers, Slots, compile,
+    Counter, Decoded, Decoder, HeaderPlan, LONGEST, Plan, QuickBody, QuickContext, QuickHeader, Registers,
+    Slots, compile,
 };
 use super::number_field::NumberField;
 use crate::ctf::{
@@ -43,6 +44,8 @@ pub(super) struct StreamProgram {
     pub(super) packet_context: Plan,
     pub(super) event_header: HeaderPlan,
     pub(super) quick_header: Option<QuickHeader>,
+    /// Its events' common context, if their quick bodies leave that out.
+    pub(super) quick_context: Option<QuickContext>,
     /// Its index in the tree.
     index: usize,
     /// In the order of their ids.
@@ -161,15 +164,19 @@ impl Program {
     }
 
     fn compile_body(&self, stream: &StreamProgram, event: &EventProgram) -> Body {
-        let stream = &self.tree.streams[stream.index];
-        let event = &stream.events[event.index];
+        let class = &self.tree.streams[stream.index];
+        let event = &class.events[event.index];
         let scopes = [
-            (Scope::CommonContext, &stream.common_context),
+            (Scope::CommonContext, &class.common_context),
             (Scope::SpecificContext, &event.specific_context),
             (Scope::Payload, &event.payload),
         ];
         let plan = compile(&scopes, &self.slots);
-        Body { quick: QuickBody::of(&plan), plan }
+        let quick = match stream.quick_context {
+            Some(_) => QuickBody::of(&compile(&scopes[1..], &self.slots)),
+            None => QuickBody::of(&plan),
+        };
+        Body { plan, quick }
     }
 }
 
@@ -191,6 +198,10 @@ impl StreamProgram {
             cpu: class.packet_context.as_ref().and_then(|it| NumberField::find(&model::fields(it), "cpu_id")),
             packet_context: compile(&[(Scope::PacketContext, &class.packet_context)], slots),
             quick_header: QuickHeader::of(&event_header, default_id).filter(|_| checks_no_lengths),
+            quick_context: QuickContext::of(&compile(
+                &[(Scope::CommonContext, &class.common_context)],
+                slots,
+            )),
             event_header,
             index,
             lowest_id: events.first().map_or(0, |first| first.id),

@@ -46,7 +46,7 @@ struct QuickForm {
     time: Little,
 }
 
-/// The contexts and the payload of a class.
+/// Some scopes that follow each other, such as the contexts and the payload of a class.
 #[derive(Debug)]
 pub(in crate::ctf) struct QuickBody(Vec<Step>);
 
@@ -85,6 +85,12 @@ pub(in crate::ctf) struct Progress {
 }
 
 impl Progress {
+    /// The progress after `read` bytes from the offset `origin` of a packet, with no values yet.
+    #[inline(always)]
+    pub(in crate::ctf) fn new(origin: usize, read: usize) -> Self {
+        Self { origin, read, written: 0 }
+    }
+
     #[inline(always)]
     fn align(&mut self, padding: usize) {
         // Most tracers never pad. `black_box` keeps this a branch, so that no load waits for the sum.
@@ -95,7 +101,7 @@ impl Progress {
     }
 
     #[inline(always)]
-    fn view(self, event: &WideView) -> &View {
+    pub(super) fn view(self, event: &WideView) -> &View {
         bits::view(event, usize::from(self.read as u8))
     }
 
@@ -133,31 +139,31 @@ impl QuickHeader {
         })
     }
 
-    /// The bytes between `offset` in a packet and the next event.
+    /// Moves `at`, which is before an event, on to its start.
     #[inline(always)]
-    pub(in crate::ctf) fn padding_at(&self, offset: usize) -> usize {
-        let mut at = Progress { origin: offset, read: 0, written: 0 };
+    pub(in crate::ctf) fn align(&self, at: &mut Progress) {
         at.align(self.padding);
-        at.read
     }
 
-    /// Decodes the header at `offset` in its packet, and gives the id of the event's class and its time.
+    /// Decodes the header that `event` starts with, and gives the id of its class, its time and its size.
     #[inline(always)]
-    pub(in crate::ctf) fn decode(
-        &self,
-        event: &WideView,
-        offset: usize,
-        clock: u64,
-    ) -> Option<(u64, u64, Progress)> {
+    pub(in crate::ctf) fn decode(&self, event: &WideView, clock: u64) -> Option<(u64, u64, usize)> {
         let event = bits::view(event, 0);
         let selector = self.selector.get(event);
-        let form = self.forms.iter().find(|form| form.case.holds(selector))?;
-        let time = counter::forward(clock, form.time.get(event), form.time.bits);
-        Some((
-            form.id.get(event) | form.default_id,
-            time,
-            Progress { origin: offset, read: form.size, written: 0 },
-        ))
+        let [short, long] = &self.forms;
+        if short.case.holds(selector) {
+            return Some(short.decode(event, clock));
+        }
+        std::hint::cold_path();
+        long.case.holds(selector).then(|| long.decode(event, clock))
+    }
+}
+
+impl QuickForm {
+    #[inline(always)]
+    fn decode(&self, event: &View, clock: u64) -> (u64, u64, usize) {
+        let time = counter::forward(clock, self.time.get(event), self.time.bits);
+        (self.id.get(event) | self.default_id, time, self.size)
     }
 }
 
@@ -193,12 +199,29 @@ impl QuickBody {
                 _ => None,
             };
         }
+        let values_size = body.0.iter().map(|step| step.numbers.values_size()).sum::<usize>();
+        (body.least_size().max(values_size) <= LONGEST).then_some(body)
+    }
+
+    /// The bytes of its numbers, and of its strings of a fixed size.
+    fn least_size(&self) -> usize {
         let size = |step: &Step| match step.tail {
             Some(Tail::SizedText(length)) => step.size + usize::from(length),
             _ => step.size,
         };
-        let values_size = body.0.iter().map(|step| step.numbers.values_size()).sum::<usize>();
-        (body.0.iter().map(size).sum::<usize>().max(values_size) <= LONGEST).then_some(body)
+        self.0.iter().map(size).sum()
+    }
+
+    /// The bytes that it takes, if they are the same wherever it lies and whatever it holds.
+    pub(super) fn fixed_size(&self) -> Option<usize> {
+        let is_fixed =
+            |step: &Step| step.padding == 0 && matches!(step.tail, None | Some(Tail::SizedText(_)));
+        self.0.iter().all(is_fixed).then(|| self.least_size())
+    }
+
+    /// Whether it has a string of a fixed size.
+    pub(super) fn has_text(&self) -> bool {
+        self.0.iter().any(|step| matches!(step.tail, Some(Tail::SizedText(_))))
     }
 
     /// Slots are left as they are: whatever reads one has to find its value among the event's.
@@ -256,7 +279,7 @@ impl QuickBody {
                 at = tail.decode(event, room, at)?;
             }
         }
-        (at.read.max(at.written) <= LONGEST).then_some(at)
+        (at.read | at.written <= LONGEST).then_some(at)
     }
 }
 

@@ -5,7 +5,7 @@ use tracebridge_core::{Limits, Report};
 use super::{PRELUDE, Random, context, read, reference, trace};
 use crate::ctf::{
     dialects,
-    metadata::tree::Scope,
+    metadata::tree::{Scope, TraceClass},
     read::fields::{QuickBody, Slots, compile},
 };
 
@@ -61,13 +61,61 @@ fn fields(random: &mut Random, most: u64) -> String {
     format!("struct {{ {fields} }}")
 }
 
+/// Fails unless the source finds the same events as the reference. Returns the metadata, and their number.
+fn compare_with_reference(metadata: &str, bytes: &[u8], seed: u64) -> (TraceClass, usize) {
+    let limits = Limits::default();
+    let text = dialects::unpack(metadata.as_bytes(), &limits).unwrap();
+    let tree = dialects::parse(&text, &limits, &Report::default()).unwrap();
+    let events = read(trace(metadata, bytes), &context(&[])).events.into_iter();
+    let got: Vec<_> =
+        events.map(|(head, values)| (head.class.0.into(), head.time.unwrap(), values)).collect();
+    let wanted = reference::read_file(&tree, bytes);
+    assert!(got == wanted, "seed {seed}: {} and {} events", got.len(), wanted.len());
+    (tree, got.len())
+}
+
+#[test]
+fn a_context_that_changes_in_any_one_byte_is_decoded_again() {
+    const EVENTS: usize = 1000;
+    let name = |size: usize| format!("integer {{ size = 8; encoding = UTF8; }} name[{size}];");
+    let contexts = [
+        (format!("u32 pid; u32 tid; {}", name(17)), 25),
+        (format!("{} u32 pid; u32 tid;", name(24)), 32),
+        (format!("{} u8 last;", name(32)), 33),
+        // Its values can be kept only while the name is short.
+        (format!("u8 numbers[5]; {}", name(20)), 25),
+    ];
+    for (seed, (common, size)) in (0..).zip(contexts) {
+        let events: String =
+            (0..4).map(|id| format!("event {{ id = {id}; fields := struct {{ u8 f; }}; }};")).collect();
+        let metadata = format!(
+            "{PRELUDE} trace {{ major = 1; minor = 8; byte_order = le; }};
+            stream {{ packet.context := struct {{ u32 cpu_id; }}; event.header := {}; event.context := struct {{ {common} }}; }};
+            {events}",
+            HEADERS[0]
+        );
+        let random = &mut Random(seed);
+        let mut bytes = vec![7, 0, 0, 0];
+        let mut stored = vec![b'a'; size];
+        for _ in 0..EVENTS {
+            if random.below(2) == 0 {
+                stored[random.below(size as u64) as usize] = random.pick(b"\0bcdefghijklmnop");
+            }
+            bytes.extend([random.below(256) as u8, 1, 1]);
+            bytes.extend_from_slice(&stored);
+            bytes.push(1 + random.below(255) as u8);
+        }
+        assert_eq!(compare_with_reference(&metadata, &bytes, seed).1, EVENTS);
+    }
+}
+
 #[test]
 fn plain_events_agree_with_the_reference_on_any_bytes() {
-    let (limits, mut compared, mut quick_classes) = (Limits::default(), 0, 0);
+    let (mut compared, mut quick_classes) = (0, 0);
     for seed in 0..300 {
         let random = &mut Random(seed);
         let (header, common) = (random.pick(&HEADERS), fields(random, 2));
-        let packet = random.pick(&["", "u32 cpu_id;", "u8 a; u8 b; u8 c; u8 d; u8 e;"]);
+        let packet = random.pick(&["", "u32 cpu_id;", "u8 a; u8 b; u8 c; u8 d; u8 e;", "u8 many[9];"]);
         let events: String =
             (0..4).map(|id| format!("event {{ id = {id}; fields := {}; }};", fields(random, 7))).collect();
         let text = format!(
@@ -79,22 +127,13 @@ fn plain_events_agree_with_the_reference_on_any_bytes() {
         let mut byte = || if random.below(one_zero_in) == 0 { 0 } else { 0x80 + random.below(127) as u8 };
         let bytes: Vec<_> = (0..6000).map(|_| byte()).chain([1]).collect();
 
-        let tree = dialects::unpack(text.as_bytes(), &limits).unwrap();
-        let tree = dialects::parse(&tree, &limits, &Report::default()).unwrap();
-        let outcome = read(trace(&text, &bytes), &context(&[]));
-        let got = outcome
-            .events
-            .into_iter()
-            .map(|(head, values)| (head.class.0.into(), head.time.unwrap(), values));
-        let (got, wanted): (Vec<_>, _) = (got.collect(), reference::read_file(&tree, &bytes));
-        assert!(got == wanted, "seed {seed}: {} and {} events", got.len(), wanted.len());
-
+        let (tree, events) = compare_with_reference(&text, &bytes, seed);
         let plans = tree.streams[0]
             .events
             .iter()
             .map(|it| compile(&[(Scope::Payload, &it.payload)], &Slots::new(&tree)));
         quick_classes += plans.filter_map(|plan| QuickBody::of(&plan)).count();
-        compared += got.len();
+        compared += events;
     }
     assert!(compared > 10_000 && quick_classes > 900, "{compared} events, {quick_classes} quick classes");
 }
