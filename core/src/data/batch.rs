@@ -227,14 +227,14 @@ impl Batch {
     /// Adds a copy of the event at `index` of `other`.
     #[inline(always)]
     pub(crate) fn push_from(&mut self, other: &Self, index: usize) {
-        let (slot, start) = (other.slots[index], other.values_start(index));
+        let (slot, start) = (&other.slots[index], other.values_start(index));
         short::append_start::<USUAL_VALUES>(
             &mut self.values,
             &other.values[start..],
             slot.values_end() - start,
         );
         let flags = slot.tail & (HAS_TIME | HAS_END);
-        self.slots.push(Slot { tail: (self.values.len() as u64) << 2 | flags, ..slot });
+        self.slots.push(Slot { tail: (self.values.len() as u64) << 2 | flags, ..*slot });
     }
 
     /// Adds a mark after the events so far.

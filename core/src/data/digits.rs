@@ -20,6 +20,24 @@ pub fn put_unsigned(out: &mut Vec<u8>, value: u64) {
     }
 }
 
+/// Appends `before`, and then `value` in decimal.
+#[inline(always)]
+pub fn put_unsigned_after(out: &mut Vec<u8>, before: &Fragment, value: u64) {
+    if value >= EIGHT_DIGITS {
+        before.put(out);
+        return put_long(out, value);
+    }
+    before.put_before(out, |room| {
+        if value < 10 {
+            room[0] = b'0' + value as u8;
+            return 1;
+        }
+        let length;
+        (*room, length) = trimmed(decimal_digits(value), ZEROS);
+        length
+    });
+}
+
 fn put_long(out: &mut Vec<u8>, value: u64) {
     let high = value / EIGHT_DIGITS;
     if high < EIGHT_DIGITS {
@@ -85,9 +103,16 @@ pub fn put_padded(out: &mut Vec<u8>, value: u64, width: usize) {
 /// Appends the nine digits of a fraction of a second. `nanos` is below 10^9.
 #[inline]
 pub fn put_nanos(out: &mut Vec<u8>, nanos: u32) {
+    short::append_with(out, |room| spell_nanos(room, nanos));
+}
+
+/// Writes the same digits to `room`, and returns their number.
+#[inline(always)]
+pub fn spell_nanos(room: &mut [u8; 9], nanos: u32) -> usize {
     let nanos = u64::from(nanos);
-    out.push(b'0' + (nanos / EIGHT_DIGITS) as u8);
-    put_eight(out, nanos % EIGHT_DIGITS);
+    room[0] = b'0' + (nanos / EIGHT_DIGITS) as u8;
+    room[1..].copy_from_slice(&(decimal_digits(nanos % EIGHT_DIGITS) + ZEROS).to_le_bytes());
+    room.len()
 }
 
 /// Appends `value` in base 16 with small letters, and without a prefix.
@@ -149,8 +174,15 @@ fn put_eight(out: &mut Vec<u8>, value: u64) {
 /// Appends eight digits without their leading zeros.
 #[inline(always)]
 fn put_trimmed(out: &mut Vec<u8>, digits: u64, offsets: u64) {
+    let (bytes, length) = trimmed(digits, offsets);
+    short::append_start::<8>(out, &bytes, length);
+}
+
+/// The characters of eight digits from the first that is not zero on, and how many those are.
+#[inline(always)]
+fn trimmed(digits: u64, offsets: u64) -> ([u8; 8], usize) {
     let zeros = (digits | 1 << 56).trailing_zeros() / 8;
-    short::append_start::<8>(out, &((digits + offsets) >> (8 * zeros)).to_le_bytes(), 8 - zeros as usize);
+    (((digits + offsets) >> (8 * zeros)).to_le_bytes(), 8 - zeros as usize)
 }
 
 /// The number that the digits at the start of `text` spell, and how many they are. None beyond 64 bits.
@@ -328,6 +360,16 @@ mod tests {
             assert_eq!(text(|out| put_hex(out, value)), format!("{value:x}"));
             assert_eq!(text(|out| put_upper_hex(out, value)), format!("{value:X}"));
             assert_eq!(text(|out| put_hex_bytes(out, &value.to_be_bytes())), format!("{value:016x}"));
+        }
+    }
+
+    #[test]
+    fn a_number_follows_a_text_of_any_length() {
+        for before in [0, 24, 25, 33].map(|length| "=".repeat(length)) {
+            for value in samples().chain([9, 10, EIGHT_DIGITS - 1, EIGHT_DIGITS]) {
+                let found = text(|out| put_unsigned_after(out, &Fragment::new(&*before), value));
+                assert_eq!(found, format!("{before}{value}"));
+            }
         }
     }
 

@@ -2,6 +2,8 @@
 //!
 //! For a few bytes, a library call or a loop over them costs more than the work. So these functions
 //! take 16 bytes at a time, and read some of them twice where a string is shorter.
+//!
+//! None puts bytes together on the stack to copy them from there: a load that spans several stores has to wait for them.
 
 use std::ops::RangeInclusive;
 
@@ -138,10 +140,10 @@ impl ShortText {
     /// Appends it to an event's values.
     #[inline(always)]
     pub fn put_value(self, values: &mut Vec<u8>) {
-        let mut value = [0; WORD + STEP];
-        value[..WORD].copy_from_slice(&(self.length as u64).to_le_bytes());
-        value[WORD..].copy_from_slice(&self.bytes);
-        append_start::<{ WORD + STEP }>(values, &value, WORD + self.length);
+        append_with::<{ WORD + STEP }>(values, |room| {
+            room[..WORD].copy_from_slice(&(self.length as u64).to_le_bytes());
+            WORD + self.copy_to(&mut room[WORD..])
+        });
     }
 }
 
@@ -284,15 +286,13 @@ impl Fragment {
     #[inline(always)]
     pub fn put_before<const N: usize>(&self, out: &mut Vec<u8>, fill: impl FnOnce(&mut [u8; N]) -> usize) {
         let mut length = self.bytes.len();
-        if length > STEP {
+        if length > self.padded.len() - N {
             self.put(out);
             length = 0;
         }
         let start = out.len();
-        let mut room = [0; 3 * STEP];
-        room[..STEP].copy_from_slice(&self.padded[..STEP]);
-        out.extend_from_slice(&room[..STEP + N]);
-        let room = &mut out[start..][..STEP + N];
+        out.extend_from_slice(&self.padded);
+        let room = &mut out[start..][..self.padded.len()];
         length += fill(room[length..].first_chunk_mut().expect("the room follows any length"));
         out.truncate(start + length);
     }

@@ -3,6 +3,8 @@
 //! Which lane wins is as good as random, so a heap's branches are mostly foreseen wrongly. Here a new time
 //! always meets the same few rivals on its way to the root, and only minimums are taken.
 
+use std::hint::select_unpredictable;
+
 use super::Lane;
 
 /// A time above a lane, so that one comparison orders by both.
@@ -67,13 +69,19 @@ impl Tournament {
         let mut node = self.tree.len() / 2 + lane;
         while node > 1 {
             self.tree[node] = key;
-            let rival = self.tree[node ^ 1];
-            key = std::hint::select_unpredictable(rival < key, rival, key);
+            key = lower(key, self.tree[node ^ 1]);
             node /= 2;
         }
         self.tree[1] = key;
         key
     }
+}
+
+/// The lower key, chosen half by half: the compiler would choose a whole one with a branch.
+#[inline(always)]
+fn lower(key: Key, rival: Key) -> Key {
+    let half = |shift: u32| select_unpredictable(rival < key, (rival >> shift) as u64, (key >> shift) as u64);
+    Key::from(half(64)) << 64 | Key::from(half(0))
 }
 
 #[inline(always)]

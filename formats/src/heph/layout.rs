@@ -92,15 +92,19 @@ impl EventHeader {
         Some((Self { stream, counter, substream: word(2), start: word(3), end: word(4) }, body))
     }
 
-    /// The start of a packet whose size is still 0.
+    /// Appends the start of a packet whose size is still 0.
     #[inline]
-    pub fn to_bytes(self) -> [u8; EVENT_HEADER] {
+    pub fn put(self, out: &mut Vec<u8>) {
         let magic = u64::from(u32::from_be_bytes(EVENT_MAGIC)) << 32;
         let ids = u64::from(self.stream) << 32 | u64::from(self.counter);
-        let mut bytes = [0; EVENT_HEADER];
-        let words = [magic, ids, self.substream, self.start, self.end];
-        bytes.copy_from_slice(words.map(u64::to_be_bytes).as_flattened());
-        bytes
+        short::append_with::<EVENT_HEADER>(out, |room| {
+            for (bytes, word) in
+                room.as_chunks_mut().0.iter_mut().zip([magic, ids, self.substream, self.start, self.end])
+            {
+                *bytes = word.to_be_bytes();
+            }
+            EVENT_HEADER
+        });
     }
 }
 

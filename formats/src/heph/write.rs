@@ -184,7 +184,7 @@ impl Encoder for PacketEncoder {
             self.bad_json.see_special_text();
         }
         let packet_start = out.len();
-        out.extend_from_slice(&header.to_bytes());
+        header.put(out);
         match &plan.shape {
             Some(shape) => shape.encode(values, out, &self.bad_json)?,
             None => shape::encode_self_describing(values, out)?,

@@ -75,7 +75,7 @@ impl Printer for LinePrinter {
         }
         label[usize::from(time.is_some())].put(out);
         heading[usize::from(time.is_some())].put(out);
-        plan.put(out, &mut event.cursor());
+        plan.put(out, event.cursor());
     }
 
     fn pass_over(&self, batch: &Batch, latest: &mut Option<i128>) {

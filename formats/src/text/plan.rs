@@ -4,10 +4,10 @@
 
 use tracebridge_core::{
     LabelIndex,
-    digits::{put_general, put_hex_bytes, put_signed, put_unsigned, put_upper_hex},
+    digits::{put_general, put_hex_bytes, put_signed, put_unsigned, put_unsigned_after, put_upper_hex},
     json::{self, Style},
     model::{Base, Class, Field, Integer, Label, Meaning, Role, Type},
-    short::Fragment,
+    short::{Fragment, ShortText},
     values::Cursor,
 };
 
@@ -96,36 +96,26 @@ impl Plan {
         builder.finish("\n")
     }
 
-    pub fn put(&self, out: &mut Vec<u8>, cursor: &mut Cursor<'_>) {
+    /// Appends the values at `cursor`, and returns those after them.
+    pub fn put<'a>(&self, out: &mut Vec<u8>, mut cursor: Cursor<'a>) -> Cursor<'a> {
         for (before, value) in &self.steps {
-            before.put(out);
+            // The most common values go in one step with the text before them.
             match value {
-                Value::Unsigned => put_unsigned(out, cursor.word()),
-                Value::Signed => put_signed(out, cursor.word() as i64),
-                Value::Hex(mask) => put_upper_hex(out, cursor.word() & mask),
-                Value::Digits { count, bits, trimmed } => {
-                    put_digits(out, cursor.word(), *count, *bits, *trimmed)
+                Value::Unsigned => put_unsigned_after(out, before, cursor.word()),
+                Value::Signed if { cursor }.word() as i64 >= 0 => {
+                    put_unsigned_after(out, before, cursor.word())
                 }
-                Value::Bool => out.extend_from_slice(if cursor.word() == 0 { b"false" } else { b"true" }),
-                Value::Float => put_general(out, f64::from_bits(cursor.word())),
-                Value::Text if let Some(text) = cursor.short_text(PLAIN) => text.put(out),
-                Value::Text => put_escaped(out, cursor.bytes()),
-                Value::Blob => put_blob(out, cursor.bytes()),
-                Value::Dynamic => json::put_value(out, &Type::Dynamic, cursor, Style::Readable),
-                Value::Labels(labels) => labels.put(out, { *cursor }.word()),
-                Value::Flags { after, flags } => put_flags(out, cursor.word(), after, flags),
-                Value::Elements { count, indexed, element, gaps } => {
-                    element.put_each(out, count.unwrap_or_else(|| cursor.word()), *indexed, gaps, cursor);
+                Value::Text if let Some(text) = cursor.short_text(PLAIN) => {
+                    before.put_before::<{ ShortText::LONGEST }>(out, |room| text.copy_to(room));
                 }
-                Value::Choice(options) => {
-                    if let Some(option) = options.get(cursor.word() as usize) {
-                        option.put(out, cursor);
-                    }
+                _ => {
+                    before.put(out);
+                    cursor = value.put(out, cursor);
                 }
-                Value::Hidden(fields) => _ = cursor.skip_fields(fields),
             }
         }
         self.end.put(out);
+        cursor
     }
 
     fn put_each(
@@ -146,9 +136,39 @@ impl Plan {
                 put_unsigned(out, index);
                 out.extend_from_slice(b"] = ");
             }
-            self.put(out, cursor);
+            *cursor = self.put(out, *cursor);
         }
         if count == 0 { out.push(b' ') } else { gaps[1].put(out) }
+    }
+}
+
+impl Value {
+    /// Takes and returns the cursor by value, so that the caller's can stay in registers.
+    #[inline(never)]
+    fn put<'a>(&self, out: &mut Vec<u8>, mut cursor: Cursor<'a>) -> Cursor<'a> {
+        match self {
+            Self::Unsigned => put_unsigned(out, cursor.word()),
+            Self::Signed => put_signed(out, cursor.word() as i64),
+            Self::Hex(mask) => put_upper_hex(out, cursor.word() & mask),
+            Self::Digits { count, bits, trimmed } => put_digits(out, cursor.word(), *count, *bits, *trimmed),
+            Self::Bool => out.extend_from_slice(if cursor.word() == 0 { b"false" } else { b"true" }),
+            Self::Float => put_general(out, f64::from_bits(cursor.word())),
+            Self::Text => put_escaped(out, cursor.bytes()),
+            Self::Blob => put_blob(out, cursor.bytes()),
+            Self::Dynamic => json::put_value(out, &Type::Dynamic, &mut cursor, Style::Readable),
+            Self::Labels(labels) => labels.put(out, { cursor }.word()),
+            Self::Flags { after, flags } => put_flags(out, cursor.word(), after, flags),
+            Self::Elements { count, indexed, element, gaps } => {
+                element.put_each(out, count.unwrap_or_else(|| cursor.word()), *indexed, gaps, &mut cursor);
+            }
+            Self::Choice(options) => {
+                if let Some(option) = options.get(cursor.word() as usize) {
+                    return option.put(out, cursor);
+                }
+            }
+            Self::Hidden(fields) => _ = cursor.skip_fields(fields),
+        }
+        cursor
     }
 }
 

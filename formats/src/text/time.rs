@@ -3,7 +3,7 @@
 use jiff::{Timestamp, tz::TimeZone};
 use tracebridge_core::{
     Error, Report,
-    digits::{put_nanos, put_padded, put_wide},
+    digits::{put_nanos, put_padded, put_wide, spell_nanos},
     model::{Clock, Schema, StreamId, Timebase},
     short::Fragment,
 };
@@ -34,6 +34,8 @@ pub(super) struct TimePrinter {
     before_time: String,
     after_time: Fragment,
     delta: Option<[Fragment; 2]>,
+    /// All between a time and the nanoseconds of a delta below one second, where those are shown.
+    before_short_delta: Option<Fragment>,
     duration: [Fragment; 2],
     /// The nanosecond at which `second_text` starts to hold.
     second_start: i128,
@@ -47,12 +49,18 @@ impl TimePrinter {
             true => [format!(", {}", palette.caption(caption)), String::new()].map(Fragment::new),
             false => [open, close].map(Fragment::new),
         };
+        let after_time = Fragment::new([palette.reset, if named { "" } else { "] " }].concat());
+        let delta = settings.delta.then(|| brackets("delta", "(", ") "));
+        let in_seconds = delta.as_ref().filter(|_| settings.time_form != TimeForm::Cycles);
+        let before_short_delta =
+            in_seconds.map(|[open, _]| Fragment::new([after_time.bytes(), open.bytes(), b"+0."].concat()));
         Self {
             form: settings.time_form,
             zone,
             before_time: if named { palette.caption("timestamp") } else { "[".to_owned() } + palette.time,
-            after_time: Fragment::new([palette.reset, if named { "" } else { "] " }].concat()),
-            delta: settings.delta.then(|| brackets("delta", "(", ") ")),
+            after_time,
+            delta,
+            before_short_delta,
             duration: brackets("duration", "(for ", ") "),
             second_start: i128::MIN / 2,
             second_text: Fragment::default(),
@@ -64,23 +72,32 @@ impl TimePrinter {
     pub fn put_time(&mut self, out: &mut Vec<u8>, time: i128, previous: Option<i128>) {
         let nanos = time - self.second_start;
         if (0..GIGA).contains(&nanos) {
-            self.second_text.put(out);
-            put_nanos(out, nanos as u32);
+            self.second_text.put_before(out, |room| spell_nanos(room, nanos as u32));
         } else {
             self.put_in_other_second(out, time);
         }
+        let Some([_, close]) = &self.delta else { return self.after_time.put(out) };
+        match (&self.before_short_delta, previous.map(|previous| time - previous)) {
+            (Some(before), Some(delta @ 0..GIGA)) => {
+                before.put_before(out, |room| spell_nanos(room, delta as u32))
+            }
+            (_, delta) => self.put_any_delta(out, delta),
+        }
+        close.put(out);
+    }
+
+    /// Appends all from the end of a time to that of its `delta`.
+    fn put_any_delta(&self, out: &mut Vec<u8>, delta: Option<i128>) {
         self.after_time.put(out);
-        let Some([open, close]) = &self.delta else { return };
-        open.put(out);
-        match previous {
-            Some(previous) => {
-                out.push(if time < previous { b'-' } else { b'+' });
-                self.put_amount(out, (time - previous).abs());
+        self.delta.iter().for_each(|[open, _]| open.put(out));
+        match delta {
+            Some(delta) => {
+                out.push(if delta < 0 { b'-' } else { b'+' });
+                self.put_amount(out, delta.abs());
             }
             None if self.form == TimeForm::Cycles => out.extend_from_slice(b"+????????????"),
             None => out.extend_from_slice(b"+?.?????????"),
         }
-        close.put(out);
     }
 
     pub fn put_duration(&self, out: &mut Vec<u8>, duration: i128) {

@@ -186,12 +186,15 @@ impl RunRaiser {
         } else {
             values::raise(facts, shape, stored, first_event.cursor(), has_duration, &self.limits, out)
         };
+        let mut values = &out[start..];
+        if values::is_stored_unchanged(facts, shape) {
+            // The same bytes, which can be read without waiting for their copy.
+            values = &first_event.values[first_event.values.len() - values.len()..];
+        }
         // A carrier may store a number in a wider type than its own, and so lets a changed one out of its range.
         let checked = match (raised, &shape.check) {
-            (Ok(duration), Some(check)) if check.holds(&out[start..]) => Ok(duration),
-            (Ok(duration), _) => {
-                check_values(&schema[facts.class], Cursor::new(&out[start..])).map(|()| duration)
-            }
+            (Ok(duration), Some(check)) if check.holds(values) => Ok(duration),
+            (Ok(duration), _) => check_values(&schema[facts.class], Cursor::new(values)).map(|()| duration),
             (Err(error), _) => Err(error),
         };
         let duration = match checked {

@@ -22,6 +22,12 @@ fn misfit() -> Error {
     mismatch("an event does not fit its origin record")
 }
 
+/// Whether the values of an event are simply the last bytes of its one stored event.
+#[inline(always)]
+pub(super) fn is_stored_unchanged(facts: &EventFacts<'_>, shape: &Shape) -> bool {
+    shape.gaps.is_some() && facts.shape.is_empty() && facts.stored_events == 1 && !facts.as_json
+}
+
 /// Appends the original values to `out`, and returns the duration if the event `has_duration`.
 /// `values` are those of the first stored event.
 #[inline(always)]
@@ -35,7 +41,7 @@ pub(super) fn raise(
     out: &mut Vec<u8>,
 ) -> Result<Option<u64>> {
     let duration = has_duration.then(|| values.word());
-    if shape.gaps.is_some() && facts.shape.is_empty() && facts.stored_events == 1 && !facts.as_json {
+    if is_stored_unchanged(facts, shape) {
         out.extend_from_slice(values.rest());
         return Ok(duration);
     }

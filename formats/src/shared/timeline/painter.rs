@@ -115,7 +115,9 @@ impl<C: Canvas> Painter<C> {
 
     #[inline]
     fn draw_event(&mut self, schema: &Schema, event: Event<'_>, plan: &Plan, counters: &Counters) {
-        let (head, facts, phase) = (event.head, plan.finder.read(event.values), plan.semantics.phase);
+        let head = event.head;
+        let phase = plan.semantics.phase;
+        let facts = plan.finder.read(event.values);
         if plan.has_unread {
             self.unread.add(plan);
         }
@@ -159,7 +161,7 @@ impl<C: Canvas> Painter<C> {
         let (mut place, mut naming) = locate(schema, event, plan, &facts, time);
         if plan.is_timeline && !plan.semantics.on_cpu {
             let end = end.map_or(time, |(end, _)| end);
-            relocate(drawing, end, event.head.stream, &mut self.rows, (&mut place, &mut naming));
+            (place, naming) = relocate(drawing, end, head.stream, &mut self.rows, (place, naming));
         }
         let (thread, sheet) = (self.tracks.thread(place, naming, &mut self.sheet), &mut self.sheet);
         let is_alone = !self.has_several_streams && matches!(place, Place::Stream(_));
@@ -171,7 +173,7 @@ impl<C: Canvas> Painter<C> {
                     format!("{thread}: {}", counters.label(counter))
                 }
             };
-            count(thread, sheet, CounterKey::Picked(counter), name, (time, value));
+            count(thread, sheet, CounterKey::Picked(counter), name, time, value);
         };
         plan.picker.each(event.values, |counter, value| plot(time, counter, value));
         plan.exit_picker
@@ -250,11 +252,11 @@ fn relocate<'a>(
     end: u64,
     stream: StreamId,
     rows: &mut Rows,
-    (place, naming): (&mut Place, &mut Naming<'a>),
-) {
+    (mut place, mut naming): (Place, Naming<'a>),
+) -> (Place, Naming<'a>) {
     let (host, pid, tid) = (plan.host, facts.id(Fact::Process), facts.id(Fact::Thread));
     if plan.semantics.phase == Phase::Counter {
-        *place = pid.or(tid).map_or(Place::Stream(stream), |pid| Place::Thread {
+        place = pid.or(tid).map_or(Place::Stream(stream), |pid| Place::Thread {
             host,
             pid,
             tid: tid.unwrap_or(pid),
@@ -264,11 +266,12 @@ fn relocate<'a>(
         let names = [facts.text(Fact::Track), facts.text(Fact::Name), plan.look.name.as_bytes()];
         let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or_default();
         let (row, is_turn) = rows.place((host, key), pid, name, time, end);
-        *place =
+        place =
             row.pid.map_or(Place::Substream(stream, row.id), |pid| Place::Track { host, pid, key: row.id });
         // What lies inside a span names neither its row nor that row's process.
-        *naming = if is_turn { Naming { thread: name, ..*naming } } else { Naming::none(naming.schema) };
+        naming = if is_turn { Naming { thread: name, ..naming } } else { Naming::none(naming.schema) };
     }
+    (place, naming)
 }
 
 fn draw_span<C: Canvas>(

@@ -51,7 +51,7 @@ impl Drawing<'_> {
                 let words = [name, instance.as_deref().unwrap_or_default(), series];
                 words.into_iter().filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
             };
-            count(thread, sheet, key, label, (self.time, value));
+            count(thread, sheet, key, label, self.time, value);
         };
         let (mut plotted, mut others) = (0, 0);
         if let Some(value) = self.value().filter(|_| is_counter) {
@@ -104,12 +104,14 @@ pub(super) fn find_flows(plan: &Plan, facts: &Facts<'_>, flows: &mut Vec<Flow>) 
 }
 
 /// Gives a value to a counter of `thread`. `name` makes the name of its track from the thread's.
+#[inline(always)]
 pub(super) fn count<C: Canvas>(
     thread: &mut Thread,
     sheet: &mut Sheet<C>,
     key: CounterKey,
     name: impl FnOnce(&str) -> String,
-    (time, value): (u64, Number),
+    time: u64,
+    value: Number,
 ) {
     let (track, name) = thread.counters.entry(key).or_insert_with(|| {
         let name = name(&thread.name);
