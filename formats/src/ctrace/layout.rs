@@ -242,9 +242,10 @@ pub fn encode_arguments(types: &[ArgType], mut values: Cursor<'_>, out: &mut Vec
     for &ty in types {
         if ty == ArgType::String {
             if let Some(text) = values.short_text(NOT_ZERO) {
-                let mut terminated = [0; ShortText::LONGEST + 1];
-                terminated[..ShortText::LONGEST].copy_from_slice(&text.zero_padded());
-                short::append_start::<{ ShortText::LONGEST + 1 }>(out, &terminated, text.length() + 1);
+                short::append_with::<{ ShortText::LONGEST + 1 }>(out, |room| {
+                    room[..ShortText::LONGEST].copy_from_slice(&text.zero_padded());
+                    text.length() + 1
+                });
                 continue;
             }
             let text = values.bytes();

@@ -96,7 +96,10 @@ fn own_id(plan: &Plan, id: u64) -> u64 {
 /// Replaces `flows` with those that an event is part of.
 #[inline(always)]
 pub(super) fn find_flows(plan: &Plan, facts: &Facts<'_>, flows: &mut Vec<Flow>) {
-    flows.clear();
+    // Most events have none, and the caller would wait for a needless store.
+    if !flows.is_empty() {
+        flows.clear();
+    }
     facts.each_key(Fact::FlowEnd, |id| flows.push(Flow { id: own_id(plan, id), ends: true }));
     if flows.is_empty() || plan.is_timeline {
         facts.each_key(Fact::Flow, |id| flows.push(Flow { id: own_id(plan, id), ends: false }));
@@ -113,11 +116,14 @@ pub(super) fn count<C: Canvas>(
     time: u64,
     value: Number,
 ) {
-    let (track, name) = thread.counters.entry(key).or_insert_with(|| {
-        let name = name(&thread.name);
-        (sheet.add(thread.track, TrackKind::Counter(thread.track), &name), name)
-    });
-    sheet.canvas.count(*track, name, time, value);
+    if let Some((track, name)) = thread.counters.get(&key) {
+        return sheet.canvas.count(*track, name, time, value);
+    }
+    std::hint::cold_path();
+    let name = name(&thread.name);
+    let track = sheet.add(thread.track, TrackKind::Counter(thread.track), &name);
+    sheet.canvas.count(track, &name, time, value);
+    thread.counters.insert(key, (track, name));
 }
 
 /// Counts what the source carried unread, which the timeline leaves out.
