@@ -70,7 +70,8 @@ impl Unpacker {
 
     fn decompress(&mut self, chunk: &mut Chunk) -> Result<(), zstd_safe::ErrorCode> {
         chunk.payload.clear();
-        chunk.payload.reserve_exact(chunk.header.payload_size as usize);
+        // Growing by just what is needed would leave a hole for every larger chunk.
+        chunk.payload.reserve(chunk.header.payload_size as usize);
         self.0.get_or_insert_with(DCtx::create).decompress(&mut chunk.payload, &chunk.stored).map(drop)
     }
 }

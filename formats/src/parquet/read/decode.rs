@@ -25,6 +25,7 @@ use tracebridge_core::{
     values::{PutValues, WORD},
 };
 
+use super::spares::Spares;
 use crate::parquet::{
     from_arrow::Values,
     guarded,
@@ -63,8 +64,7 @@ pub(super) struct Job {
     pub group: usize,
     /// Counted from the start of the row group.
     pub rows: Range<u64>,
-    /// The size at which a piece ends.
-    pub piece_bytes: usize,
+    pub spares: Spares,
 }
 
 /// Some rows, each as a byte string, and their number.
@@ -152,10 +152,10 @@ impl Job {
         let mut rows =
             RowMaker { residue: ResidueReader::new(&residue), next: self.rows.start, pieces: Vec::new() };
         while let Some(batch) = facts.library(|| Ok(batches.next().transpose()?))? {
-            rows.add(&layout.columns, &batch, self.piece_bytes)
+            rows.add(&layout.columns, &batch, &self.spares)
                 .ok_or_else(|| facts.changed("it has other types"))?;
         }
-        rows.pieces.last_mut().into_iter().for_each(|(bytes, _)| bytes.shrink_to_fit());
+        rows.pieces.last_mut().into_iter().for_each(|(bytes, _)| self.spares.fit(bytes));
         if rows.next == self.rows.end { Ok(rows.pieces) } else { Err(facts.changed("it lacks rows")) }
     }
 }
@@ -168,16 +168,15 @@ struct RowMaker<'a> {
 }
 
 impl RowMaker<'_> {
-    fn add(&mut self, columns: &[Column], batch: &RecordBatch, piece_bytes: usize) -> Option<()> {
+    fn add(&mut self, columns: &[Column], batch: &RecordBatch, spares: &Spares) -> Option<()> {
         let values = columns.iter().map(|it| Values::new(&it.node, batch.column_by_name(&it.node.name)?));
         let values = values.collect::<Option<Vec<_>>>()?;
         let (head, fields) = values.split_at(columns.partition_point(|column| column.role.is_none()));
         let mut no_residue = ResidueReader::new(&[]);
         for index in 0..batch.num_rows() {
-            if self.pieces.last().is_none_or(|(bytes, _)| bytes.len() >= piece_bytes - piece_bytes / 32) {
-                // Pieces of one size reuse each other's memory, where growing ones leave holes.
-                self.pieces.last_mut().into_iter().for_each(|(bytes, _)| bytes.shrink_to(piece_bytes));
-                self.pieces.push((Vec::with_capacity(piece_bytes), 0));
+            if self.pieces.last().is_none_or(|(bytes, _)| spares.is_filled_by(bytes.len())) {
+                self.pieces.last_mut().into_iter().for_each(|(bytes, _)| spares.fit(bytes));
+                self.pieces.push((spares.take(), 0));
             }
             let (out, count) = self.pieces.last_mut()?;
             let start = out.reserve_word();

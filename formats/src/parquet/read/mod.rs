@@ -3,6 +3,7 @@
 mod bare;
 mod decode;
 mod recorded;
+mod spares;
 mod tables;
 
 use std::path::Path;

@@ -17,7 +17,10 @@ use tracebridge_core::{
     values::{Cursor, WORD},
 };
 
-use super::decode::{Job, RowBytes, SharedFooter, TableFacts};
+use super::{
+    decode::{Job, RowBytes, SharedFooter, TableFacts},
+    spares::Spares,
+};
 use crate::parquet::sink::MOST_THREADS;
 
 /// The bytes of the pieces that wait in memory, and of those that are being read.
@@ -33,7 +36,7 @@ pub(super) struct Tables {
     /// The table and the rows of each job that is out.
     under_way: VecDeque<(usize, Range<u64>)>,
     waiting_bytes: usize,
-    piece_bytes: usize,
+    spares: Spares,
     spill: Spill,
     /// Whether only some rows are wanted, so that decoding a row group to its end may be a waste.
     pub is_narrowed: bool,
@@ -94,7 +97,7 @@ impl Tables {
             offset: 0,
         };
         Self {
-            piece_bytes: (OPEN_BYTES / facts.len().max(1)).clamp(PIECE_BYTES.start, PIECE_BYTES.end),
+            spares: Spares::new((OPEN_BYTES / facts.len().max(1)).clamp(PIECE_BYTES.start, PIECE_BYTES.end)),
             tables: facts.into_iter().map(table).collect(),
             workers: Workers::new(context.threads.min(MOST_THREADS), || |job: Job| job.run())
                 .with_long_jobs(),
@@ -112,7 +115,7 @@ impl Tables {
 
     /// Starts to decode `rows` of a table, which lie after any that were asked for before.
     pub fn request(&mut self, index: usize, rows: Range<u64>) -> Result<()> {
-        while let Some((job, rows)) = self.tables[index].next_job(&rows, self.is_narrowed, self.piece_bytes) {
+        while let Some((job, rows)) = self.tables[index].next_job(&rows, self.is_narrowed, &self.spares) {
             if self.workers.is_busy() {
                 self.collect()?;
             }
@@ -142,7 +145,9 @@ impl Tables {
                         self.waiting_bytes += bytes.len();
                         Piece::InMemory(bytes)
                     } else {
-                        self.spill.put(&bytes)?
+                        let spilled = self.spill.put(&bytes)?;
+                        self.spares.give_back(bytes);
+                        spilled
                     };
                     pieces.push_back((start..start + count, piece));
                     start += count;
@@ -185,10 +190,12 @@ impl Tables {
             }
         };
         let table = &mut self.tables[index];
+        table.open.take().into_iter().for_each(|done| self.spares.give_back(done));
         table.open = match piece {
             Piece::InMemory(bytes) => Some(bytes),
             Piece::Spilled { file, start, size } => {
-                let mut bytes = vec![0; size];
+                let mut bytes = if self.spares.is_filled_by(size) { self.spares.take() } else { Vec::new() };
+                bytes.resize(size, 0);
                 (&*file).seek(SeekFrom::Start(start))?;
                 (&*file).read_exact(&mut bytes)?;
                 Some(bytes)
@@ -211,7 +218,7 @@ impl Table {
         &mut self,
         wanted: &Range<u64>,
         is_narrowed: bool,
-        piece_bytes: usize,
+        spares: &Spares,
     ) -> Option<(Job, Range<u64>)> {
         let start = Some(wanted.start.max(self.requested)).filter(|&start| start < wanted.end)?;
         let groups = &self.facts.entry.groups;
@@ -232,7 +239,7 @@ impl Table {
             footer: Arc::clone(&self.footer),
             group,
             rows: start - first..end - first,
-            piece_bytes,
+            spares: spares.clone(),
         };
         self.requested = end;
         self.requested_rows += end - start;
