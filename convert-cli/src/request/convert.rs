@@ -5,6 +5,8 @@ use std::{num::NonZeroU64, path::PathBuf};
 use clap::{Args, ValueEnum};
 
 pub use super::passes::Passes;
+use tracebridge_core::temp_file;
+
 use super::{
     input::{ReadFlags, Session},
     values::{key_value, span},
@@ -86,7 +88,21 @@ pub enum Explain {
 impl ConvertFlags {
     /// Opens the inputs, and plans the way to the outputs.
     pub fn plan(&self, session: &Session) -> Result<Passes> {
-        Passes::plan(session, &self.inputs, self.targets(session)?)
+        let targets = self.targets(session)?;
+        self.warn_of_bad_temp_dir(session);
+        Passes::plan(session, &self.inputs, targets)
+    }
+
+    /// A capture may need its temporary folder only after hours. Even opening it waits for its first bytes.
+    fn warn_of_bad_temp_dir(&self, session: &Session) {
+        let is_stored = self.outputs.iter().any(|path| path.as_os_str() != "-");
+        if is_stored
+            && session.is_capture(&self.inputs)
+            && let Err(error) = temp_file(&session.context.temp_dir)
+        {
+            let warning = Error::from(error).and_remedy("a long capture needs it, and is lost without it");
+            session.context.report.warn(warning);
+        }
     }
 
     /// Converts. The outputs come in the order in which they were named.

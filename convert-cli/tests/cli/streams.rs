@@ -99,16 +99,23 @@ fn a_missing_temporary_folder_is_named_with_its_flag() {
 }
 
 #[test]
-fn a_capture_warns_at_once_of_a_missing_temporary_folder() {
+fn a_capture_warns_of_a_missing_temporary_folder_before_anything_arrives() {
     let sandbox = Sandbox::new();
-    sandbox.write("in.jsonl", "{\"name\":\"a\",\"time\":1}\n");
-    let convert = |output, flags: &[&str]| {
-        sandbox
-            .run(&[&["convert", "in.jsonl", "--limit=1", "--temp-dir=absent", "-o", output], flags].concat())
-    };
-    convert("live.heph", &["--follow"])
-        .expect(0)
-        .says("warning: absent: ")
-        .says("a long capture may need it");
-    assert!(!convert("stored.heph", &[]).expect(0).stderr.contains("absent"));
+    // The timeout only keeps a fault from hanging the tests.
+    let mut command = sandbox.command(&["convert", "-", "--follow", "--timeout=60s", "--temp-dir=absent"]);
+    command.args(["-o", "live.heph"]).stdin(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let mut messages = BufReader::new(child.stderr.take().unwrap()).lines();
+    let warning = messages.next().unwrap().unwrap();
+    assert!(
+        warning.contains("warning: absent: ") && warning.contains("a long capture needs it"),
+        "{warning}"
+    );
+    let event = "{\"name\":\"a\",\"time\":1}\n";
+    child.stdin.take().unwrap().write_all(event.as_bytes()).unwrap();
+    assert!(child.wait().unwrap().success());
+
+    sandbox.write("in.jsonl", event);
+    let stored = sandbox.run(&["convert", "in.jsonl", "--temp-dir=absent", "-o", "stored.heph"]);
+    assert!(!stored.expect(0).stderr.contains("absent"));
 }

@@ -11,9 +11,8 @@ use super::{
 };
 use crate::{
     data::Batch,
-    diagnostics::{Error, ErrorKind, Result, codes},
+    diagnostics::{ErrorKind, Result, codes},
     format::{Fit, Order, Source},
-    io::temp_file,
     model::Schema,
     origin,
 };
@@ -83,7 +82,6 @@ impl Graph {
     }
 
     fn write(&mut self, outputs: &mut Outputs) -> Result<()> {
-        self.warn_of_bad_temp_dir();
         let fits = self.fits()?;
         self.reader.set_order(self.order(&fits));
         let threads = self.targets.iter().map(|target| target.context.threads).max().unwrap_or(1);
@@ -137,16 +135,6 @@ impl Graph {
             }
         }
         Err(failure)
-    }
-
-    /// A capture may need its temporary folder only after hours, and would then be lost.
-    fn warn_of_bad_temp_dir(&self) {
-        let stored = self.targets.iter().find(|target| target.is_capture && !target.is_piped());
-        if let Some(Target { context, .. }) = stored
-            && let Err(error) = temp_file(&context.temp_dir)
-        {
-            context.report.warn(Error::from(error).and_remedy("a long capture may need it, and be lost"));
-        }
     }
 
     fn fits(&self) -> Result<Vec<Fit>> {
