@@ -97,9 +97,10 @@ mod unix {
         for (signal, number) in [("HUP", 1), ("INT", 2), ("TERM", 15), ("KILL", 9)] {
             let sandbox = Sandbox::new();
             sandbox.write("out.heph", "old");
-            let endless =
-                ["generate", "--preset", "actors", "--events", "1000000000", "-o", "out.heph", "--force"];
-            let mut child = sandbox.command(&endless).spawn().unwrap();
+            // Not endless: under `nohup` a signal is ignored, and the test must fail before the disk is full.
+            let lengthy =
+                ["generate", "--preset", "actors", "--events", "10000000", "-o", "out.heph", "--force"];
+            let mut child = sandbox.command(&lengthy).spawn().unwrap();
             while sandbox.names().len() < 2 {
                 assert_eq!(child.try_wait().unwrap(), None);
                 std::thread::sleep(Duration::from_millis(5));
